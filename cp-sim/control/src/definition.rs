@@ -1,0 +1,117 @@
+//! The JSON document that CP starts from.
+
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    /// CP listens here, and removes the socket when it ends.
+    pub control_socket: PathBuf,
+    /// The paging file is made here. It has no name, so it cannot outlive CP.
+    pub paging_directory: PathBuf,
+    pub storage_pages: u64,
+    pub xstor_pages: u64,
+    pub paging_pages: u64,
+    pub mdc: bool,
+    pub essa: EssaKind,
+    pub discard: Discard,
+    pub seed: u64,
+    #[serde(default)]
+    pub inject: Option<Injection>,
+    pub devices: DeviceModel,
+    pub users: Vec<UserDefinition>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EssaKind {
+    #[default]
+    Hardware,
+    /// CP intercepts each ESSA.
+    Simulated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Discard {
+    Normal,
+    /// Discard every page that allows it, after a short seeded delay.
+    Eager,
+}
+
+/// A deliberate defect, to show that a check can see it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Injection {
+    /// Throw away some stable pages instead of paging them out.
+    DropStable,
+    /// Steal stable pages before unused and volatile ones.
+    StableFirst,
+}
+
+/// Disk service time: each volume serves one I/O at a time.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct DeviceModel {
+    /// False: disks run at the host's speed.
+    pub delay: bool,
+    pub paging_volumes: u32,
+    pub user_volumes: u32,
+    pub io_ms: f64,
+    pub page_ms: f64,
+    /// Pages that CP writes and reads together.
+    pub block_pages: u32,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UserDefinition {
+    pub userid: String,
+    pub classes: String,
+    /// Log on when CP starts.
+    pub autolog: bool,
+    /// The process that CP starts at logon: QEMU for a guest, any program for a service.
+    pub argv: Vec<String>,
+    /// Receives that process's output, and command responses that the user did not collect.
+    pub log: PathBuf,
+    /// Absent for a service such as VMRMSVM.
+    #[serde(default)]
+    pub machine: Option<MachineDefinition>,
+    /// CP commands that run at logon with every privilege class.
+    #[serde(default)]
+    pub commands: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MachineDefinition {
+    pub storage_pages: u64,
+    pub max_storage_pages: u64,
+    pub cpus: u32,
+    pub memassist: bool,
+    #[serde(default)]
+    pub disks: Vec<DiskDefinition>,
+    #[serde(default)]
+    pub forwards: Vec<Forward>,
+}
+
+/// An extent of an image file. Extents of one file share their minidisk cache.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DiskDefinition {
+    pub device: u16,
+    pub path: PathBuf,
+    pub offset_bytes: u64,
+    pub size_bytes: u64,
+    pub writable: bool,
+    pub cached: bool,
+}
+
+/// Connections to a Unix socket on the host reach a TCP port in the guest.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Forward {
+    pub socket: PathBuf,
+    pub port: u16,
+}

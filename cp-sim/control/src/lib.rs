@@ -1,0 +1,11 @@
+//! CP as the outside sees it. Sizes are in 4 KiB pages unless a name says otherwise.
+
+mod definition;
+mod protocol;
+mod sample;
+mod system;
+
+pub use definition::*;
+pub use protocol::*;
+pub use sample::*;
+pub use system::*;

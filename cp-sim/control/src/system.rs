@@ -1,0 +1,144 @@
+//! What CP commands can ask of a running CP, whichever engine it is.
+
+use crate::{Limits, Sample, SmsgSetting, SpecialMessage};
+
+pub trait System {
+    /// With `census_of`, that user's entry also counts its pages by state.
+    fn sample(&mut self, census_of: Option<&str>) -> Sample;
+
+    /// The oldest sample of about the last minute, for rates.
+    fn earlier_sample(&self) -> Sample;
+
+    /// Carries out an order. The caller has checked the issuer's privilege class.
+    fn order(&mut self, order: Order) -> Result<(), Refusal>;
+
+    fn page(&mut self, userid: &str, page: u64) -> Result<PageReport, Refusal>;
+
+    /// Takes the transitions recorded since the last call, oldest first.
+    fn take_trace(&mut self, userid: &str) -> Result<Trace, Refusal>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Order {
+    Logon {
+        userid: String,
+    },
+    /// Ends the user now, or signals it and ends it after `within_s` at the latest.
+    Force {
+        userid: String,
+        by: String,
+        within_s: Option<u32>,
+    },
+    /// Clears the guest's storage and loads its kernel again.
+    Ipl {
+        userid: String,
+    },
+    Smsg {
+        userid: String,
+        message: SpecialMessage,
+    },
+    SetSmsg {
+        userid: String,
+        setting: SmsgSetting,
+    },
+    /// Without a user, the system-wide setting.
+    SetMemassist {
+        userid: Option<String>,
+        on: bool,
+    },
+    SetReserved {
+        userid: String,
+        pages: u64,
+    },
+    SetRealStorage {
+        pages: u64,
+    },
+    SetMdc {
+        on: bool,
+    },
+    SetMdcLimits {
+        tier: Tier,
+        limits: Limits,
+    },
+    /// Turns caching of one minidisk on or off.
+    SetMinidiskCache {
+        userid: String,
+        device: u16,
+        on: bool,
+    },
+    FlushMdc,
+    /// Records transitions of the pages in the range; `None` stops.
+    SetTrace {
+        userid: String,
+        pages: Option<std::ops::Range<u64>>,
+    },
+    /// Steals these pages now, as their states allow. With `to_dasd`, preserved ones move on
+    /// from xstor. Pages that a CPU may still have in its TLB are left, so a caller repeats the
+    /// order until `page` shows the result; each call starts a purge.
+    Steal {
+        userid: String,
+        pages: std::ops::Range<u64>,
+        to_dasd: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    Storage,
+    Xstor,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    NotInDirectory,
+    NotLoggedOn,
+    AlreadyLoggedOn,
+    /// The user is a service, and has no storage or CPU.
+    NotAGuest,
+    NotReceiving,
+    TooManyMessages,
+    NoSuchDevice,
+    /// A page beyond the guest's storage, or a size outside `min..=max` pages.
+    OutOfRange {
+        min: u64,
+        max: u64,
+    },
+    /// The host refused; the text names the cause.
+    Failed(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PageReport {
+    /// Usage and content, as in `Sr` or `Vz`.
+    pub state: &'static str,
+    pub place: Place,
+    pub changed: bool,
+    pub pins: u32,
+    /// Since the last reference, if there was one.
+    pub idle_ms: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Nowhere,
+    Storage,
+    Xstor,
+    Dasd,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Trace {
+    pub transitions: Vec<Transition>,
+    /// Older transitions that did not fit.
+    pub lost: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transition {
+    pub time_s: f64,
+    pub page: u64,
+    pub from: &'static str,
+    pub to: &'static str,
+    /// `ESSA`, `TOUCH`, `DIAG10`, `STEAL` or `PAGEIN`.
+    pub cause: &'static str,
+}
