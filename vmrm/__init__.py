@@ -1,0 +1,1 @@
+"""The resource manager. It knows CP only through the control protocol."""

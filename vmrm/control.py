@@ -1,0 +1,112 @@
+"""The client of CP's control socket: one JSON object a line, one reply to each request."""
+
+import json
+import os
+import socket
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, cast
+
+from vmrm.sample import Sample
+
+
+class ControlError(Exception):
+    """CP refused a request, or did not answer it."""
+
+
+class CpEndedError(ControlError):
+    """CP is not running, or ended while we were connected."""
+
+
+@dataclass(frozen=True)
+class Response:
+    """What a CP command answers. `rc` is zero, or the number of the HCP message."""
+
+    rc: int
+    lines: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+
+def connect_unix(path: Path, timeout_s: float | None) -> socket.socket:
+    """Connects to a Unix socket, even one whose path is longer than an address can hold."""
+    directory = os.open(path.parent, os.O_PATH | os.O_DIRECTORY)
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.settimeout(timeout_s)
+        connection.connect(f"/proc/self/fd/{directory}/{path.name}")
+    except OSError:
+        connection.close()
+        raise
+    finally:
+        os.close(directory)
+    return connection
+
+
+class ControlClient:
+    """One connection to CP. Threads may share it; their requests take turns.
+
+    `timeout_s` bounds every reply, so it must exceed the longest wait asked for with `at_s`.
+    """
+
+    def __init__(self, path: Path, timeout_s: float | None = 60.0) -> None:
+        try:
+            self._socket = connect_unix(path, timeout_s)
+        except OSError as error:
+            raise CpEndedError(f"CP is not listening on {path}: {error.strerror}") from error
+        self._replies = self._socket.makefile("rb")
+        self._turn = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._replies.close()
+        self._socket.close()
+
+    def command(self, text: str, user: str | None = None) -> Response:
+        """Runs a CP command as `user`, by default the operator."""
+        reply = self._request({"op": "command", "user": user, "text": text})
+        return Response(reply["rc"], tuple(reply["lines"]))
+
+    def sample(self, at_s: float = 0.0, census: bool = False) -> Sample:
+        """Takes a monitor sample, once CP's clock has reached `at_s`."""
+        return cast(Sample, self._request({"op": "sample", "at_s": at_s, "census": census}))
+
+    def set_disk_delay(self, on: bool) -> None:
+        self._request({"op": "disk_delay", "on": on})
+
+    def shutdown(self) -> None:
+        """Asks CP to end every user and then itself. It may still be ending on return."""
+        self._request({"op": "shutdown"})
+
+    def _request(self, request: dict[str, object]) -> dict[str, Any]:
+        with self._turn:
+            line = self._exchange(json.dumps(request).encode() + b"\n")
+        reply: dict[str, Any] = json.loads(line)
+        if "error" in reply:
+            raise ControlError(f"CP refused the request: {reply['error']}")
+        return reply
+
+    def _exchange(self, request: bytes) -> bytes:
+        line = b""
+        try:
+            self._socket.sendall(request)
+            line = self._replies.readline()
+        except TimeoutError as error:
+            raise ControlError("CP did not answer in time") from error
+        except OSError as error:
+            raise CpEndedError("the connection to CP is lost") from error
+        finally:
+            # After a timeout or Ctrl-C, the late reply would be taken for the next request's.
+            if not line:
+                self.close()
+        if not line.endswith(b"\n"):
+            raise CpEndedError("CP has ended")
+        return line

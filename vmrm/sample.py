@@ -1,0 +1,137 @@
+"""CP's monitor sample, as it arrives in JSON. cp-sim/control/src/sample.rs explains each field."""
+
+from typing import Literal, TypedDict
+
+PAGE_BYTES = 4096
+PAGES_PER_MIB = 256
+
+
+class Counters(TypedDict):
+    essa_ops: int
+    discard_faults: int
+    discards_found: int
+    refused_accesses: int
+    diag10_pages: int
+    first_touches: int
+    frame_waits: int
+    async_faults: int
+    stolen_unused: int
+    stolen_volatile: int
+    stolen_stable: int
+    xstor_in: int
+    xstor_out: int
+    dasd_in: int
+    dasd_out: int
+    disk_reads: int
+    disk_writes: int
+    mdc_hits: int
+    mdc_misses: int
+    smsgs_received: int
+
+
+class Census(TypedDict):
+    stable_resident: int
+    stable_preserved: int
+    stable_zero: int
+    unused_resident: int
+    unused_zero: int
+    potentially_volatile: int
+    volatile_resident: int
+    discarded: int
+    released: int
+    working_set: int
+    pinned: int
+
+
+class Ending(TypedDict):
+    failed: bool
+    reason: str
+
+
+class Memassist(TypedDict):
+    setting: bool
+    enabled: bool
+    active: bool
+
+
+class SpecialMessage(TypedDict):
+    sender: str
+    text: str
+
+
+class UserSample(TypedDict):
+    userid: str
+    classes: str
+    guest: bool
+    logged_on: bool
+    ended: Ending | None
+    pid: int | None
+    resets: int
+    connected_s: float
+    cpu_s: float
+    cpus: int
+    devices: list[int]
+    storage_pages: int
+    max_storage_pages: int
+    resident_pages: int
+    xstor_pages: int
+    dasd_pages: int
+    reserved_pages: int
+    page_wait: bool
+    memassist: Memassist
+    smsg: Literal["off", "on", "iucv"]
+    last_smsg: SpecialMessage | None
+    counters: Counters
+    census: Census | None
+
+
+class StorageSample(TypedDict):
+    frames: int
+    free_frames: int
+    xstor_pages: int
+    xstor_used: int
+    paging_pages: int
+    paging_used: int
+    paging_high: int
+
+
+class Limits(TypedDict):
+    min_pages: int
+    max_pages: int
+
+
+class MdcSample(TypedDict):
+    on: bool
+    storage_pages: int
+    xstor_pages: int
+    storage_limits: Limits
+    xstor_limits: Limits
+
+
+class DeviceModel(TypedDict):
+    delay: bool
+    paging_volumes: int
+    user_volumes: int
+    io_ms: float
+    page_ms: float
+    block_pages: int
+
+
+class Sample(TypedDict):
+    time_s: float
+    processors: int
+    cp_cpu_s: float
+    essa: Literal["hardware", "simulated"]
+    memassist: bool
+    storage: StorageSample
+    mdc: MdcSample
+    devices: DeviceModel
+    paging_busy_s: float
+    user_disk_busy_s: float
+    counters: Counters
+    users: list[UserSample]
+    warnings: list[str]
+
+
+def users_by_id(sample: Sample) -> dict[str, UserSample]:
+    return {user["userid"]: user for user in sample["users"]}
