@@ -1,0 +1,96 @@
+"""What a system is made of, whichever file or command described it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+PAGE_BYTES = 4096
+MIB = 1 << 20
+VMRM_USERID = "VMRMSVM"
+
+# The least storage in which the built kernel and root image reach a shell.
+MIN_LINUX_BYTES = 64 * MIB
+
+
+@dataclass(frozen=True)
+class DiskSpec:
+    """A minidisk: an extent of an image file, seen as a virtio disk at a device number."""
+
+    device: int
+    path: Path
+    offset_bytes: int = 0
+    size_bytes: int | None = None  # None: to the end of the file
+    writable: bool = False
+    cached: bool = True
+
+
+@dataclass(frozen=True)
+class GuestSpec:
+    """A virtual machine. By default it boots the built kernel on the built root image."""
+
+    userid: str
+    storage_bytes: int
+    max_storage_bytes: int | None = None
+    cpus: int = 1
+    classes: str = "G"
+    memassist: bool = True
+    autolog: bool = True
+    kernel: Path | None = None
+    initrd: Path | None = None
+    # These follow cpsim's own console= and root=, so they win over them.
+    parameters: tuple[str, ...] = ()
+    # Link the built root image as the first disk, at a device number that `disks` leaves free.
+    built_root: bool = True
+    # `kernel` is not Linux: it gets no root image, no network and only its own parameters.
+    bare_metal: bool = False
+    network: bool = True
+    disks: tuple[DiskSpec, ...] = ()
+    # CP commands that run at logon.
+    commands: tuple[str, ...] = ()
+
+    @property
+    def has_built_root(self) -> bool:
+        return self.built_root and not self.bare_metal
+
+    @property
+    def has_network(self) -> bool:
+        return self.network and not self.bare_metal
+
+
+@dataclass(frozen=True)
+class DeviceModel:
+    """Disk service time. The timings are those of the study's disks."""
+
+    delay: bool = True
+    paging_volumes: int = 1
+    user_volumes: int = 1
+    io_ms: float = 12.0
+    page_ms: float = 0.1
+    block_pages: int = 8
+
+
+@dataclass(frozen=True)
+class VmrmSpec:
+    """The resource manager. `config` is the path of a VMRM CONFIG, or the text of one."""
+
+    config: Path | str
+    floor_bytes: int = 64 * MIB
+    interval_s: float = 30.0
+
+
+@dataclass(frozen=True)
+class SystemSpec:
+    """One CP and its users. VMRMSVM is always in the directory, and runs if `vmrm` is given."""
+
+    storage_bytes: int
+    xstor_bytes: int
+    paging_bytes: int
+    guests: tuple[GuestSpec, ...]
+    mdc: bool = True
+    essa: Literal["hardware", "simulated"] = "hardware"
+    discard: Literal["normal", "eager"] = "normal"
+    seed: int = 1
+    inject: Literal["drop-stable", "stable-first"] | None = None
+    devices: DeviceModel = DeviceModel()
+    vmrm: VmrmSpec | None = None
+    paging_directory: Path | None = None  # None: the user's cache
