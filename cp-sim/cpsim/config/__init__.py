@@ -1,0 +1,1 @@
+"""The files that users write: experiments, user directories, system files and parm files."""

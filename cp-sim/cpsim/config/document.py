@@ -1,0 +1,129 @@
+"""A TOML file and its `--set` overrides, with the origin of each value kept for errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from cpsim.config.text import as_input_errors
+from cpsim.config.tomltext import Key, parse_value, read_toml, split_key
+from cpsim.errors import InputError
+from vmrm.textfile import nearest
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MOST_FAULTS_SHOWN = 10
+_DEEPEST_KEY = 8
+_FIXES = {
+    "bool": "write true or false",
+    "int": "write a whole number",
+    "string": "write text in quotes",
+    "model": "it is a table, so set its keys",
+    "dict": "it is a table, so set its keys",
+    "tuple": 'write a list, as in ["A", "B"]',
+    "literal": "use {expected}",
+    "greater_than_equal": "use at least {ge:g}",
+    "greater_than": "use more than {gt:g}",
+    "less_than_equal": "use at most {le:g}",
+    "less_than": "use less than {lt:g}",
+}
+
+
+@dataclass
+class Document:
+    """Keys are kept in lower case, so a file may write them in any."""
+
+    path: Path
+    values: dict[str, Any] = field(default_factory=dict)
+    origins: dict[Key, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path, overrides: Sequence[str] = ()) -> Self:
+        document = cls(Path(path))
+        with as_input_errors():
+            values, lines = read_toml(document.path)
+        if not values:
+            raise InputError(f"{path}: the file sets nothing; start with a table such as [system]")
+        document.origins = {_folded(key): f"{path}:{line}" for key, line in lines.items()}
+        document.values = document._fold_keys(values, ())
+        document.override(overrides)
+        return document
+
+    def override(self, overrides: Sequence[str]) -> None:
+        for override in overrides:
+            name, equals, value = override.partition("=")
+            key = _folded(split_key(name))
+            if not equals or not key:
+                raise InputError(f"--set {override}: write KEY=VALUE, as in system.storage=512M")
+            table = self.values
+            for depth, part in enumerate(key[:-1], start=1):
+                if not isinstance(table.get(part), dict):
+                    table[part] = {}
+                    self.origins[key[:depth]] = f"--set {override}"
+                table = table[part]
+            table[key[-1]] = parse_value(value.strip())
+            self.origins[key] = f"--set {override}"
+
+    def validate(self, model: type[Model]) -> Model:
+        try:
+            return model.model_validate(self.values, context=self.path)
+        except ValidationError as error:
+            faults = [self._explain(model, fault) for fault in error.errors()[:MOST_FAULTS_SHOWN]]
+            raise InputError("\n".join(faults)) from None
+
+    def fault(self, key: Key, problem: str) -> str:
+        """A message that starts with where the key, or else its table, was set."""
+        enclosing = (_folded(key[:length]) for length in range(len(key), 0, -1))
+        origin = next((self.origins[k] for k in enclosing if k in self.origins), self.path)
+        return f"{origin}: {'.'.join(key)}: {problem}"
+
+    def _fold_keys(self, table: dict[str, Any], parent: Key) -> dict[str, Any]:
+        folded: dict[str, Any] = {}
+        for name, value in table.items():
+            key = (*parent, name.lower())
+            if len(key) > _DEEPEST_KEY:
+                raise InputError(self.fault(key, "no key is nested this deeply; remove it"))
+            if key[-1] in folded:
+                raise InputError(self.fault(key, "given twice, in different case; keep one"))
+            folded[key[-1]] = self._fold_keys(value, key) if isinstance(value, dict) else value
+        return folded
+
+    def _explain(self, model: type[BaseModel], fault: ErrorDetails) -> str:
+        key = tuple(part for part in fault["loc"] if isinstance(part, str) and part != "[key]")
+        kind, context = fault["type"], fault.get("ctx", {})
+        if kind == "extra_forbidden":
+            return self.fault(key, _unknown_key(model, key))
+        if kind == "value_error":
+            return self.fault(key, str(context["error"]))
+        if kind == "missing":
+            return self.fault(key, "this key is required; add it")
+        fix = _FIXES.get(kind) or _FIXES.get(kind.partition("_")[0])
+        advice = fix.format(**context) if fix else fault["msg"]
+        return self.fault(key, f"cannot be {repr(fault['input'])[:40]}; {advice}")
+
+
+def _folded(key: Key) -> Key:
+    return tuple(part.lower() for part in key)
+
+
+def _unknown_key(model: type[BaseModel], key: Key) -> str:
+    *table, name = key
+    siblings = _names_in(model, table)
+    homes = [f"{other}.{name}" for other in model.model_fields if name in _names_in(model, [other])]
+    sibling = nearest(name, siblings)
+    guesses = homes or ([".".join([*table, sibling])] if sibling else [])
+    if guesses:
+        return f"unknown key; did you mean {' or '.join(guesses)}?"
+    return f"unknown key; the keys here are {', '.join(siblings)}"
+
+
+def _names_in(model: type[BaseModel], table: Sequence[str]) -> list[str]:
+    """The keys that the model allows in a table."""
+    kind: Any = model
+    for name in table:
+        is_mapping = get_origin(kind) is dict
+        kind = get_args(kind)[1] if is_mapping else kind.model_fields[name].annotation
+    return list(getattr(kind, "model_fields", ()))

@@ -1,0 +1,82 @@
+"""An experiment file. The defaults are those of IBM's Apache study."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from cpsim.config.document import Document
+from cpsim.config.hardware import Disks, System
+from cpsim.config.modes import Mode
+from cpsim.config.units import GIB, MIB
+from cpsim.config.values import ANY_CASE, Count, LongTime, ModeName, Size, Table, Time, size_between
+
+
+class Servers(Table):
+    count: Count = Field(default=64, ge=1, le=999)
+    storage: Annotated[Size, size_between("32M", "1T", granule=MIB)] = 1 * GIB
+    cpus: Count = Field(default=1, ge=1, le=64)
+
+    @property
+    def userids(self) -> list[str]:
+        return [f"LINUX{number:02}" for number in range(1, self.count + 1)]
+
+
+class Workload(Table):
+    kind: Annotated[Literal["apache"], ANY_CASE] = "apache"
+    files: Count = Field(default=1200, ge=1, le=1_000_000)
+    file_size: Annotated[Size, size_between("1B", "1G", granule=1)] = 1 * MIB
+    connections: Count = Field(default=2, ge=1, le=256)
+    think: Time = Field(default=0.620, le=3600)
+    think_sd: Time = Field(default=0.050, le=3600)
+    timeout: LongTime = Field(default=30.0, gt=0)
+    delivery: Annotated[Literal["sendfile", "mmap"], ANY_CASE] = "sendfile"
+
+
+class Vmrm(Table):
+    floor: Annotated[Size, size_between("0", "1T")] = 64 * MIB
+    interval: LongTime = Field(default=30.0, gt=0)
+
+
+class Run(Table):
+    mode: ModeName = Mode.parse("cmma")
+    measure: LongTime = Field(default=120.0, gt=0)
+    settle: LongTime = Field(default=600.0, ge=0)
+    seed: Count = Field(default=1, ge=0, lt=1 << 63)
+
+
+class Experiment(Table):
+    """Sizes are in bytes and times in seconds."""
+
+    system: System = System()
+    disks: Disks = Field(default=Disks(), validate_default=True)
+    servers: Servers = Servers()
+    workload: Workload = Workload()
+    vmrm: Vmrm = Vmrm()
+    run: Run = Run()
+
+    @field_validator("disks")
+    @classmethod
+    def _scale_volumes(cls, disks: Disks, info: ValidationInfo) -> Disks:
+        system = info.data.get("system")
+        return disks.scaled_to(system.storage) if system else disks
+
+    def with_mode(self, mode: Mode) -> Self:
+        return self.model_copy(update={"run": self.run.model_copy(update={"mode": mode})})
+
+    def server_storage(self) -> int:
+        """What each server is defined with: under partitioning, its share of real storage."""
+        if not self.run.mode.partition:
+            return self.servers.storage
+        share = self.system.storage // self.servers.count
+        return min(self.servers.storage, share - share % MIB)
+
+    def resolved(self) -> dict[str, Any]:
+        """Every key with its value, ready for JSON. `model_validate` reads it back."""
+        return self.model_dump(mode="json")
+
+
+def load_experiment(path: Path, overrides: Sequence[str] = ()) -> Experiment:
+    """Reads the file and applies each `KEY=VALUE`. Raises `InputError` naming every fault."""
+    return Document.read(path, overrides).validate(Experiment)

@@ -1,0 +1,77 @@
+"""Reads TOML, forgiving the slips that have only one meaning, and finds each key's line."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from vmrm.textfile import MIB, FileError, read_lines
+
+LIMIT_BYTES = 1 * MIB
+
+Key = tuple[str, ...]
+
+_NAME = r"""(?:[\w$@-]++|"[^"]*+"|'[^']*+')"""
+_DOTTED = rf"{_NAME}(?:\s*+\.\s*+{_NAME})*+"
+HEADER = re.compile(rf"\s*+\[\s*+({_DOTTED})\s*+\]\s*+(?:#.*)?$")
+ASSIGNMENT = re.compile(rf"\s*+({_DOTTED})\s*+=\s*+")
+_UNQUOTED_VALUE = re.compile(r"""([^"'\[{#]++)(#.*)?""")
+_CURLY_QUOTED_VALUE = re.compile("[“”„‘’]([^“”‘’]*+)[“”‘’]\\s*+(#.*)?")  # noqa: RUF001
+_ERROR_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
+
+
+def read_toml(path: Path) -> tuple[dict[str, Any], dict[Key, int]]:
+    """Returns the values, and the line on which each key is set."""
+    lines = read_lines(path, LIMIT_BYTES)
+    try:
+        values = tomllib.loads("\n".join(map(_repaired, lines)))
+    except tomllib.TOMLDecodeError as error:
+        raise _syntax_error(path, str(error), len(lines)) from None
+    except (RecursionError, ValueError):
+        raise FileError(path, None, "a value is far too long or too deeply nested") from None
+    return values, dict(_key_lines(lines))
+
+
+def parse_value(text: str) -> object:
+    """A TOML value, or else the text itself: `64M` needs no quotes."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (RecursionError, ValueError):
+        return text
+
+
+def split_key(dotted: str) -> Key:
+    return tuple(name.strip("\"'") for name in re.findall(_NAME, dotted))
+
+
+def _repaired(line: str) -> str:
+    """Puts plain quotes round a value that has none, or has a word processor's."""
+    assignment = ASSIGNMENT.match(line)
+    if not assignment:
+        return "" if line.lstrip().startswith("*") else line
+    rest = line[assignment.end() :]
+    value = _CURLY_QUOTED_VALUE.fullmatch(rest) or _UNQUOTED_VALUE.fullmatch(rest)
+    if not value or not isinstance(parse_value(rest), str):
+        return line
+    return assignment[0] + json.dumps(value[1].strip(), ensure_ascii=False)
+
+
+def _key_lines(lines: list[str]) -> Iterator[tuple[Key, int]]:
+    table: Key = ()
+    for number, line in enumerate(lines, start=1):
+        if header := HEADER.match(line):
+            table = split_key(header[1])
+            yield table, number
+        elif assignment := ASSIGNMENT.match(line):
+            yield table + split_key(assignment[1]), number
+
+
+def _syntax_error(path: Path, message: str, last_line: int) -> FileError:
+    place = _ERROR_PLACE.search(message)
+    line = int(place[1]) if place and place[1] else last_line
+    if "overwrite" in message or "twice" in message:
+        return FileError(path, line, "this key or table is given twice; keep one")
+    cause = _ERROR_PLACE.sub("", message)
+    return FileError(path, line, f'not TOML ({cause}); write [table] or key = "value"')

@@ -1,0 +1,74 @@
+"""The kinds of value that keys of the TOML files take.
+
+Models hold bytes and seconds. Code may pass those as plain numbers; a person must name the unit.
+"""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+)
+
+from cpsim.config.modes import Mode
+from cpsim.config.units import PAGE_BYTES, format_size, parse_size, parse_time
+from cpsim.errors import InputError
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def _with_unit(parse: Callable[[str], float]) -> BeforeValidator:
+    def validate(value: object, info: ValidationInfo) -> object:
+        from_a_file = info.context is not None
+        return parse(str(value)) if from_a_file or isinstance(value, str) else value
+
+    return BeforeValidator(validate)
+
+
+def size_between(least: str, most: str, granule: int = PAGE_BYTES) -> AfterValidator:
+    """Checks a size's range, and rounds it down to a multiple of `granule`."""
+
+    def validate(size: int) -> int:
+        if size < parse_size(least):
+            raise ValueError(f"{format_size(size)} is too small; use at least {least}")
+        if size > parse_size(most):
+            raise ValueError(f"{format_size(size)} is too large; use at most {most}")
+        return size - size % granule
+
+    return AfterValidator(validate)
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"{str(value).lower()} is not a number; write a whole number")
+    return value
+
+
+def _lower_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _mode(value: object) -> Mode:
+    try:
+        return Mode.parse(str(value))
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+ANY_CASE = BeforeValidator(_lower_case)
+
+Size = Annotated[int, _with_unit(parse_size)]
+Time = Annotated[float, _with_unit(parse_time), Field(ge=0)]
+LongTime = Annotated[float, _with_unit(lambda text: parse_time(text, "s")), Field(le=7 * 86400)]
+"""A time of a scale at which a bare number can only mean seconds."""
+Count = Annotated[int, BeforeValidator(_not_a_switch)]
+ModeName = Annotated[Mode, PlainValidator(_mode), PlainSerializer(str, return_type=str)]

@@ -1,0 +1,120 @@
+"""Reads configuration files as they really arrive: from CMS, Windows or a pasted screen.
+
+Every format of cpsim and VMRM goes through `read_lines`, so all accept the same forms.
+"""
+
+import codecs
+import difflib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+MIB = 1 << 20
+RECORD_LENGTH = 80
+
+# The UTF-32 marks come first, because one of them starts with a UTF-16 mark.
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_PLAIN = " ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+# z/VM's code page 1047 is Python's cp037 with three pairs of characters exchanged.
+_CP037_TO_1047 = str.maketrans("¬^Ý[¨]", "^¬[Ý]¨")
+_LINE_END = re.compile("\r*\n|\r\x85|[\r\x85\u2028\u2029]")
+_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
+_ODD_BLANK = re.compile("[\f\v\xa0\u2000-\u200a\u202f\u3000]")
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f]")
+# XEDIT writes eight digits, or a label of three letters and five digits.
+_SEQUENCE_NUMBER = re.compile(r"(?:[0-9]{3}|[A-Za-z$#@]{3})[0-9]{5}")
+_PREFIX_AREA = re.compile(r"(?:[0-9]{5}|=====)(?: |$)")
+_FILE_EDGE = re.compile(r"\s*\* \* \* (?:Top|End) of File \* \* \*", re.IGNORECASE)
+
+
+class FileError(Exception):
+    """A fault in a user's file. The message says where it is, what it is and how to fix it."""
+
+    def __init__(self, path: Path, line: int | None, problem: str) -> None:
+        place = f"{path}:{line}" if line else str(path)
+        super().__init__(f"{place}: {problem}")
+
+
+def read_lines(path: Path, limit_bytes: int) -> list[str]:
+    """Returns the file's lines without line ends, padding, sequence numbers or prefix area."""
+    text = _decode(_read_bytes(path, limit_bytes)).rstrip("\x1a\x00")
+    text = _LINE_END.sub("\n", _ODD_BLANK.sub(" ", _INVISIBLE.sub("", text)))
+    if control := _CONTROL.search(text):
+        raise FileError(
+            path,
+            text.count("\n", 0, control.start()) + 1,
+            f"this is not text (it holds character X'{ord(control[0]):02X}'); save it as plain "
+            "text, or transfer it from CMS as fixed 80-byte records",
+        )
+    lines = _without_prefix_area(text.split("\n"))
+    return [_without_sequence_number(line.rstrip()) for line in lines]
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` is most likely a misspelling of, if any is close."""
+    matches = difflib.get_close_matches(word[:64], list(choices), n=1, cutoff=0.7)
+    return matches[0] if matches else None
+
+
+def _read_bytes(path: Path, limit_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit_bytes + 1)
+    except OSError as error:
+        raise FileError(path, None, f"cannot read it ({error.strerror}); check the path") from None
+    if len(data) > limit_bytes:
+        problem = f"larger than the limit of {limit_bytes // MIB} MiB; is it the right file?"
+        raise FileError(path, None, problem)
+    return data
+
+
+def _decode(data: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding, errors="replace")
+    head = data[:4096].rstrip(b"\x00")
+    for zeros, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
+        if zeros.count(0) > 0.4 * len(head):
+            return data.decode(encoding, errors="replace")
+    try:
+        return data.decode("utf-8")
+    except UnicodeDecodeError:
+        if _plain_characters(head, "cp037") > _plain_characters(head, "ascii"):
+            return _decode_ebcdic(data)
+        return data.decode("cp1252", errors="replace")
+
+
+def _plain_characters(data: bytes, encoding: str) -> int:
+    return len(data) - len(data.translate(None, _PLAIN.encode(encoding)))
+
+
+def _decode_ebcdic(data: bytes) -> str:
+    text = data.decode("cp037").translate(_CP037_TO_1047)
+    if _LINE_END.search(text):
+        return text
+    starts = range(0, len(text), RECORD_LENGTH)
+    return "\n".join(text[start : start + RECORD_LENGTH] for start in starts)
+
+
+def _without_prefix_area(lines: list[str]) -> list[str]:
+    """Text copied from an XEDIT screen has a prefix area on the left of every line."""
+    if not all(_PREFIX_AREA.match(line.lstrip()) for line in lines if line.strip()):
+        return lines
+    bodies = (line.lstrip()[6:] for line in lines)
+    return ["" if _FILE_EDGE.match(body) else body for body in bodies]
+
+
+def _without_sequence_number(line: str) -> str:
+    """Drops columns 73 to 80 only if they hold a number: lines typed on a PC may be longer."""
+    body, tail = line[:-8], line[-8:]
+    if not _SEQUENCE_NUMBER.fullmatch(tail):
+        return line
+    column = len(body.expandtabs())
+    # Indenting a pasted file moves the numbers to the right, behind their padding.
+    shifted = column > RECORD_LENGTH - 8 and body.endswith("  ")
+    return body.rstrip() if column == RECORD_LENGTH - 8 or shifted else line
