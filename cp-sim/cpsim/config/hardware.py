@@ -1,11 +1,13 @@
 """The `[system]` and `[disks]` tables, which experiments and system files share."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from cpsim.config.units import GIB, KIB
+from cpsim.config.units import GIB, KIB, PAGE_BYTES
 from cpsim.config.values import ANY_CASE, Count, Size, Table, Time, size_between
+from cpsim.system.spec import DeviceModel, GuestSpec, SystemSpec, VmrmSpec
 
 STUDY_STORAGE = 6 * GIB
 STUDY_VOLUMES = 16
@@ -36,3 +38,32 @@ class Disks(Table):
         volumes = max(LEAST_VOLUMES, round(STUDY_VOLUMES * storage / STUDY_STORAGE))
         left_out = {"paging_volumes", "user_volumes"} - self.model_fields_set
         return self.model_copy(update=dict.fromkeys(left_out, min(volumes, 4096)))
+
+
+def system_spec(
+    system: System,
+    disks: Disks,
+    guests: Iterable[GuestSpec],
+    vmrm: VmrmSpec | None = None,
+    seed: int = 1,
+) -> SystemSpec:
+    devices = DeviceModel(
+        delay=system.disk_delay,
+        paging_volumes=disks.paging_volumes,
+        user_volumes=disks.user_volumes,
+        io_ms=round(disks.io_time * 1000, 6),
+        page_ms=round(disks.page_time * 1000, 6),
+        block_pages=disks.block // PAGE_BYTES,
+    )
+    return SystemSpec(
+        storage_bytes=system.storage,
+        xstor_bytes=system.xstor,
+        paging_bytes=system.paging,
+        guests=tuple(guests),
+        mdc=system.mdc,
+        essa=system.essa,
+        discard=system.discard,
+        seed=seed,
+        devices=devices,
+        vmrm=vmrm,
+    )
