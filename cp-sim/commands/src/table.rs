@@ -1,0 +1,133 @@
+//! The one table that drives parsing, privilege classes and HELP.
+
+use crate::call::{ANY, Call};
+use crate::error::{Error, Lines};
+use crate::operands::{Operands, abbreviates};
+use crate::{extensions, indicate, mdc, memassist, query, storage, users};
+
+struct Command {
+    /// Keywords; capitals are the shortest abbreviation.
+    name: &'static str,
+    operands: &'static str,
+    /// Any one of these admits the issuer. Naming another user may take more.
+    classes: &'static str,
+    summary: &'static str,
+    run: fn(&mut Call) -> Lines,
+}
+
+macro_rules! commands {
+    ($($name:literal, $operands:literal, $classes:expr, $run:path, $summary:literal;)*) => {
+        &[$(Command { name: $name, operands: $operands, classes: $classes, summary: $summary, run: $run },)*]
+    };
+}
+
+/// The first match wins, so a verb's bare form comes after its keywords.
+const COMMANDS: &[Command] = commands! {
+    "Query ALLOC", "PAGE", "D", storage::alloc_page, "Paging space in use";
+    "Query CONsole", "", ANY, query::console, "The virtual console";
+    "Query CPLEVEL", "", ANY, query::cplevel, "CP's level";
+    "Query FRAMES", "", "ABE", storage::frames, "Real frames by use";
+    "Query MDCache", "", "B", mdc::query, "Minidisk cache limits and use";
+    "Query MEMAssist", "[FOR] [* | USER userid]", "BG", memassist::query, "Whether a guest may use ESSA, and does";
+    "Query Names", "", ANY, query::names, "Users that are logged on";
+    "Query PRIVclass", "", ANY, query::privclass, "Your privilege classes";
+    "Query REServed", "", "AE", storage::query_reserved, "Frames reserved for guests";
+    "Query STOrage|STORE", "", "ABCEG", storage::query, "Real storage; with class G alone, your own";
+    "Query TERMinal", "", ANY, query::terminal, "Console settings";
+    "Query USERID", "", ANY, query::userid, "Your user id";
+    "Query Virtual STOrage", "", "G", storage::query_virtual, "Your own storage";
+    "Query XSTOrage|XSTORE", "", "B", storage::xstore, "Expanded storage in use";
+    "Query", "userid", ANY, query::user, "Whether a user is logged on";
+    "INDicate PAGing", "[WAIT | ALL]", "E", indicate::paging, "Guests in page wait, or each guest's paged-out pages";
+    "INDicate USER", "[* | userid]", "BCEG", indicate::user, "A guest's pages, paging and processor time";
+    "INDicate", "[LOAD]", "BCEG", indicate::load, "Processor, paging and cache rates";
+    "SET MDCache MDisk", "ON|OFF [USERid userid] vdev", "BG", mdc::set_minidisk, "Cache one minidisk, or do not";
+    "SET MDCache STORage", "min max", "B", mdc::set_storage, "Limit the cache in real storage";
+    "SET MDCache SYSTEM", "ON|OFF|FLUSH", "B", mdc::set_system, "Start, stop or empty the cache";
+    "SET MDCache XSTore|XSTORage", "min max", "B", mdc::set_xstore, "Limit the cache in expanded storage";
+    "SET MEMAssist", "ON|OFF [FOR] [* | ALL | USER userid]", "BG", memassist::set, "Allow ESSA; OFF waits for an active guest's next reset";
+    "SET REServed", "userid frames|size|OFF", "A", storage::set_reserved, "Protect a guest's frames from stealing";
+    "SET SMsg", "ON|OFF|IUCV", "G", users::set_smsg, "Accept special messages";
+    "SMsg", "userid|* text", "G", users::smsg, "Send a special message";
+    "XAUTOlog", "userid", "AB", users::xautolog, "Log a user on";
+    "FORCE", "userid [IMMEDiate | WITHin seconds]", "A", users::force, "Log a user off";
+    "SIGnal SHUTDOWN", "ALL | [USER] userid [WITHin seconds]", "AC", users::signal_shutdown, "Ask guests to shut down";
+    "Ipl", "[vdev] [CLear]", "G", users::ipl, "Clear your storage and load your kernel again";
+    "LOGoff|LOGout", "", ANY, users::logoff, "Log yourself off";
+    "FOR", "userid CMD command", "C", users::on_behalf, "Run a command as another user";
+    "TERMinal", "CONMode 3215 | AUTOCR ON|OFF", ANY, query::set_terminal, "Accepted because Linux sends it; no effect";
+    "Help", "[command]", ANY, help, "The commands that you may use";
+    "CPSIM PAGE", "userid|* address", "CEG", extensions::page, "Not in z/VM: one page's state";
+    "CPSIM STEAL", "userid|* range [DASD]", "ACG", extensions::steal, "Not in z/VM: steal these pages now";
+    "CPSIM STORage", "size", "A", extensions::storage, "Not in z/VM: change real storage";
+    "CPSIM TRACE", "userid|* [ON [range] | OFF]", "CEG", extensions::trace, "Not in z/VM: record page transitions, or list them";
+};
+
+impl Command {
+    fn keywords(&self) -> impl Iterator<Item = &'static str> {
+        self.name.split(' ')
+    }
+
+    /// How many of its keywords the operands start with, and what follows them.
+    fn follow<'a>(&self, mut operands: Operands<'a>) -> (usize, Operands<'a>) {
+        let matched = self
+            .keywords()
+            .take_while(|keyword| operands.accept(keyword))
+            .count();
+        (matched, operands)
+    }
+
+    fn help_line(&self) -> String {
+        let name = self
+            .keywords()
+            .filter_map(|keyword| keyword.split('|').next());
+        let syntax = name.chain([self.operands]).collect::<Vec<_>>().join(" ");
+        format!("{syntax:<52}  {:<5}  {}", self.classes, self.summary)
+    }
+}
+
+/// As on z/VM, a command that the issuer may not use looks like one that does not exist.
+pub fn dispatch(call: &mut Call) -> Lines {
+    let operands = call.operands;
+    let whole = COMMANDS.iter().find_map(|command| {
+        let (matched, rest) = command.follow(operands);
+        (matched == command.keywords().count()).then_some((command, rest))
+    });
+    if let Some((command, rest)) = whole
+        && call.has_class(command.classes)
+    {
+        call.operands = rest;
+        return (command.run)(call);
+    }
+    let nearest = permitted(call)
+        .map(|command| command.follow(operands))
+        .max_by_key(|(matched, _)| *matched);
+    Err(match nearest {
+        Some((1.., rest)) => rest.unexpected(),
+        _ => Error::UnknownCommand(operands.peek().unwrap_or_default().into()),
+    })
+}
+
+fn permitted(call: &Call) -> impl Iterator<Item = &'static Command> {
+    COMMANDS
+        .iter()
+        .filter(|command| call.has_class(command.classes))
+}
+
+fn help(call: &mut Call) -> Lines {
+    let topic: Vec<_> = std::iter::from_fn(|| call.operands.word()).collect();
+    let on_topic = |command: &&Command| {
+        topic
+            .iter()
+            .zip(command.keywords())
+            .all(|(word, keyword)| abbreviates(word, keyword))
+    };
+    let lines: Vec<_> = permitted(call)
+        .filter(on_topic)
+        .map(Command::help_line)
+        .collect();
+    if lines.is_empty() {
+        return Err(Error::InvalidOption(topic.join(" ")));
+    }
+    Ok(lines)
+}

@@ -1,0 +1,165 @@
+//! Logging users on and off, resetting them, and messages between them.
+
+use crate::call::{self, ANY, Call, guests, logged_on};
+use crate::error::{Error, Lines, Result};
+use crate::operands::parse_device;
+use crate::units::parse_digits;
+use crate::{Issuer, table};
+use cp_control::{Order, SmsgSetting, SpecialMessage};
+
+const DEFAULT_SHUTDOWN_S: u32 = 30;
+const MAX_SHUTDOWN_S: u64 = 32767;
+
+pub fn smsg(call: &mut Call) -> Lines {
+    let userid = call.target(ANY)?;
+    let message = SpecialMessage {
+        sender: call.issuer.userid.clone(),
+        text: call.operands.text()?.into(),
+    };
+    call.order(&userid.clone(), Order::Smsg { userid, message })
+}
+
+pub fn set_smsg(call: &mut Call) -> Lines {
+    let setting = call.operands.choice(&[
+        ("ON", SmsgSetting::On),
+        ("OFF", SmsgSetting::Off),
+        ("IUCV", SmsgSetting::Iucv),
+    ])?;
+    let userid = call.issuer.userid.clone();
+    call.order(&call.issuer.userid, Order::SetSmsg { userid, setting })
+}
+
+pub fn xautolog(call: &mut Call) -> Lines {
+    let userid = call.operands.userid()?;
+    call.operands.end()?;
+    let logon = Order::Logon {
+        userid: userid.into(),
+    };
+    call.system
+        .order(logon)
+        .map_err(|refusal| Error::Refused(userid.into(), refusal))?;
+    let users = others(call, userid) + 1;
+    Ok(vec![
+        "Command accepted".into(),
+        format!("AUTO LOGON  ***       {userid:<8} USERS = {users}"),
+        format!(
+            "HCPCLS6056I XAUTOLOG information for {userid}: The IPL command is verified by the IPL command processor."
+        ),
+    ])
+}
+
+pub fn force(call: &mut Call) -> Lines {
+    let userid = call.target("A")?;
+    if !call.operands.accept("IMMEDiate")
+        && let Some(seconds) = within(call)?
+    {
+        return Ok(vec![signal(call, &userid, seconds)?]);
+    }
+    let logoff = log_off(call, &userid)?;
+    Ok(vec![format!(
+        "{logoff:<44} FORCED BY {}",
+        call.issuer.userid
+    )])
+}
+
+pub fn logoff(call: &mut Call) -> Lines {
+    Ok(vec![log_off(call, &call.issuer.userid)?])
+}
+
+pub fn signal_shutdown(call: &mut Call) -> Lines {
+    let userids = if call.operands.accept("ALL") {
+        guests(&call.system.sample(None))
+            .map(|guest| guest.userid.clone())
+            .collect()
+    } else {
+        call.operands.accept("USER");
+        vec![call.target("AC")?]
+    };
+    let seconds = within(call)?.unwrap_or(DEFAULT_SHUTDOWN_S);
+    call.operands.end()?;
+    userids
+        .iter()
+        .map(|userid| signal(call, userid, seconds))
+        .collect()
+}
+
+fn within(call: &mut Call) -> Result<Option<u32>> {
+    let seconds = |word: &str| {
+        parse_digits(word, 10)
+            .filter(|n| (1..=MAX_SHUTDOWN_S).contains(n))?
+            .try_into()
+            .ok()
+    };
+    call.operands
+        .accept("WITHin")
+        .then(|| call.operands.parsed(seconds))
+        .transpose()
+}
+
+fn signal(call: &mut Call, userid: &str, seconds: u32) -> Result<String> {
+    end(call, userid, Some(seconds))?;
+    Ok(format!(
+        "HCPSIG2114I User {userid} termination may be delayed for up to {seconds} seconds"
+    ))
+}
+
+fn log_off(call: &mut Call, userid: &str) -> Result<String> {
+    end(call, userid, None)?;
+    Ok(format!(
+        "USER DSC   LOGOFF AS  {userid:<8} USERS = {}",
+        others(call, userid)
+    ))
+}
+
+fn end(call: &mut Call, userid: &str, within_s: Option<u32>) -> Lines {
+    let by = call.issuer.userid.clone();
+    call.order(
+        userid,
+        Order::Force {
+            userid: userid.into(),
+            by,
+            within_s,
+        },
+    )
+}
+
+fn others(call: &mut Call, userid: &str) -> usize {
+    logged_on(&call.system.sample(None))
+        .filter(|user| user.userid != userid)
+        .count()
+}
+
+/// A guest has one kernel, so the device only has to exist.
+pub fn ipl(call: &mut Call) -> Lines {
+    let guest = call.guest(&call.issuer.userid)?;
+    if !call.operands.accept("CLear")
+        && let Some(source) = call.operands.word()
+    {
+        let device = parse_device(source).ok_or_else(|| Error::NoSystem(source.into()))?;
+        if !guest.devices.contains(&device) {
+            return Err(Error::NoDevice(device));
+        }
+        call.operands.accept("CLear");
+    }
+    call.order(
+        &call.issuer.userid,
+        Order::Ipl {
+            userid: guest.userid,
+        },
+    )
+}
+
+/// The command runs with the other user's classes, not the issuer's.
+pub fn on_behalf(call: &mut Call) -> Lines {
+    let userid = call.target("C")?;
+    call.operands.choice(&[("CMD", ())])?;
+    call.operands.peek().ok_or(Error::BadOperand)?;
+    let classes = call::user(&call.system.sample(None), &userid)?
+        .classes
+        .clone();
+    table::dispatch(&mut Call {
+        system: call.system,
+        issuer: &Issuer { userid, classes },
+        operands: call.operands,
+    })
+}
