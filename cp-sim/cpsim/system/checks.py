@@ -1,0 +1,136 @@
+"""Refuses a system that this machine cannot run, before anything boots."""
+
+import os
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from cpsim.errors import InputError
+from cpsim.system.definition import paging_directory
+from cpsim.system.qemu import SECTOR_BYTES, extent_bytes, kernel_parameters
+from cpsim.system.spec import MIB, MIN_LINUX_BYTES, VMRM_USERID, DiskSpec, GuestSpec, SystemSpec
+
+# Host memory beyond storage and xstor: each QEMU, and CP with VMRM.
+GUEST_OVERHEAD_BYTES = 64 * MIB
+FIXED_OVERHEAD_BYTES = 64 * MIB
+
+MAX_CPUS = 64
+MAX_PARAMETER_BYTES = 4095
+USERID = re.compile(r"[^\s/a-z]{1,8}")
+
+
+def check_system(spec: SystemSpec) -> None:
+    """Raises InputError, naming the key and the fix."""
+    for userid, times in Counter([VMRM_USERID, *(g.userid for g in spec.guests)]).items():
+        if times > 1:
+            raise InputError(f"user {userid} is defined twice. Rename or remove one of them.")
+    for guest in spec.guests:
+        _check_guest(guest)
+    _check_memory(spec)
+    _check_paging(spec)
+
+
+def host_memory_limit() -> int:
+    """The machine's memory, or the limit of our control group if that is less."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        if line.startswith("0::/"):
+            group = Path(line.removeprefix("0::/"))
+            files = [Path("/sys/fs/cgroup", g, "memory.max") for g in (group, *group.parents)]
+            texts = [file.read_text().strip() for file in files if file.exists()]
+            limits += [int(text) for text in texts if text.isdigit()]
+    return min(limits)
+
+
+def file_system_type(path: Path) -> str:
+    device = path.stat().st_dev
+    for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+        if line.split()[2] == f"{os.major(device)}:{os.minor(device)}":
+            return line.partition(" - ")[2].split()[0]
+    return "unknown"
+
+
+def _check_guest(guest: GuestSpec) -> None:
+    name = guest.userid
+    if not USERID.fullmatch(name):
+        raise InputError(f"{name!r} is not a user id. Use 1 to 8 capital letters and digits.")
+    if not guest.bare_metal and guest.storage_bytes < MIN_LINUX_BYTES:
+        raise InputError(
+            f"{name}: {_size(guest.storage_bytes)} of storage is too small for Linux. "
+            f"Raise servers.storage, or its USER statement, to {_size(MIN_LINUX_BYTES)} or more."
+        )
+    if guest.storage_bytes % MIB:
+        raise InputError(
+            f"{name}: a guest's storage must be a whole number of megabytes. "
+            f"Set servers.storage, or its USER statement, to {guest.storage_bytes // MIB + 1}M."
+        )
+    if not 1 <= guest.cpus <= MAX_CPUS:
+        raise InputError(f"{name}: {guest.cpus} CPUs. Set servers.cpus between 1 and {MAX_CPUS}.")
+    if len(kernel_parameters(guest).encode()) > MAX_PARAMETER_BYTES:
+        raise InputError(
+            f"{name}: the kernel parameters exceed {MAX_PARAMETER_BYTES} bytes. Shorten them."
+        )
+    for role, path in (("kernel", guest.kernel), ("initrd", guest.initrd)):
+        if path:
+            _check_file(f"{name}: {role}", path, os.R_OK)
+    for device, times in Counter(disk.device for disk in guest.disks).items():
+        if times > 1:
+            raise InputError(f"{name}: device {device:04X} is defined twice. Renumber one disk.")
+    for disk in guest.disks:
+        _check_disk(f"{name}: disk {disk.device:04X}", disk)
+
+
+def _check_disk(what: str, disk: DiskSpec) -> None:
+    _check_file(what, disk.path, os.R_OK | (os.W_OK if disk.writable else 0))
+    size, file_size = extent_bytes(disk), disk.path.stat().st_size
+    end = disk.offset_bytes + max(size, SECTOR_BYTES)
+    if end > file_size:
+        raise InputError(
+            f"{what} ends at byte {end}, but {disk.path} has only {file_size}. "
+            f"Correct the extent, or grow the file with `truncate -s {end}`."
+        )
+
+
+def _check_file(what: str, path: Path, access: int) -> None:
+    if not path.is_file():
+        raise InputError(f"{what}: there is no file {path}. Correct the path.")
+    if not os.access(path, access):
+        verb = "write" if access & os.W_OK else "read"
+        raise InputError(f"{what}: you may not {verb} {path}. Change its permissions.")
+
+
+def _check_memory(spec: SystemSpec) -> None:
+    guests = sum(guest.autolog for guest in spec.guests)
+    overhead = FIXED_OVERHEAD_BYTES + guests * GUEST_OVERHEAD_BYTES
+    needed, limit = spec.storage_bytes + spec.xstor_bytes + overhead, host_memory_limit()
+    if needed > limit:
+        raise InputError(
+            f"system.storage ({_size(spec.storage_bytes)}), system.xstor "
+            f"({_size(spec.xstor_bytes)}) and the emulators of {guests} guests "
+            f"({_size(overhead)}) need {_size(needed)} of memory, but this machine has "
+            f"{_size(limit)}. Lower system.storage, system.xstor or servers.count."
+        )
+
+
+def _check_paging(spec: SystemSpec) -> None:
+    directory = paging_directory(spec)
+    existing = next(path for path in (directory, *directory.parents) if path.exists())
+    move = "set XDG_CACHE_HOME to a directory"
+    if spec.paging_directory:
+        move = "choose a paging directory"
+    if (kind := file_system_type(existing)) in ("tmpfs", "ramfs"):
+        raise InputError(
+            f"system.paging: {directory} is on {kind}, where paged-out pages would stay in the "
+            f"host's memory. To page to a disk, {move} on one."
+        )
+    if spec.paging_bytes > (free := shutil.disk_usage(existing).free):
+        raise InputError(
+            f"system.paging is {_size(spec.paging_bytes)}, but {directory} has {_size(free)} free. "
+            f"Lower system.paging, or {move} on a larger disk."
+        )
+
+
+def _size(size_bytes: int) -> str:
+    mib = size_bytes / MIB
+    return f"{round(mib / 1024, 1):g}G" if mib >= 1024 else f"{round(mib, 1):g}M"

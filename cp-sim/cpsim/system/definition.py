@@ -1,0 +1,107 @@
+"""The document that CP starts from. cp-sim/control/src/definition.rs explains each field."""
+
+import sys
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from cpsim.build import Products, cache_directory
+from cpsim.system.logs import Logs
+from cpsim.system.qemu import all_disks, extent_bytes, guest_argv
+from cpsim.system.rundir import RunDirectory
+from cpsim.system.spec import PAGE_BYTES, VMRM_USERID, GuestSpec, SystemSpec, VmrmSpec
+
+HTTP_PORT = 80
+AGENT_PORT = 1023
+VMRM_CLASSES = "AEG"
+
+
+def paging_directory(spec: SystemSpec) -> Path:
+    return (spec.paging_directory or cache_directory()).absolute()
+
+
+@dataclass(frozen=True)
+class Definition:
+    spec: SystemSpec
+    products: Products
+    directory: RunDirectory
+    logs: Logs
+
+    def document(self, autolog: Collection[str]) -> dict[str, object]:
+        """CP logs on the guests in `autolog` by itself."""
+        spec = self.spec
+        guests = [self._guest(guest, guest.userid in autolog) for guest in spec.guests]
+        return {
+            "control_socket": str(self.directory.control_socket),
+            "paging_directory": str(paging_directory(spec)),
+            "storage_pages": spec.storage_bytes // PAGE_BYTES,
+            "xstor_pages": spec.xstor_bytes // PAGE_BYTES,
+            "paging_pages": spec.paging_bytes // PAGE_BYTES,
+            "mdc": spec.mdc,
+            "essa": spec.essa,
+            "discard": spec.discard,
+            "seed": spec.seed,
+            "inject": spec.inject,
+            "devices": asdict(spec.devices),
+            "users": [*guests, self._vmrm()],
+        }
+
+    def vmrm_config(self) -> bytes:
+        """A private copy, so that a restarted VMRM reads what the first one did."""
+        config = self.spec.vmrm.config if self.spec.vmrm else "* No guests are managed.\n"
+        return config.read_bytes() if isinstance(config, Path) else config.encode()
+
+    def _guest(self, guest: GuestSpec, autolog: bool) -> dict[str, object]:
+        userid = guest.userid
+        console = self.directory.console_socket(userid), self.logs.console(userid)
+        return {
+            "userid": userid,
+            "classes": guest.classes,
+            "autolog": autolog,
+            "argv": guest_argv(guest, self.products, *console),
+            "log": str(self.logs.user(userid)),
+            "commands": list(guest.commands),
+            "machine": self._machine(guest),
+        }
+
+    def _machine(self, guest: GuestSpec) -> dict[str, object]:
+        forwards = [
+            {"socket": str(self.directory.http_socket(guest.userid)), "port": HTTP_PORT},
+            {"socket": str(self.directory.agent_socket(guest.userid)), "port": AGENT_PORT},
+        ]
+        disks = [
+            {
+                "device": disk.device,
+                "path": str(disk.path),
+                "offset_bytes": disk.offset_bytes,
+                "size_bytes": extent_bytes(disk),
+                "writable": disk.writable,
+                "cached": disk.cached,
+            }
+            for disk in all_disks(guest, self.products)
+        ]
+        return {
+            "storage_pages": guest.storage_bytes // PAGE_BYTES,
+            "max_storage_pages": (guest.max_storage_bytes or guest.storage_bytes) // PAGE_BYTES,
+            "cpus": guest.cpus,
+            "memassist": guest.memassist,
+            "disks": disks,
+            "forwards": forwards if guest.has_network else [],
+        }
+
+    def _vmrm(self) -> dict[str, object]:
+        vmrm = self.spec.vmrm or VmrmSpec(config="")
+        options = {
+            "socket": self.directory.control_socket,
+            "config": self.directory.vmrm_config,
+            "floor-pages": vmrm.floor_bytes // PAGE_BYTES,
+            "interval-s": vmrm.interval_s,
+            "decisions": self.logs.decisions,
+        }
+        return {
+            "userid": VMRM_USERID,
+            "classes": VMRM_CLASSES,
+            "autolog": self.spec.vmrm is not None,
+            "argv": [sys.executable, "-m", "vmrm", *(f"--{k}={v}" for k, v in options.items())],
+            "log": str(self.logs.user(VMRM_USERID)),
+        }

@@ -1,0 +1,186 @@
+"""Starting a system, finding it again from another command, and stopping it."""
+
+import json
+import os
+import secrets
+import select
+import shutil
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from cpsim.build import ensure_products
+from cpsim.errors import InputError, RunError
+from cpsim.system import rundir
+from cpsim.system.checks import check_system
+from cpsim.system.cp_process import END_S, CpProcess
+from cpsim.system.definition import Definition, paging_directory
+from cpsim.system.images import lock_images
+from cpsim.system.logs import Logs, default_logs, prune_logs
+from cpsim.system.manifest import GuestKind, Manifest
+from cpsim.system.qemu import all_disks
+from cpsim.system.rundir import RunDirectory
+from cpsim.system.running import Progress, RunningSystem
+from cpsim.system.spec import VMRM_USERID, SystemSpec
+from cpsim.system.waiting import wait_until
+from vmrm.control import ControlClient, ControlError
+
+# More at once would finish no sooner, and a starved kernel reports stalls.
+BOOTS_PER_PROCESSOR = 4
+
+
+@contextmanager
+def start(
+    spec: SystemSpec,
+    *,
+    name: str | None = None,
+    log_directory: Path | None = None,
+    wait: bool = True,
+    background: bool = False,
+    progress: Progress | None = None,
+) -> Iterator[RunningSystem]:
+    """Runs a system for the length of a `with` block.
+
+    With `wait`, the guests are ready on entry. With `background`, the system goes on after a block
+    that ends without an error. Logs are kept if the system has a name or a log directory, or if
+    something failed.
+    """
+    directory = rundir.run_directory(name or f"run-{os.getpid()}-{secrets.token_hex(2)}")
+    check_system(spec)
+    logs = Logs(log_directory.absolute()) if log_directory else default_logs(directory.path.name)
+    definition = Definition(spec, ensure_products(), directory, logs)
+    autolog = [guest.userid for guest in spec.guests if guest.autolog]
+    at_once = BOOTS_PER_PROCESSOR * len(os.sched_getaffinity(0)) if wait else len(autolog)
+    failed = False
+    try:
+        with _launched(definition, autolog[:at_once], background) as system:
+            if wait:
+                _boot(system, spec, autolog[:at_once], autolog[at_once:], progress)
+            yield system
+            failed = _any_user_failed(system)
+    except Exception as error:
+        failed = logs.cp.exists()
+        if isinstance(error, RunError):
+            error.args = (f"{error}\nThe logs are in {logs.path}",)
+        raise
+    finally:
+        if not (failed or name or log_directory):
+            shutil.rmtree(logs.path, ignore_errors=True)
+
+
+@contextmanager
+def attach(name: str) -> Iterator[RunningSystem]:
+    """Connects to a system that another command started."""
+    directory = rundir.run_directory(name)
+    live = rundir.sweep()
+    if name not in live:
+        raise RunError(_not_running(name, live))
+    try:
+        manifest = Manifest.read(directory.manifest)
+    except FileNotFoundError:
+        raise RunError(f"system {name} is still starting. Try again in a moment.") from None
+    try:
+        with ControlClient(directory.control_socket) as control:
+            yield RunningSystem(directory, manifest, control)
+    except ControlError as error:
+        raise RunError(f"system {name}: {error}. See {manifest.log_directory}") from error
+
+
+def stop(name: str) -> bool:
+    """Ends a system, even one whose CP hangs. Returns False if it was not running."""
+    directory = rundir.run_directory(name)
+    if name not in rundir.sweep():
+        return False
+    wait_until(lambda: directory.manifest.exists() or not directory.path.exists(), END_S)
+    with suppress(FileNotFoundError, ProcessLookupError):
+        _end_cp(Manifest.read(directory.manifest).cp_pid, directory)
+    if not wait_until(lambda: name not in rundir.sweep(), END_S):
+        raise RunError(
+            f"the CP of system {name} has ended, but a process still holds {directory.path}. "
+            "End the command that started the system."
+        )
+    return True
+
+
+@contextmanager
+def _launched(
+    definition: Definition, autolog: Sequence[str], background: bool
+) -> Iterator[RunningSystem]:
+    directory, logs = definition.directory, definition.logs
+    with ExitStack() as cleanup:
+        locks = _reserve(definition, cleanup)
+        directory.vmrm_config.write_bytes(definition.vmrm_config())
+        directory.definition.write_text(json.dumps(definition.document(autolog), indent=1))
+        cp = CpProcess(definition.products.cp, directory.definition, logs.cp, locks)
+        cleanup.enter_context(closing(cp))
+        cp.wait_listening()
+        guests = {guest.userid: GuestKind.of(guest) for guest in definition.spec.guests}
+        manifest = Manifest(cp.pid, str(logs.path), guests)
+        manifest.write(directory.manifest)
+        try:
+            control = cleanup.enter_context(ControlClient(directory.control_socket))
+            yield RunningSystem(directory, manifest, control)
+        except ControlError as error:
+            raise RunError(cp.obituary()) from error
+        if background:
+            cp.release()
+
+
+def _reserve(definition: Definition, cleanup: ExitStack) -> list[int]:
+    """Takes the system's name and disk images, and returns the descriptors that hold them."""
+    spec = definition.spec
+    lock = rundir.claim(definition.directory)
+    # Once we and CP have let go, the directory is stale like any other.
+    cleanup.callback(rundir.sweep)
+    cleanup.callback(os.close, lock)
+    disks = [disk for guest in spec.guests for disk in all_disks(guest, definition.products)]
+    image_locks = lock_images(disks, cleanup)
+    paging_directory(spec).mkdir(parents=True, exist_ok=True)
+    prune_logs(rundir.sweep())
+    definition.logs.begin([VMRM_USERID, *(guest.userid for guest in spec.guests)])
+    return [lock, *image_locks]
+
+
+def _boot(
+    system: RunningSystem,
+    spec: SystemSpec,
+    begun: Sequence[str],
+    queued: Sequence[str],
+    progress: Progress | None,
+) -> None:
+    # Nothing is measured during boot, so modelled disk time would only keep the user waiting.
+    system.control.set_disk_delay(False)
+    for number, userid in enumerate(system.booting(begun, queued), start=1):
+        if progress:
+            progress(f"{userid} is ready ({number} of {len(begun) + len(queued)})")
+    system.control.set_disk_delay(spec.devices.delay)
+
+
+def _any_user_failed(system: RunningSystem) -> bool:
+    try:
+        return any(user["ended"] and user["ended"]["failed"] for user in system.sample()["users"])
+    except ControlError:
+        return True
+
+
+def _not_running(name: str, live: Sequence[str]) -> str:
+    message = f"system {name} is not running. Start it with `cpsim up FILE`"
+    if live:
+        message += f", or choose one with --system: {', '.join(live)}"
+    log = default_logs(name).cp
+    return message + (f". Its last log is {log}" if log.exists() else ".")
+
+
+def _end_cp(pid: int, directory: RunDirectory) -> None:
+    process = os.pidfd_open(pid)
+    try:
+        # If CP has died, its number may be another process's by now.
+        if bytes(directory.definition) not in Path(f"/proc/{pid}/cmdline").read_bytes():
+            return
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            signal.pidfd_send_signal(process, number)
+            if select.select([process], [], [], END_S / 2)[0]:
+                return
+    finally:
+        os.close(process)

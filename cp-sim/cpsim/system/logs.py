@@ -1,0 +1,66 @@
+"""Where a system's logs go. They lie outside its run directory, so that they outlast it."""
+
+import os
+import shutil
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from cpsim.build import cache_directory
+
+KEPT_SYSTEMS = 20
+
+
+@dataclass(frozen=True)
+class Logs:
+    path: Path
+
+    @property
+    def cp(self) -> Path:
+        return self.path / "cp.log"
+
+    @property
+    def decisions(self) -> Path:
+        return self.path / "vmrm-decisions.jsonl"
+
+    def console(self, userid: str) -> Path:
+        return self.path / f"{userid}.console.log"
+
+    def user(self, userid: str) -> Path:
+        return self.path / f"{userid}.log"
+
+    def begin(self, userids: Collection[str]) -> None:
+        """Makes the directory, without an earlier system's logs of the same names."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for log in (self.cp, self.decisions, *map(self.console, userids), *map(self.user, userids)):
+            log.unlink(missing_ok=True)
+
+
+def default_logs(name: str) -> Logs:
+    return Logs(cache_directory().absolute() / "logs" / name)
+
+
+def prune_logs(live: Collection[str]) -> None:
+    """Keeps the logs of the live systems, and of the latest that have ended."""
+    ended = [path for path in (cache_directory() / "logs").glob("*") if path.name not in live]
+    for path in sorted(ended, key=_modified)[:-KEPT_SYSTEMS]:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _modified(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except FileNotFoundError:  # another command removed it first
+        return 0.0
+
+
+def last_lines(log: Path, count: int = 8) -> str:
+    """The end of a log, indented for an error message; empty if there is nothing to show."""
+    try:
+        with log.open("rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - 8192))
+            lines = file.read().decode(errors="replace").splitlines()
+    except FileNotFoundError:
+        return ""
+    shown = ["".join(filter(str.isprintable, line)) for line in lines if line.strip()]
+    return "".join(f"\n  {line}" for line in shown[-count:])

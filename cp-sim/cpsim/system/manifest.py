@@ -1,0 +1,39 @@
+"""What later commands need to know about a system that another command started."""
+
+import json
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Self
+
+from cpsim.system.spec import GuestSpec
+
+
+class GuestKind(StrEnum):
+    BUILT_ROOT = "built-root"  # runs the exec agent
+    OWN_LINUX = "own-linux"  # may run it
+    BARE_METAL = "bare-metal"
+
+    @classmethod
+    def of(cls, guest: GuestSpec) -> "GuestKind":
+        if guest.bare_metal:
+            return cls.BARE_METAL
+        return cls.BUILT_ROOT if guest.built_root and guest.network else cls.OWN_LINUX
+
+
+@dataclass(frozen=True)
+class Manifest:
+    cp_pid: int
+    log_directory: str
+    guests: dict[str, GuestKind]
+
+    def write(self, path: Path) -> None:
+        partial = path.with_suffix(".partial")
+        partial.write_text(json.dumps(asdict(self)))
+        partial.rename(path)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        fields = json.loads(path.read_text())
+        guests = {userid: GuestKind(kind) for userid, kind in fields["guests"].items()}
+        return cls(fields["cp_pid"], fields["log_directory"], guests)

@@ -1,0 +1,115 @@
+"""A guest's devices, and the QEMU command line that gives it them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from cpsim.build import Products
+from cpsim.system.spec import DiskSpec, GuestSpec
+
+ROOT_DEVICE = 0x0100
+NETWORK_DEVICE = 0x0600
+SECTOR_BYTES = 512
+
+
+def extent_bytes(disk: DiskSpec) -> int:
+    if disk.size_bytes is not None:
+        return disk.size_bytes
+    return (disk.path.stat().st_size - disk.offset_bytes) // SECTOR_BYTES * SECTOR_BYTES
+
+
+def all_disks(guest: GuestSpec, products: Products) -> tuple[DiskSpec, ...]:
+    """The guest's disks in subchannel order, each with an absolute path."""
+    disks = tuple(replace(disk, path=disk.path.resolve()) for disk in guest.disks)
+    if not guest.has_built_root:
+        return disks
+    return (DiskSpec(_free_device(ROOT_DEVICE, disks), products.root_image), *disks)
+
+
+def kernel_parameters(guest: GuestSpec) -> str:
+    own = [] if guest.bare_metal else ["console=ttysclp0"]
+    if guest.has_built_root:
+        own += ["root=/dev/vda", "ro"]
+    if guest.has_built_root and guest.disks:
+        # Linux names disks in the order that they answer. Holding back all but the root makes it
+        # vda; the root image's init then sets the others online in order.
+        own.append("virtio_ccw.no_auto=" + _bus_id_ranges([disk.device for disk in guest.disks]))
+    return " ".join([*own, *guest.parameters])
+
+
+def guest_argv(
+    guest: GuestSpec, products: Products, console_socket: Path, console_log: Path
+) -> list[str]:
+    size = guest.storage_bytes
+    console = f"path={_quoted(console_socket)},logfile={_quoted(console_log)}"
+    options = [
+        ("-display", "none"),
+        ("-name", f"guest={_quoted(guest.userid)}"),
+        ("-bios", str(products.bios)),
+        ("-action", "panic=exit-failure"),
+        ("-accel", "tcg,thread=multi,tb-size=32"),
+        # With room for one CPU only, TCG's compare-and-swap is not atomic against devices.
+        ("-smp", f"{guest.cpus},maxcpus={max(guest.cpus, 2)}"),
+        ("-object", f"memory-backend-file,id=ram,mem-path=/proc/self/fd/3,share=on,size={size}"),
+        ("-machine", "s390-ccw-virtio,memory-backend=ram"),
+        ("-m", f"{size}B"),
+        ("-object", f"cpsim,id=cp,library={_quoted(products.assist)}"),
+        ("-chardev", f"socket,id=con,server=on,wait=off,logappend=on,{console}"),
+        ("-device", "sclpconsole,chardev=con"),
+        *_device_options(guest, all_disks(guest, products)),
+        *_boot_options(guest, products),
+    ]
+    words = [word for option in options for word in option]
+    return [str(products.qemu), "-nodefaults", "-no-user-config", *words]
+
+
+def _device_options(guest: GuestSpec, disks: Sequence[DiskSpec]) -> list[tuple[str, str]]:
+    options = []
+    for disk in disks:
+        number = f"{disk.device:04x}"
+        access = f"size={extent_bytes(disk)},read-only={'off' if disk.writable else 'on'}"
+        options += [
+            ("-drive", f"if=none,id=d{number},driver=minidisk,vdev={disk.device},{access}"),
+            (
+                "-device",
+                f"virtio-blk-ccw,drive=d{number},devno=fe.0.{number},serial={number},"
+                # A stated geometry keeps QEMU from reading the disk to guess one.
+                "cyls=1024,heads=16,secs=63,discard=off,write-zeroes=off,"
+                "werror=report,rerror=report,num-queues=1",
+            ),
+        ]
+    if guest.has_network:
+        number = f"{_free_device(NETWORK_DEVICE, disks):04x}"
+        nic = f"virtio-net-ccw,netdev=vswitch,devno=fe.0.{number},host_mtu=65520"
+        options.append(("-device", nic))
+    return options
+
+
+def _boot_options(guest: GuestSpec, products: Products) -> list[tuple[str, str]]:
+    options = [("-kernel", str((guest.kernel or products.kernel).absolute()))]
+    if guest.initrd:
+        options.append(("-initrd", str(guest.initrd.absolute())))
+    if parameters := kernel_parameters(guest):
+        options.append(("-append", parameters))
+    return options
+
+
+def _free_device(preferred: int, disks: Sequence[DiskSpec]) -> int:
+    taken = {disk.device for disk in disks}
+    return next(device for device in count(preferred) if device not in taken)
+
+
+def _bus_id_ranges(devices: Sequence[int]) -> str:
+    """Consecutive devices share a range, since the kernel's command line is short."""
+    firsts = sorted(device for device in devices if device - 1 not in devices)
+    lasts = sorted(device for device in devices if device + 1 not in devices)
+    return ",".join(
+        f"0.0.{first:04x}" + (f"-0.0.{last:04x}" if last != first else "")
+        for first, last in zip(firsts, lasts, strict=True)
+    )
+
+
+def _quoted(value: object) -> str:
+    """In QEMU's option lists a literal comma is written twice."""
+    return str(value).replace(",", ",,")

@@ -1,0 +1,142 @@
+"""Each system's private directory of sockets and state.
+
+A system is alive while somebody holds the lock on its directory. CP inherits that lock, so the
+kernel releases it however the system ends, and an unlocked directory is stale.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from cpsim.errors import InputError
+from cpsim.system.waiting import wait_until
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,31}")
+# A socket address holds 107 bytes, of which "/NAME/USERID.console" may take 50.
+MAX_ROOT_BYTES = 57
+# A system that was killed a moment ago may still be ending.
+ENDING_S = 3.0
+
+
+@dataclass(frozen=True)
+class RunDirectory:
+    path: Path
+
+    @property
+    def control_socket(self) -> Path:
+        return self.path / "cp.socket"
+
+    @property
+    def definition(self) -> Path:
+        return self.path / "definition.json"
+
+    @property
+    def manifest(self) -> Path:
+        return self.path / "manifest.json"
+
+    @property
+    def vmrm_config(self) -> Path:
+        return self.path / "vmrm.config"
+
+    def console_socket(self, userid: str) -> Path:
+        return self.path / f"{userid}.console"
+
+    def console_lock(self, userid: str) -> Path:
+        return self.path / f"{userid}.attached"
+
+    def agent_socket(self, userid: str) -> Path:
+        return self.path / f"{userid}.agent"
+
+    def http_socket(self, userid: str) -> Path:
+        return self.path / f"{userid}.http"
+
+
+def runtime_root() -> Path:
+    """The user's directory of systems, made if need be, and verified to be private."""
+    root = _chosen_root()
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = root.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid() or status.st_mode & 0o077:
+        raise InputError(
+            f"{root} must be a directory that belongs to you and has mode 0700, because its "
+            "sockets control your guests. Correct that, or set CPSIM_RUNTIME_DIR to another place."
+        )
+    return root
+
+
+def _chosen_root() -> Path:
+    if named := os.environ.get("CPSIM_RUNTIME_DIR"):
+        root = Path(named).absolute()
+        if len(bytes(root)) > MAX_ROOT_BYTES:
+            raise InputError(
+                f"CPSIM_RUNTIME_DIR is too long for socket addresses. "
+                f"Name a directory of at most {MAX_ROOT_BYTES} characters."
+            )
+        return root
+    session = Path(os.environ.get("XDG_RUNTIME_DIR", ""))
+    # After su, the variable still names the previous user's directory.
+    ours = session.is_absolute() and session.is_dir() and session.stat().st_uid == os.geteuid()
+    if ours and len(bytes(session / "cpsim")) <= MAX_ROOT_BYTES:
+        return session / "cpsim"
+    return Path(f"/tmp/cpsim-{os.geteuid()}")
+
+
+def run_directory(name: str) -> RunDirectory:
+    if not NAME.fullmatch(name):
+        raise InputError(
+            f"--system: {name!r} is not a system name. Use up to 32 letters, digits, "
+            "'.', '_' and '-', starting with a letter or digit."
+        )
+    return RunDirectory(runtime_root() / name)
+
+
+def sweep() -> list[str]:
+    """Removes what dead systems left behind, and returns the names of the live ones."""
+    root = runtime_root()
+    with _locked(root):
+        return _sweep(root)
+
+
+def claim(directory: RunDirectory) -> int:
+    """Makes the directory, and returns the descriptor that holds its lock."""
+    name = directory.path.name
+    wait_until(lambda: name not in sweep(), ENDING_S)
+    with _locked(directory.path.parent):
+        if name in _sweep(directory.path.parent):
+            raise InputError(
+                f"system {name} is already running. Stop it with `cpsim down --system {name}`, "
+                "or give the new one another name with --system."
+            )
+        directory.path.mkdir(mode=0o700)
+        (directory.path / ".cpsim").touch()
+        lock = os.open(directory.path, os.O_RDONLY)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return lock
+
+
+def _sweep(root: Path) -> list[str]:
+    live = []
+    # The marker keeps us from deleting other things if CPSIM_RUNTIME_DIR names a shared place.
+    for marker in sorted(root.glob("*/.cpsim")):
+        try:
+            with _locked(marker.parent, fcntl.LOCK_NB):
+                shutil.rmtree(marker.parent)
+        except BlockingIOError:
+            live.append(marker.parent.name)
+    return live
+
+
+@contextmanager
+def _locked(directory: Path, flags: int = 0) -> Iterator[None]:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,180 @@
+"""A system that is up: CP commands, monitor samples, and the ways into its guests."""
+
+import shlex
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from cpsim.errors import InputError, RunError
+from cpsim.system import agent, host_memory
+from cpsim.system.logs import Logs, last_lines
+from cpsim.system.manifest import GuestKind, Manifest
+from cpsim.system.readiness import BootWatch
+from cpsim.system.rundir import RunDirectory
+from cpsim.system.waiting import wait_until
+from vmrm.control import ControlClient, Response
+from vmrm.sample import Ending, Sample, UserSample, users_by_id
+
+BOOT_TIMEOUT_S = 300.0
+BOOT_POLL_S = 0.2
+
+Progress = Callable[[str], object]
+
+
+class RunningSystem:
+    def __init__(self, directory: RunDirectory, manifest: Manifest, control: ControlClient) -> None:
+        self.directory = directory
+        self.control = control
+        self.cp_pid = manifest.cp_pid
+        self.guests = manifest.guests
+        self.logs = Logs(Path(manifest.log_directory))
+
+    @property
+    def name(self) -> str:
+        return self.directory.path.name
+
+    @property
+    def control_socket(self) -> Path:
+        return self.directory.control_socket
+
+    @property
+    def decisions_log(self) -> Path:
+        return self.logs.decisions
+
+    def http_socket(self, userid: str) -> Path:
+        return self.directory.http_socket(userid)
+
+    def console_socket(self, userid: str) -> Path:
+        return self.directory.console_socket(userid)
+
+    def console_log(self, userid: str) -> Path:
+        return self.logs.console(userid)
+
+    def user_log(self, userid: str) -> Path:
+        """The output of the user's process, and CP responses that it did not collect."""
+        return self.logs.user(userid)
+
+    def command(self, text: str, user: str | None = None) -> Response:
+        """Runs a CP command as `user`, by default the operator."""
+        return self.control.command(text, user)
+
+    def sample(self, at_s: float = 0.0, census: bool = False) -> Sample:
+        return self.control.sample(at_s, census)
+
+    def user(self, userid: str, census: bool = False) -> UserSample:
+        users = users_by_id(self.sample(census=census))
+        if userid not in users:
+            known = ", ".join(list(users)[:12]) + (", ..." if len(users) > 12 else "")
+            raise InputError(f"system {self.name} has no user {userid}. Its users are {known}.")
+        return users[userid]
+
+    def logged_on_guest(self, userid: str) -> UserSample:
+        """The guest's sample, or an error that says why it cannot be reached."""
+        user = self.user(userid)
+        if not user["guest"]:
+            raise InputError(
+                f"{userid} is a service of CP, not a guest. See {self.user_log(userid)}"
+            )
+        if not user["logged_on"]:
+            why = f" ({user['ended']['reason']})" if user["ended"] else ""
+            option = "" if self.name == "default" else f" --system {self.name}"
+            start = f"cpsim cp{option} {shlex.quote(f'XAUTOLOG {userid}')}"
+            raise RunError(f"{userid} is not logged on{why}. Start it with: {start}")
+        return user
+
+    def host_memory(self) -> host_memory.HostMemory:
+        pids = [user["pid"] for user in self.sample()["users"] if user["pid"]]
+        return host_memory.measure([self.cp_pid, *pids])
+
+    def execute(
+        self, userid: str, argv: Sequence[str], timeout_s: float | None = 120.0, stdin: bytes = b""
+    ) -> agent.Completed:
+        """Runs a command in a guest, without a shell."""
+        with self.reaching(userid) as path:
+            try:
+                return agent.run(path, argv, timeout_s, [stdin])
+            except TimeoutError:
+                raise RunError(
+                    f"{userid} did not finish `{shlex.join(argv)}` within {timeout_s:g} s. "
+                    f"If it hangs, `FORCE {userid} IMMEDIATE` ends it."
+                ) from None
+
+    def shell(self, userid: str, script: str, timeout_s: float | None = 120.0) -> str:
+        """The output of a shell script that must succeed."""
+        done = self.execute(userid, ["sh", "-c", script], timeout_s)
+        if done.status:
+            output = (done.stdout + done.stderr).decode(errors="replace")
+            raise RunError(f"{userid}: `{script}` ended with status {done.status}\n{output}")
+        return done.stdout.decode(errors="replace")
+
+    @contextmanager
+    def reaching(self, userid: str) -> Iterator[Path]:
+        """Gives the socket of a guest's agent, and explains a failure to talk to it."""
+        try:
+            yield self.directory.agent_socket(userid)
+        except agent.NoAgentError:
+            # A guest's sockets close a moment before CP learns why it ended.
+            wait_until(lambda: not self.user(userid)["logged_on"], 1.0)
+            self.logged_on_guest(userid)
+            cause = "It may have been reset; try again."
+            if self.guests[userid] is not GuestKind.BUILT_ROOT:
+                cause = "Only the built root image runs one; use `cpsim console` instead."
+            raise RunError(f"the exec agent of {userid} does not answer. {cause}") from None
+
+    def wait_ready(self, *userids: str, timeout_s: float = BOOT_TIMEOUT_S) -> None:
+        """Waits for these guests to finish booting; by default, for all that were logged on."""
+        if not userids:
+            users = self.sample()["users"]
+            userids = tuple(u["userid"] for u in users if u["guest"] and u["logged_on"])
+        for _ in self.booting(userids, timeout_s=timeout_s):
+            pass
+
+    def booting(
+        self, begun: Iterable[str], queued: Iterable[str] = (), timeout_s: float = BOOT_TIMEOUT_S
+    ) -> Iterator[str]:
+        """Yields each guest as it becomes ready, and logs on a queued one in its place."""
+        watches = {userid: self._watch(userid) for userid in begun}
+        queue = iter(queued)
+        while watches:
+            users = users_by_id(self.sample())
+            for userid, watch in list(watches.items()):
+                if self._has_booted(users[userid], watch, timeout_s):
+                    del watches[userid]
+                    yield userid
+                    if following := next(queue, None):
+                        self._log_on(following)
+                        watches[following] = self._watch(following)
+            if watches:
+                time.sleep(BOOT_POLL_S)
+
+    def wait_logoff(self, userid: str, timeout_s: float) -> Ending:
+        """Waits for a user to log off, and returns why it did."""
+        if not wait_until(lambda: not self.user(userid)["logged_on"], timeout_s):
+            raise RunError(f"{userid} is still logged on after {timeout_s:g} s")
+        return self.user(userid)["ended"] or Ending(failed=False, reason="never logged on")
+
+    def _watch(self, userid: str) -> BootWatch:
+        sources = self.directory.agent_socket(userid), self.console_log(userid)
+        return BootWatch(self.guests[userid], *sources)
+
+    def _log_on(self, userid: str) -> None:
+        response = self.command(f"XAUTOLOG {userid}")
+        # A guest's own COMMAND statement or the operator may have been first.
+        if response.rc and not self.user(userid)["logged_on"]:
+            raise RunError(f"{userid} could not be logged on: {response.text}")
+
+    def _has_booted(self, user: UserSample, watch: BootWatch, timeout_s: float) -> bool:
+        userid = user["userid"]
+        if user["logged_on"] or self.guests[userid] is GuestKind.BARE_METAL:
+            if watch.is_ready(user["cpu_s"]):
+                return True
+            if watch.elapsed_s < timeout_s:
+                return False
+            problem = f"is not ready after {timeout_s:g} s"
+        elif user["ended"]:
+            problem = f"ended while booting: {user['ended']['reason']}"
+        else:
+            problem = "is not logged on"
+        output = last_lines(self.console_log(userid), 15) + last_lines(self.user_log(userid), 4)
+        raise RunError(f"{userid} {problem}{output}")

@@ -1,0 +1,16 @@
+"""Polling with a deadline."""
+
+import time
+from collections.abc import Callable
+
+POLL_S = 0.05
+
+
+def wait_until(condition: Callable[[], object], timeout_s: float) -> bool:
+    """Polls until the condition holds. Returns False if the time ran out first."""
+    deadline = time.monotonic() + timeout_s
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(POLL_S)
+    return True
