@@ -14,6 +14,13 @@ from cpsim.errors import CpsimError
 # Command name -> module in this package, whose attribute `command` is the click command.
 # Modules are imported on use, so that a quick command does not pay for the others.
 COMMANDS = {
+    "compare": "compare",
+    "console": "console",
+    "cp": "cp",
+    "down": "down",
+    "exec": "exec",
+    "run": "run",
+    "up": "up",
     "doctor": "doctor",
     "setup": "setup",
 }

@@ -1,0 +1,1 @@
+"""Runs the Apache workload on a system, measures it and reports the result."""

@@ -1,0 +1,100 @@
+"""The live engine: real guests under CP, loaded by `cpsim-load` on the host."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from cpsim import system
+from cpsim.build import ensure_products
+from cpsim.config.experiment import Experiment
+from cpsim.config.units import MIB
+from cpsim.errors import RunError
+from cpsim.experiment.bench import Bench, Clients, Json, Progress
+from cpsim.experiment.clients import generate_load
+from cpsim.experiment.system import check_experiment, system_spec
+from cpsim.experiment.verdict import CPU_LIMITED_SHARE
+from cpsim.experiment.webdisk import WebDisk
+from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
+from cpsim.system.host_memory import HostMemory
+
+ASK_GUEST_TIMEOUT_S = 10.0
+
+
+class LiveEngine:
+    def check(self, experiment: Experiment) -> None:
+        check_experiment(experiment)
+
+    @contextmanager
+    def start(
+        self, experiment: Experiment, log_directory: Path | None, progress: Progress
+    ) -> Iterator[Bench]:
+        spec = system_spec(experiment)
+        with system.start(spec, log_directory=log_directory, progress=progress) as running:
+            yield LiveBench(experiment, running)
+
+
+class LiveBench:
+    def __init__(self, experiment: Experiment, running: system.RunningSystem) -> None:
+        products = ensure_products()
+        self._experiment = experiment
+        self._running = running
+        self._load = products.load
+        self.control = running.control
+        self.decisions_log = running.decisions_log
+        self.versions = products.versions
+
+    def clients(self, prime: bool) -> AbstractContextManager[Clients]:
+        userids = self._experiment.servers.userids
+        sockets = {userid: self._running.http_socket(userid) for userid in userids}
+        checksums = WebDisk.of(self._experiment.workload).checksums()
+        return generate_load(self._load, self._experiment, sockets, checksums, prime)
+
+    def balloon_pages(self, userid: str) -> int | None:
+        argv = ["cat", "/proc/sys/vm/cmm_pages"]
+        try:
+            return int(self._running.execute(userid, argv, ASK_GUEST_TIMEOUT_S).stdout)
+        except (RunError, ValueError):
+            return None
+
+    def watch_host(self) -> Callable[[], Json | None]:
+        memory_before = self._running.host_memory()
+        busy_before, total_before = _processor_ticks()
+
+        def figures() -> Json:
+            busy, total = _processor_ticks()
+            share = (busy - busy_before) / max(1, total - total_before)
+            memory = max(memory_before, self._running.host_memory(), key=lambda m: m.total_bytes)
+            return {
+                "processors": len(os.sched_getaffinity(0)),
+                "cpu_busy": round(share, 3),
+                "cpu_limited": share >= CPU_LIMITED_SHARE,
+                **self._describe_memory(memory),
+            }
+
+        return figures
+
+    def _describe_memory(self, memory: HostMemory) -> Json:
+        tiers, servers = self._experiment.system, self._experiment.servers
+        overhead = FIXED_OVERHEAD_BYTES + servers.count * GUEST_OVERHEAD_BYTES
+        sizes = {
+            "memory_mib": memory.total_bytes,
+            "memory_bound_mib": tiers.storage + tiers.xstor + overhead,
+            "process_mib": memory.process_bytes,
+            "shared_mib": memory.shared_bytes,
+            "page_cache_mib": memory.page_cache_bytes,
+        }
+        return {name: round(size / MIB, 1) for name, size in sizes.items()}
+
+
+def _processor_ticks() -> tuple[int, int]:
+    """Busy and total clock ticks of the processors that we may run on."""
+    ours = {f"cpu{number}" for number in os.sched_getaffinity(0)}
+    idle = total = 0
+    for name, *fields in map(str.split, Path("/proc/stat").read_text().splitlines()):
+        if name in ours:
+            # user, nice, system, idle, iowait, irq, softirq, steal; the rest repeat user and nice
+            ticks = [int(field) for field in fields[:8]]
+            idle += ticks[3] + ticks[4]
+            total += sum(ticks)
+    return total - idle, total

@@ -1,0 +1,95 @@
+"""Follows a run tick by tick on CP's clock, and keeps what the result needs of all phases."""
+
+import json
+from collections import Counter
+
+from cpsim.experiment.bench import Bench, Clients, Json
+from cpsim.experiment.span import Span
+from vmrm.sample import PAGES_PER_MIB, users_by_id
+
+TICK_S = 1.0
+SERIES_RATES = (
+    "stolen_unused",
+    "stolen_volatile",
+    "stolen_stable",
+    "xstor_in",
+    "xstor_out",
+    "dasd_in",
+    "dasd_out",
+    "mdc_hits",
+    "mdc_misses",
+    "diag10_pages",
+)
+
+
+class Monitor:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._inflated: set[str] = set()
+        self.sample = bench.control.sample()
+        self.whole = Span(self.sample, self.sample)
+        self.series: list[Json] = []
+        self.peak_balloon_pages: Counter[str] = Counter()
+
+    @property
+    def time_s(self) -> float:
+        return self.sample["time_s"]
+
+    def tick(self, phase: str, clients: Clients, seconds: float = TICK_S) -> Span:
+        sample = self._bench.control.sample(at_s=self.time_s + seconds)
+        span = Span.between(self.sample, sample, clients.take())
+        self.sample = sample
+        self.whole.extend(span)
+        self.series.append(_point(phase, span))
+        self._follow_balloons(span)
+        return span
+
+    def decisions(self) -> list[Json]:
+        """VMRM's log so far, without a line that is still being written."""
+        log = self._bench.decisions_log
+        lines = log.read_text(encoding="utf-8").split("\n")[:-1] if log.exists() else []
+        return [json.loads(line) for line in lines]
+
+    def read_balloons(self, still_inflating: frozenset[str] = frozenset()) -> None:
+        """Asks each guest whose balloon has grown since it was last asked."""
+        for userid in sorted(self._inflated - still_inflating):
+            pages = self._bench.balloon_pages(userid)
+            if pages is None:
+                pages = self._released_pages(userid)
+            self.peak_balloon_pages[userid] = max(self.peak_balloon_pages[userid], pages)
+        self._inflated &= still_inflating
+
+    def _follow_balloons(self, span: Span) -> None:
+        """Asking disturbs a guest, so it is asked only when its balloon comes to rest."""
+        earlier = users_by_id(span.start)
+        inflating = frozenset(
+            userid
+            for userid, user in users_by_id(span.end).items()
+            if user["counters"]["diag10_pages"] > earlier[userid]["counters"]["diag10_pages"]
+        )
+        self._inflated |= inflating
+        self.read_balloons(inflating)
+
+    def _released_pages(self, userid: str) -> int:
+        census = users_by_id(self._bench.control.sample(census=True))[userid]["census"]
+        return census["released"] if census else 0
+
+
+def _point(phase: str, span: Span) -> Json:
+    end = span.end
+    pages = {
+        "free": end["storage"]["free_frames"],
+        "resident": sum(user["resident_pages"] for user in end["users"]),
+        "mdc": end["mdc"]["storage_pages"] + end["mdc"]["xstor_pages"],
+        "xstor": end["storage"]["xstor_used"],
+        "paging": end["storage"]["paging_used"],
+    }
+    return {
+        "time_s": round(end["time_s"], 2),
+        "phase": phase,
+        "tx_per_s": round(span.transactions / span.seconds, 2),
+        "errors": span.errors,
+        "cpu_cores": round(span.cpu_s / span.seconds, 2),
+        **{f"{name}_per_s": round(span.rate(name)) for name in SERIES_RATES},
+        **{f"{name}_mib": round(count / PAGES_PER_MIB, 1) for name, count in pages.items()},
+    }

@@ -1,0 +1,131 @@
+"""The method of a run, the same for every mode and engine: prime, settle, measure."""
+
+from dataclasses import dataclass
+
+from cpsim.config.experiment import Experiment
+from cpsim.experiment.bench import Bench, Clients, Json, Progress, Tally
+from cpsim.experiment.monitor import TICK_S, Monitor
+from cpsim.experiment.span import Span
+from cpsim.experiment.steady import Steadiness
+from vmrm.balloon import USERID as VMRM_USERID
+from vmrm.sample import UserSample, users_by_id
+
+PRIMING_TICK_S = 0.5
+PROGRESS_EVERY_S = 15.0
+
+
+@dataclass(frozen=True)
+class Measurement:
+    monitor: Monitor
+    priming: Span
+    # What was still changing when the wait for a steady state ran out.
+    unsettled: str | None
+    settle_s: float
+    measured: Span
+    host: Json | None
+    failed_guests: list[Json]
+
+
+def measure(experiment: Experiment, bench: Bench, progress: Progress) -> Measurement:
+    return _Procedure(experiment, bench, progress).run()
+
+
+class _Procedure:
+    def __init__(self, experiment: Experiment, bench: Bench, progress: Progress) -> None:
+        self._experiment = experiment
+        self._bench = bench
+        self._progress = progress
+        self._monitor = Monitor(bench)
+        self._reported_s = self._monitor.time_s
+
+    def run(self) -> Measurement:
+        priming = self._prime()
+        with self._bench.clients(prime=False) as clients:
+            unsettled = self._settle(clients)
+            host_figures = self._bench.watch_host()
+            # Whatever the watch cost to set up is not part of the measured interval.
+            self._monitor.tick("settle", clients, TICK_S / 10)
+            measured = self._measure(clients)
+            host = host_figures()
+            failed_guests = self._find_failed_guests(clients)
+        self._monitor.read_balloons()
+        settle_s = measured.start["time_s"] - priming.end["time_s"]
+        return Measurement(
+            self._monitor, priming, unsettled, settle_s, measured, host, failed_guests
+        )
+
+    def _prime(self) -> Span:
+        """Fills the caches with disks at full speed, which saves minutes where CP thrashes."""
+        requests = self._experiment.servers.count * self._experiment.workload.files
+        self._report(f"priming: {requests} requests", now=True)
+        self._bench.control.set_disk_delay(False)
+        with self._bench.clients(prime=True) as clients:
+            span = self._monitor.tick("prime", clients, PRIMING_TICK_S)
+            while not all(tally.finished for tally in span.tallies.values()):
+                span.extend(self._monitor.tick("prime", clients, PRIMING_TICK_S))
+                self._report(f"priming: {span.transactions} of {requests} requests done")
+        self._bench.control.set_disk_delay(self._experiment.system.disk_delay)
+        return span
+
+    def _settle(self, clients: Clients) -> str | None:
+        run, monitor = self._experiment.run, self._monitor
+        self._report("waiting for steady paging and balloons", now=True)
+        vmrm_interval_s = self._experiment.vmrm.interval if run.mode.cmm1 else None
+        steadiness = Steadiness(monitor.sample, run.measure, vmrm_interval_s)
+        deadline_s = monitor.time_s + run.settle
+        while obstacle := steadiness.obstacle(next(reversed(monitor.decisions()), None)):
+            if monitor.time_s >= deadline_s or self._vmrm_ending():
+                return obstacle
+            self._report(f"not steady yet: {obstacle}")
+            steadiness.add(monitor.tick("settle", clients).end)
+        return None
+
+    def _measure(self, clients: Clients) -> Span:
+        seconds = self._experiment.run.measure
+        self._report(f"measuring for {seconds:g} s", now=True)
+        span = Span(self._monitor.sample, self._monitor.sample)
+        while (left_s := seconds - span.seconds) > 0:
+            # The last tick takes up the remainder, so that none is too short to give rates.
+            span.extend(
+                self._monitor.tick("measure", clients, TICK_S if left_s > 2 * TICK_S else left_s)
+            )
+            self._report(f"measuring: {span.transactions / span.seconds:.1f} tx/s so far")
+        return span
+
+    def _find_failed_guests(self, clients: Clients) -> list[Json]:
+        """A slow server and a hung one look alike until its open request ends or times out."""
+        tallies = self._monitor.whole.tallies
+        suspects = {userid for userid, tally in tallies.items() if tally.waiting_s > 0}
+        while suspects := {userid for userid in suspects if not tallies[userid].failing}:
+            tick = self._monitor.tick("confirm", clients, TICK_S / 4)
+            suspects = {userid for userid in suspects if _silent(tick.tallies[userid])}
+        users = users_by_id(self._monitor.sample)
+        reasons = {userid: _failure(users[userid], tally) for userid, tally in tallies.items()}
+        reasons[VMRM_USERID] = self._vmrm_ending()
+        return [{"userid": userid, "reason": why} for userid, why in reasons.items() if why]
+
+    def _vmrm_ending(self) -> str | None:
+        if not self._experiment.run.mode.cmm1:
+            return None
+        return _ending(users_by_id(self._monitor.sample)[VMRM_USERID])
+
+    def _report(self, text: str, now: bool = False) -> None:
+        if now or self._monitor.time_s - self._reported_s >= PROGRESS_EVERY_S:
+            self._reported_s = self._monitor.time_s
+            self._progress(text)
+
+
+def _silent(tally: Tally) -> bool:
+    return tally.waiting_s > 0 and not (tally.latencies_ms or tally.bad_bodies)
+
+
+def _ending(user: UserSample) -> str | None:
+    if user["logged_on"]:
+        return None
+    return f"logged off: {user['ended']['reason']}" if user["ended"] else "logged off"
+
+
+def _failure(user: UserSample, tally: Tally) -> str | None:
+    if tally.failing and user["logged_on"]:
+        return f"{'hung' if tally.timeouts else 'not serving'}: {tally.failing}"
+    return _ending(user)

@@ -1,0 +1,126 @@
+"""One run's entry in result.json. docs/results.md describes the fields."""
+
+import math
+from collections.abc import Sequence
+
+from cpsim.config.experiment import Experiment
+from cpsim.experiment.bench import Json
+from cpsim.experiment.procedure import Measurement
+from cpsim.experiment.span import Span
+from vmrm.sample import PAGE_BYTES, PAGES_PER_MIB, users_by_id
+
+
+def describe_run(
+    experiment: Experiment, engine: str, versions: dict[str, str], run: Measurement
+) -> Json:
+    defined = experiment.servers.count * experiment.server_storage()
+    guests = _guests(experiment, run)
+    return {
+        "mode": experiment.run.mode.name,
+        "engine": engine,
+        "servers": experiment.servers.count,
+        "overcommit": round(defined / experiment.system.storage, 3),
+        **_service(run.measured),
+        **_paging(run.measured),
+        **_cooperation(run),
+        "min_guest_mib": min(guest["min_mib"] for guest in guests),
+        "settled": run.unsettled is None,
+        "unsettled_reason": run.unsettled,
+        "settle_seconds": round(run.settle_s, 1),
+        "failed_guests": run.failed_guests,
+        "priming": {**_requests(run.priming), "disk_delay": False},
+        "whole_run": _requests(run.monitor.whole),
+        "host": run.host,
+        "device_model": run.measured.end["devices"],
+        "config": experiment.resolved(),
+        "versions": versions,
+        "guests": guests,
+        "vmrm_decisions": run.monitor.decisions(),
+        "series": run.monitor.series,
+    }
+
+
+def percentile(ascending: Sequence[float], percent: int) -> float | None:
+    """By nearest rank, so that the figure is one that occurred."""
+    if not ascending:
+        return None
+    return round(ascending[math.ceil(percent * len(ascending) / 100) - 1], 1)
+
+
+def _ratio(part: float, whole: float, digits: int) -> float | None:
+    return round(part / whole, digits) if whole else None
+
+
+def _requests(span: Span) -> Json:
+    return {
+        "seconds": round(span.seconds, 2),
+        "transactions": span.transactions,
+        "errors": span.errors,
+        "timeouts": sum(tally.timeouts for tally in span.tallies.values()),
+        "bad_bodies": span.bad_bodies,
+    }
+
+
+def _service(span: Span) -> Json:
+    latencies = sorted(ms for tally in span.tallies.values() for ms in tally.latencies_ms)
+    return {
+        **_requests(span),
+        "tx_per_s": round(span.transactions / span.seconds, 2),
+        "latency_ms": {f"p{percent}": percentile(latencies, percent) for percent in (50, 95, 99)},
+        "cpu_ms_per_tx": _ratio(1000 * span.cpu_s, span.transactions, 1),
+        "cpu_cores": round(span.cpu_s / span.seconds, 2),
+    }
+
+
+def _paging(span: Span) -> Json:
+    start, end, counts = span.start, span.end, span.counts
+    del counts["diag10_pages"], counts["smsgs_received"]  # These are given for the whole run.
+    paging_volume_s = span.seconds * end["devices"]["paging_volumes"]
+    user_volume_s = span.seconds * end["devices"]["user_volumes"]
+    return {
+        **counts,
+        "mdc_hit_ratio": _ratio(counts["mdc_hits"], counts["mdc_hits"] + counts["mdc_misses"], 4),
+        "mdc_mib": _mib(end["mdc"]["storage_pages"] + end["mdc"]["xstor_pages"]),
+        "paging_used_mib": _mib(end["storage"]["paging_used"]),
+        "paging_busy": _ratio(end["paging_busy_s"] - start["paging_busy_s"], paging_volume_s, 3),
+        "user_disk_busy": _ratio(
+            end["user_disk_busy_s"] - start["user_disk_busy_s"], user_volume_s, 3
+        ),
+    }
+
+
+def _cooperation(run: Measurement) -> Json:
+    counters, decisions = run.monitor.sample["counters"], run.monitor.decisions()
+    last_entries = {guest["userid"]: guest for each in decisions for guest in each["guests"]}
+    return {
+        "diag10_pages": counters["diag10_pages"],
+        "shrink_messages": sum(
+            guest["action"] != "hold" and not guest["refused"]
+            for decision in decisions
+            for guest in decision["guests"]
+        ),
+        "balloon_reversals": sum(guest["reversals"] for guest in last_entries.values()),
+    }
+
+
+def _guests(experiment: Experiment, run: Measurement) -> list[Json]:
+    users = users_by_id(run.measured.end)
+    defined_pages = experiment.server_storage() // PAGE_BYTES
+    return [
+        {
+            "userid": userid,
+            "transactions": len(tally.latencies_ms),
+            "errors": tally.errors,
+            "bad_bodies": tally.bad_bodies,
+            "cpu_s": round(run.measured.user_cpu_s[userid], 2),
+            "min_mib": _mib(defined_pages - run.monitor.peak_balloon_pages[userid]),
+            "resident_mib": _mib(users[userid]["resident_pages"]),
+            "xstor_mib": _mib(users[userid]["xstor_pages"]),
+            "dasd_mib": _mib(users[userid]["dasd_pages"]),
+        }
+        for userid, tally in run.measured.tallies.items()
+    ]
+
+
+def _mib(pages: int) -> float:
+    return round(pages / PAGES_PER_MIB, 1)

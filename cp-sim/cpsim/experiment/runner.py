@@ -1,0 +1,78 @@
+"""Runs a list of experiments, such as one for each mode, and keeps the result."""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from cpsim.config.experiment import Experiment
+from cpsim.errors import InputError, RunError
+from cpsim.experiment import verdict
+from cpsim.experiment.bench import Engine, Json, Progress
+from cpsim.experiment.live import LiveEngine
+from cpsim.experiment.procedure import measure
+from cpsim.experiment.result import describe_run
+from vmrm.control import ControlError
+
+SCHEMA = 1
+ENGINES: dict[str, Engine] = {"live": LiveEngine()}
+
+
+def run_all(
+    experiments: Sequence[Experiment], engine: str, out: Path | None, progress: Progress
+) -> Json:
+    """Checks them all before any starts, and saves after each, so that a later one costs none."""
+    for experiment in experiments:
+        ENGINES[engine].check(experiment)
+    if out:
+        _check_writable(out)
+    result: Json = {"schema": SCHEMA, "runs": [], "aborted": []}
+    for number, experiment in enumerate(experiments, start=1):
+        mode = experiment.run.mode.name
+        logs = out / "logs" / f"{number}-{mode}" if out else None
+        report = _prefixed(progress, f"[{number}/{len(experiments)} {mode}]")
+        try:
+            result["runs"].append(run_one(experiment, engine, logs, report))
+        except (RunError, ControlError) as error:
+            report(f"aborted: {error}")
+            result["aborted"].append({"mode": mode, "error": str(error)})
+        if out:
+            _save(result, out)
+    return result
+
+
+def run_one(experiment: Experiment, engine: str, logs: Path | None, progress: Progress) -> Json:
+    with ENGINES[engine].start(experiment, logs, progress) as bench:
+        run = describe_run(experiment, engine, bench.versions, measure(experiment, bench, progress))
+    progress(f"{run['tx_per_s']:.1f} tx/s")
+    return run | {"problems": verdict.problems(run), "warnings": verdict.warnings(run)}
+
+
+def failures(result: Json) -> list[str]:
+    return [f"{run['mode']}: {text}" for run in result["runs"] for text in run["problems"]] + [
+        f"{run['mode']}: {run['error']}" for run in result["aborted"]
+    ]
+
+
+def to_json(result: Json) -> str:
+    return json.dumps(result, indent=1, allow_nan=False)
+
+
+def _prefixed(progress: Progress, prefix: str) -> Progress:
+    return lambda text: progress(f"{prefix} {text}")
+
+
+def _check_writable(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise InputError(
+            f"--out {out}: {error.strerror}; name a directory that you can write to"
+        ) from None
+
+
+def _save(result: Json, out: Path) -> None:
+    draft = out / "result.json.new"
+    draft.write_text(to_json(result) + "\n", encoding="utf-8")
+    draft.replace(out / "result.json")

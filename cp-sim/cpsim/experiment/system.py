@@ -1,0 +1,69 @@
+"""The system that an experiment describes."""
+
+from cpsim.config import hardware
+from cpsim.config.experiment import Experiment
+from cpsim.config.units import format_size
+from cpsim.errors import InputError
+from cpsim.experiment.webdisk import check_room, ensure_web_disk
+from cpsim.system.checks import check_system
+from cpsim.system.spec import MIN_LINUX_BYTES, DiskSpec, GuestSpec, SystemSpec, VmrmSpec
+
+WEB_DEVICE = 0x0200
+
+
+def check_experiment(experiment: Experiment) -> None:
+    """Raises `InputError` if this machine cannot run the experiment. Builds nothing."""
+    _check_server_size(experiment)
+    check_system(_describe(experiment, disks=()))
+    check_room(experiment.workload)
+
+
+def system_spec(experiment: Experiment) -> SystemSpec:
+    """The system for `experiment.run.mode`. Builds the web disk if the cache lacks it."""
+    check_experiment(experiment)
+    web = ensure_web_disk(experiment.workload)
+    return _describe(experiment, disks=(DiskSpec(WEB_DEVICE, web.image),))
+
+
+def _describe(experiment: Experiment, disks: tuple[DiskSpec, ...]) -> SystemSpec:
+    mode = experiment.run.mode
+    parameters = (
+        *mode.kernel_parameters,
+        f"cpsim.web={WEB_DEVICE:04x}",
+        f"cpsim.apache={experiment.workload.delivery}",
+    )
+    guests = [
+        GuestSpec(
+            userid,
+            experiment.server_storage(),
+            cpus=experiment.servers.cpus,
+            parameters=parameters,
+            disks=disks,
+        )
+        for userid in experiment.servers.userids
+    ]
+    vmrm = VmrmSpec("NOTIFY MEMORY LINUX*\n", experiment.vmrm.floor, experiment.vmrm.interval)
+    return hardware.system_spec(
+        experiment.system,
+        experiment.disks,
+        guests,
+        vmrm if mode.cmm1 else None,
+        experiment.run.seed,
+    )
+
+
+def _check_server_size(experiment: Experiment) -> None:
+    least, servers = format_size(MIN_LINUX_BYTES), experiment.servers
+    if servers.storage < MIN_LINUX_BYTES:
+        raise InputError(
+            f"servers.storage = {format_size(servers.storage)} is too small to boot Linux; "
+            f"give each server at least {least}"
+        )
+    if experiment.server_storage() < MIN_LINUX_BYTES:
+        fitting = experiment.system.storage // MIN_LINUX_BYTES
+        fewer = f"lower servers.count to {fitting}, or " if fitting else ""
+        raise InputError(
+            f"mode partition leaves each of {servers.count} servers "
+            f"{format_size(experiment.server_storage())}, and Linux needs {least} to boot; {fewer}"
+            f"raise system.storage to {format_size(servers.count * MIN_LINUX_BYTES)}"
+        )

@@ -1,0 +1,113 @@
+"""A result as text: a column for each run, a row for each figure."""
+
+import textwrap
+from collections.abc import Callable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from cpsim.config.units import format_size
+from cpsim.experiment.bench import Json
+
+WIDTH = 80
+RUNS_PER_TABLE = 4
+
+Figure = Callable[[Json], float | None]
+Row = tuple[str, str, Figure]
+
+
+def _field(name: str) -> Figure:
+    return lambda run: run[name]
+
+
+def _inside(group: str, name: str) -> Figure:
+    return lambda run: run[group][name] if run[group] else None
+
+
+def _per_second(*names: str) -> Figure:
+    return lambda run: sum(run[name] for name in names) / run["seconds"]
+
+
+SERVICE: list[Row] = [
+    ("Latency p50, ms", ",.0f", _inside("latency_ms", "p50")),
+    ("Latency p99, ms", ",.0f", _inside("latency_ms", "p99")),
+    ("Errors", ",", _field("errors")),
+    ("Bad bodies", ",", _field("bad_bodies")),
+]
+MEMORY: list[Row] = [
+    ("Stolen unused, pages/s", ",.0f", _per_second("stolen_unused")),
+    ("Stolen volatile, pages/s", ",.0f", _per_second("stolen_volatile")),
+    ("Stolen stable, pages/s", ",.0f", _per_second("stolen_stable")),
+    ("Xstor in + out, pages/s", ",.0f", _per_second("xstor_in", "xstor_out")),
+    ("DASD in + out, pages/s", ",.0f", _per_second("dasd_in", "dasd_out")),
+    ("Paging volumes busy", ".0%", _field("paging_busy")),
+    ("Paging space used, MiB", ",.0f", _field("paging_used_mib")),
+    ("Minidisk cache hits", ".0%", _field("mdc_hit_ratio")),
+    ("Smallest guest, MiB", ",.0f", _field("min_guest_mib")),
+]
+HOST: list[Row] = [
+    ("CPU per transaction, ms", ",.1f", _field("cpu_ms_per_tx")),
+    ("Host CPU busy", ".0%", _inside("host", "cpu_busy")),
+    ("Host memory, MiB", ",.0f", _inside("host", "memory_mib")),
+]
+
+
+def render(runs: Sequence[Json]) -> str:
+    """The runs must differ only in their mode."""
+    console = Console(width=WIDTH, markup=False, highlight=False, color_system=None)
+    with console.capture() as captured:
+        for first in range(0, len(runs), RUNS_PER_TABLE):
+            console.print(_table(runs[first : first + RUNS_PER_TABLE], _rate_rows(runs)))
+    remarks = [f"Note, {run['mode']}: {text}." for run in runs for text in run["warnings"]]
+    lines = [
+        textwrap.fill(_heading(runs[0]), WIDTH),
+        *(line.rstrip() for line in captured.get().splitlines()),
+        *(textwrap.fill(text, WIDTH) for text in [_provenance(runs[0]), *remarks]),
+    ]
+    return "\n".join(lines)
+
+
+def _rate_rows(runs: Sequence[Json]) -> list[Row]:
+    rows: list[Row] = [("Transactions/s", ",.1f", _field("tx_per_s"))]
+    baseline = next((run for run in runs if run["mode"] == "none"), runs[0])
+    if len(runs) > 1 and baseline["tx_per_s"]:
+        label = f"  times {baseline['mode']}"
+        rows.append((label, ".2f", lambda run: run["tx_per_s"] / baseline["tx_per_s"]))
+    return rows
+
+
+def _table(runs: Sequence[Json], rate_rows: list[Row]) -> Table:
+    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
+    for run in runs:
+        table.add_column(run["mode"], justify="right", min_width=7, overflow="fold")
+    for section in (rate_rows + SERVICE, MEMORY, HOST):
+        for label, style, figure in section:
+            values = (figure(run) for run in runs)
+            table.add_row(label, *("-" if v is None else format(v, style) for v in values))
+        table.add_section()
+    return table
+
+
+def _heading(run: Json) -> str:
+    system, servers, workload = (run["config"][name] for name in ("system", "servers", "workload"))
+    return (
+        f"{servers['count']} Apache servers of {format_size(servers['storage'])} in "
+        f"{format_size(system['storage'])} of storage "
+        f"({servers['count'] * servers['storage'] / system['storage']:.1f} to 1) and "
+        f"{format_size(system['xstor'])} of xstor, serving {workload['files']} files of "
+        f"{format_size(workload['file_size'])}; {run['config']['run']['measure']:g} s measured."
+    )
+
+
+def _provenance(run: Json) -> str:
+    devices = run["device_model"]
+    source = f"Figures are from the {run['engine']} engine"
+    if not devices["delay"]:
+        return f"{source}, with disks at the host's speed."
+    return (
+        f"{source}. Disk service time is modelled: {devices['paging_volumes']} paging and "
+        f"{devices['user_volumes']} user volumes, {devices['io_ms']:g} ms an I/O plus "
+        f"{devices['page_ms']:g} ms a page, paging blocks of {devices['block_pages']} pages. "
+        "Priming ran without that delay."
+    )

@@ -1,0 +1,44 @@
+"""What a reader must know about a run: why it failed, and what weakens its figures."""
+
+from cpsim.experiment.bench import Json
+
+# The host's processors are the limit when they are this busy.
+CPU_LIMITED_SHARE = 0.85
+# Other programs disturb a run when they take this share of the processors.
+DISTURBED_SHARE = 0.25
+
+
+def problems(run: Json) -> list[str]:
+    """Any of these fails the run."""
+    found = [f"{guest['userid']} {guest['reason']}" for guest in run["failed_guests"]]
+    if bad_bodies := run["whole_run"]["bad_bodies"]:
+        found.append(f"{bad_bodies} response bodies had the wrong checksum")
+    if not run["transactions"]:
+        found.append("no request succeeded in the measured interval")
+    return found
+
+
+def warnings(run: Json) -> list[str]:
+    found = []
+    if not run["settled"]:
+        found.append(
+            f"never settled in {run['settle_seconds']:.0f} s ({run['unsettled_reason']}); "
+            "raise run.settle"
+        )
+    whole = run["whole_run"]
+    if whole["errors"]:
+        found.append(
+            f"{whole['errors']} requests failed, {run['errors']} of them while measuring; "
+            f"{whole['timeouts']} timed out"
+        )
+    return found + (_host_warnings(run["host"], run["cpu_cores"]) if run["host"] else [])
+
+
+def _host_warnings(host: Json, own_cores: float) -> list[str]:
+    found = []
+    if host["cpu_limited"]:
+        found.append(f"limited by host CPU, which was {host['cpu_busy']:.0%} busy")
+    others = host["cpu_busy"] - own_cores / host["processors"]
+    if others >= DISTURBED_SHARE:
+        found.append(f"other programs took about {others:.0%} of the host's CPU")
+    return found

@@ -1,0 +1,88 @@
+//! What each server's connections have seen.
+
+use crate::http::Failure;
+use serde::Serialize;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Instant;
+
+pub enum Outcome {
+    Good,
+    BadBody,
+    Failed(Failure),
+}
+
+#[derive(Default, Serialize)]
+pub struct Tally {
+    /// One entry for each correct response.
+    latencies_ms: Vec<f32>,
+    bad_bodies: u64,
+    /// Failed requests, including the timeouts.
+    errors: u64,
+    timeouts: u64,
+    /// Why the latest request failed, if it did.
+    failing: Option<String>,
+    /// The age of the oldest request that is still open.
+    waiting_s: f64,
+    /// No connection has anything left to request.
+    finished: bool,
+}
+
+pub struct Server(Mutex<State>);
+
+struct State {
+    tally: Tally,
+    /// For each connection, when its open request began.
+    began: Vec<Option<Instant>>,
+    working: usize,
+}
+
+impl Server {
+    pub fn new(connections: usize) -> Self {
+        Self(Mutex::new(State {
+            tally: Tally::default(),
+            began: vec![None; connections],
+            working: connections,
+        }))
+    }
+
+    /// Times and counts one request. Returns false if it failed.
+    pub fn record(&self, connection: usize, request: impl FnOnce() -> Outcome) -> bool {
+        let began = Instant::now();
+        self.state().began[connection] = Some(began);
+        let outcome = request();
+        let latency_ms = began.elapsed().as_secs_f32() * 1000.0;
+        let mut state = self.state();
+        state.began[connection] = None;
+        let tally = &mut state.tally;
+        tally.failing = None;
+        match outcome {
+            Outcome::Good => tally.latencies_ms.push(latency_ms),
+            Outcome::BadBody => tally.bad_bodies += 1,
+            Outcome::Failed(failure) => {
+                tally.errors += 1;
+                tally.timeouts += u64::from(matches!(failure, Failure::Timeout));
+                tally.failing = Some(failure.to_string());
+            }
+        }
+        tally.failing.is_none()
+    }
+
+    pub fn connection_finished(&self) {
+        self.state().working -= 1;
+    }
+
+    /// Returns the counts so far, and starts again from zero.
+    pub fn take(&self) -> Tally {
+        let mut state = self.state();
+        let mut tally = std::mem::take(&mut state.tally);
+        state.tally.failing.clone_from(&tally.failing);
+        let oldest = state.began.iter().flatten().min();
+        tally.waiting_s = oldest.map_or(0.0, |began| began.elapsed().as_secs_f64());
+        tally.finished = state.working == 0;
+        tally
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().expect("no thread panics with the tally")
+    }
+}

@@ -1,0 +1,94 @@
+"""What happened between two monitor samples, in the terms that the policy needs."""
+
+from dataclasses import dataclass
+
+from vmrm.sample import Sample, UserSample, users_by_id
+
+# CP is short of storage when it takes or reads back this share of its frames each second.
+SHORTAGE_SHARE_PER_S = 0.0002
+# A guest that reads its disks or touches new pages this often would use more storage.
+HUNGRY_READS_PER_S = 0.5
+HUNGRY_TOUCHES_PER_S = 64
+# A cache that grows by more than this share in an interval has not got all that it wants.
+CACHE_GROWTH_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class GuestUse:
+    user: UserSample
+    # None if the guest logged on or was reset during the interval, so that rates are unknown.
+    hungry: bool | None
+
+    @property
+    def held_pages(self) -> int:
+        """Pages that CP keeps for the guest, in any tier."""
+        return self.user["resident_pages"] + self.user["xstor_pages"] + self.user["dasd_pages"]
+
+    @property
+    def demand_pages(self) -> int:
+        """A guest is taken to want all its storage unless it is known to be content."""
+        return self.held_pages if self.hungry is False else self.user["storage_pages"]
+
+
+@dataclass(frozen=True)
+class Observation:
+    frames: int
+    xstor_pages: int
+    # Steals of pages in use, plus reads from paging DASD. Unused pages cost nothing to take.
+    pressure_per_s: float
+    cache_pages: int
+    cache_max_pages: int
+    # The minidisk cache has stopped growing although it could, so its size is its need.
+    cache_content: bool
+    guests: dict[str, GuestUse]
+
+    @property
+    def shortage(self) -> bool:
+        return self.pressure_per_s > SHORTAGE_SHARE_PER_S * self.frames
+
+    @property
+    def idle(self) -> bool:
+        return not self.shortage and all(use.hungry is False for use in self.guests.values())
+
+
+def observe(before: Sample, now: Sample) -> Observation:
+    seconds = now["time_s"] - before["time_s"]
+    earlier = users_by_id(before)
+    mdc = now["mdc"]
+    cache_max = mdc["storage_limits"]["max_pages"] + mdc["xstor_limits"]["max_pages"]
+    return Observation(
+        frames=now["storage"]["frames"],
+        xstor_pages=now["storage"]["xstor_pages"],
+        pressure_per_s=(_pressure(now) - _pressure(before)) / seconds,
+        cache_pages=_cache_pages(now),
+        cache_max_pages=cache_max if mdc["on"] else 0,
+        cache_content=_cache_content(before, now),
+        guests={
+            user["userid"]: GuestUse(user, _hungry(earlier.get(user["userid"]), user, seconds))
+            for user in now["users"]
+            if user["guest"] and user["logged_on"]
+        },
+    )
+
+
+def _pressure(sample: Sample) -> int:
+    counters = sample["counters"]
+    return counters["stolen_stable"] + counters["stolen_volatile"] + counters["dasd_in"]
+
+
+def _cache_pages(sample: Sample) -> int:
+    return sample["mdc"]["storage_pages"] + sample["mdc"]["xstor_pages"]
+
+
+def _cache_content(before: Sample, now: Sample) -> bool:
+    hits = now["counters"]["mdc_hits"] - before["counters"]["mdc_hits"]
+    misses = now["counters"]["mdc_misses"] - before["counters"]["mdc_misses"]
+    return hits > 0 and misses <= CACHE_GROWTH_SHARE * min(hits, _cache_pages(now))
+
+
+def _hungry(before: UserSample | None, now: UserSample, seconds: float) -> bool | None:
+    if before is None or before["resets"] != now["resets"]:
+        return None
+    reads = now["counters"]["disk_reads"] - before["counters"]["disk_reads"]
+    touches = now["counters"]["first_touches"] - before["counters"]["first_touches"]
+    return reads >= HUNGRY_READS_PER_S * seconds or touches >= HUNGRY_TOUCHES_PER_S * seconds
