@@ -11,13 +11,13 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from cpsim.build import ensure_products
-from cpsim.errors import InputError, RunError
+from cpsim.errors import RunError
 from cpsim.system import rundir
 from cpsim.system.checks import check_system
 from cpsim.system.cp_process import END_S, CpProcess
 from cpsim.system.definition import Definition, paging_directory
 from cpsim.system.images import lock_images
-from cpsim.system.logs import Logs, default_logs, prune_logs
+from cpsim.system.logs import UNNAMED_PREFIX, Logs, default_logs, prune_logs
 from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.qemu import all_disks
 from cpsim.system.rundir import RunDirectory
@@ -46,7 +46,9 @@ def start(
     that ends without an error. Logs are kept if the system has a name or a log directory, or if
     something failed.
     """
-    directory = rundir.run_directory(name or f"run-{os.getpid()}-{secrets.token_hex(2)}")
+    directory = rundir.run_directory(
+        name or f"{UNNAMED_PREFIX}{os.getpid()}-{secrets.token_hex(2)}"
+    )
     check_system(spec)
     logs = Logs(log_directory.absolute()) if log_directory else default_logs(directory.path.name)
     definition = Definition(spec, ensure_products(), directory, logs)
@@ -95,7 +97,7 @@ def stop(name: str) -> bool:
     wait_until(lambda: directory.manifest.exists() or not directory.path.exists(), END_S)
     with suppress(FileNotFoundError, ProcessLookupError):
         _end_cp(Manifest.read(directory.manifest).cp_pid, directory)
-    if not wait_until(lambda: name not in rundir.sweep(), END_S):
+    if not rundir.wait_gone(directory, END_S):
         raise RunError(
             f"the CP of system {name} has ended, but a process still holds {directory.path}. "
             "End the command that started the system."
@@ -109,14 +111,19 @@ def _launched(
 ) -> Iterator[RunningSystem]:
     directory, logs = definition.directory, definition.logs
     with ExitStack() as cleanup:
-        locks = _reserve(definition, cleanup)
+        lock = rundir.claim(directory)
+        removal = cleanup.enter_context(ExitStack())
+        removal.callback(rundir.wait_gone, directory, rundir.ENDING_S)
+        cleanup.callback(os.close, lock)
+        locks = [lock, *_prepare_files(definition, cleanup)]
         directory.vmrm_config.write_bytes(definition.vmrm_config())
         directory.definition.write_text(json.dumps(definition.document(autolog), indent=1))
         cp = CpProcess(definition.products.cp, directory.definition, logs.cp, locks)
         cleanup.enter_context(closing(cp))
         cp.wait_listening()
         guests = {guest.userid: GuestKind.of(guest) for guest in definition.spec.guests}
-        manifest = Manifest(cp.pid, str(logs.path), guests)
+        writers = [g.userid for g in definition.spec.guests if any(d.writable for d in g.disks)]
+        manifest = Manifest(cp.pid, str(logs.path), guests, writers)
         manifest.write(directory.manifest)
         try:
             control = cleanup.enter_context(ControlClient(directory.control_socket))
@@ -125,21 +132,18 @@ def _launched(
             raise RunError(cp.obituary()) from error
         if background:
             cp.release()
+            removal.pop_all()
 
 
-def _reserve(definition: Definition, cleanup: ExitStack) -> list[int]:
-    """Takes the system's name and disk images, and returns the descriptors that hold them."""
+def _prepare_files(definition: Definition, cleanup: ExitStack) -> list[int]:
+    """Returns the descriptors that lock the disk images."""
     spec = definition.spec
-    lock = rundir.claim(definition.directory)
-    # Once we and CP have let go, the directory is stale like any other.
-    cleanup.callback(rundir.sweep)
-    cleanup.callback(os.close, lock)
     disks = [disk for guest in spec.guests for disk in all_disks(guest, definition.products)]
     image_locks = lock_images(disks, cleanup)
     paging_directory(spec).mkdir(parents=True, exist_ok=True)
     prune_logs(rundir.sweep())
     definition.logs.begin([VMRM_USERID, *(guest.userid for guest in spec.guests)])
-    return [lock, *image_locks]
+    return image_locks
 
 
 def _boot(

@@ -9,6 +9,7 @@ from pathlib import Path
 from cpsim.build import cache_directory
 
 KEPT_SYSTEMS = 20
+UNNAMED_PREFIX = "run-"
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,19 @@ class Logs:
 
 
 def default_logs(name: str) -> Logs:
-    return Logs(cache_directory().absolute() / "logs" / name)
+    return Logs(_log_root() / name)
 
 
 def prune_logs(live: Collection[str]) -> None:
-    """Keeps the logs of the live systems, and of the latest that have ended."""
-    ended = [path for path in (cache_directory() / "logs").glob("*") if path.name not in live]
+    """Of the unnamed systems that failed or were killed, keeps the logs of the latest."""
+    directories = [log.parent for log in _log_root().glob(f"{UNNAMED_PREFIX}*/cp.log")]
+    ended = [path for path in directories if path.name not in live]
     for path in sorted(ended, key=_modified)[:-KEPT_SYSTEMS]:
         shutil.rmtree(path, ignore_errors=True)
+
+
+def _log_root() -> Path:
+    return Path(os.environ.get("CPSIM_LOG_DIR") or cache_directory() / "logs").absolute()
 
 
 def _modified(path: Path) -> float:

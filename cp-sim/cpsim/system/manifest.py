@@ -26,6 +26,7 @@ class Manifest:
     cp_pid: int
     log_directory: str
     guests: dict[str, GuestKind]
+    writers: list[str]  # the guests that have a writable disk
 
     def write(self, path: Path) -> None:
         partial = path.with_suffix(".partial")
@@ -36,4 +37,4 @@ class Manifest:
     def read(cls, path: Path) -> Self:
         fields = json.loads(path.read_text())
         guests = {userid: GuestKind(kind) for userid, kind in fields["guests"].items()}
-        return cls(fields["cp_pid"], fields["log_directory"], guests)
+        return cls(fields["cp_pid"], fields["log_directory"], guests, fields["writers"])

@@ -48,7 +48,7 @@ class RunDirectory:
         return self.path / f"{userid}.console"
 
     def console_lock(self, userid: str) -> Path:
-        return self.path / f"{userid}.attached"
+        return self.path / f"{userid}.lock"
 
     def agent_socket(self, userid: str) -> Path:
         return self.path / f"{userid}.agent"
@@ -103,10 +103,15 @@ def sweep() -> list[str]:
         return _sweep(root)
 
 
+def wait_gone(directory: RunDirectory, timeout_s: float) -> bool:
+    """Removes the directory as soon as the last process of its system has ended."""
+    return wait_until(lambda: directory.path.name not in sweep(), timeout_s)
+
+
 def claim(directory: RunDirectory) -> int:
     """Makes the directory, and returns the descriptor that holds its lock."""
     name = directory.path.name
-    wait_until(lambda: name not in sweep(), ENDING_S)
+    wait_gone(directory, ENDING_S)
     with _locked(directory.path.parent):
         if name in _sweep(directory.path.parent):
             raise InputError(

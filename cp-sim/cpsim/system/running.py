@@ -18,6 +18,7 @@ from vmrm.sample import Ending, Sample, UserSample, users_by_id
 
 BOOT_TIMEOUT_S = 300.0
 BOOT_POLL_S = 0.2
+MAX_SHUTDOWN_S = 32767
 
 Progress = Callable[[str], object]
 
@@ -28,6 +29,7 @@ class RunningSystem:
         self.control = control
         self.cp_pid = manifest.cp_pid
         self.guests = manifest.guests
+        self._writers = manifest.writers
         self.logs = Logs(Path(manifest.log_directory))
 
     @property
@@ -153,6 +155,18 @@ class RunningSystem:
         if not wait_until(lambda: not self.user(userid)["logged_on"], timeout_s):
             raise RunError(f"{userid} is still logged on after {timeout_s:g} s")
         return self.user(userid)["ended"] or Ending(failed=False, reason="never logged on")
+
+    def shut_down_writers(self, within_s: int) -> list[str]:
+        """Lets guests with writable disks unmount them. Returns those that did not in time."""
+
+        def logged_on() -> list[str]:
+            users = users_by_id(self.sample())
+            return [userid for userid in self._writers if users[userid]["logged_on"]]
+
+        for userid in logged_on():
+            self.command(f"SIGNAL SHUTDOWN {userid} WITHIN {MAX_SHUTDOWN_S}")
+        wait_until(lambda: not logged_on(), within_s)
+        return logged_on()
 
     def _watch(self, userid: str) -> BootWatch:
         sources = self.directory.agent_socket(userid), self.console_log(userid)

@@ -1,0 +1,39 @@
+"""`cpsim exec`: run a command in a guest."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+import click
+
+from cpsim.cli.selection import system_option, userid_argument
+from cpsim.system import agent, attach
+from cpsim.system.terminal import write_all
+
+
+@click.command("exec")
+@userid_argument
+@click.argument("argv", metavar="-- COMMAND...", nargs=-1, required=True)
+@system_option
+def command(userid: str, argv: tuple[str, ...], name: str) -> None:
+    """Run a command in a guest as root, passing on its output and exit status.
+
+    No shell is involved unless you ask for one: cpsim exec LINUX01 -- sh -c 'ls | wc'.
+    Standard input is passed on too, unless it is a terminal. A guest that is booting is waited for.
+    """
+    with attach(name) as system:
+        system.logged_on_guest(userid)
+        system.wait_ready(userid)
+        with system.reaching(userid) as path:
+            status = agent.stream(
+                path, argv, _input(), partial(write_all, 1), partial(write_all, 2)
+            )
+    sys.exit(status)
+
+
+def _input() -> Iterator[bytes]:
+    with suppress(OSError):  # closed or unreadable, as under nohup
+        while not os.isatty(0) and (chunk := os.read(0, agent.MAX_PAYLOAD)):
+            yield chunk

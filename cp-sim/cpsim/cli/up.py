@@ -1,0 +1,52 @@
+"""`cpsim up`: start a system in the background."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import click
+
+from cpsim.cli.selection import system_option
+from cpsim.config.experiment import load_experiment
+from cpsim.config.kinds import kind_of
+from cpsim.config.modes import MODE_NAMES, Mode
+from cpsim.config.site import load_system
+from cpsim.experiment.system import system_spec
+from cpsim.system import start
+from cpsim.system.notes import boot_notes, summary
+from cpsim.system.spec import SystemSpec
+
+
+@click.command("up")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--mode", metavar="MODE", help=f"{', '.join(MODE_NAMES)}; join them with +.")
+@click.option(
+    "--engine",
+    type=click.Choice(["live"]),
+    default="live",
+    expose_value=False,
+    help="Real guests under QEMU.",
+)
+@click.option("--set", "overrides", metavar="KEY=VALUE", multiple=True, help="Override a key.")
+@system_option
+def command(file: Path, mode: str | None, overrides: tuple[str, ...], name: str) -> None:
+    """Start a system in the background, and return when its guests are ready.
+
+    FILE is a z/VM user directory, a system file or an experiment. An experiment's servers get no
+    load.
+    """
+    spec, notes = _load(file, None if mode is None else Mode.parse(mode), overrides)
+    for note in notes:
+        click.echo(note)
+    progress = partial(click.echo, err=True)
+    with start(spec, name=name, background=True, progress=progress) as system:
+        sample = system.sample(census=True)
+        for line in [*boot_notes(system, spec, sample), *summary(system, sample)]:
+            click.echo(line)
+
+
+def _load(file: Path, mode: Mode | None, overrides: Sequence[str]) -> tuple[SystemSpec, list[str]]:
+    if kind_of(file) != "experiment":
+        return load_system(file, mode, overrides)
+    experiment = load_experiment(file, overrides)
+    return system_spec(experiment, mode or experiment.run.mode), []

@@ -1,0 +1,59 @@
+"""Helpers for tests that run systems."""
+
+import os
+import sys
+from pathlib import Path
+
+from cpsim.system.spec import MIB, DeviceModel, GuestSpec, SystemSpec
+from cpsim.system.waiting import wait_until
+
+REPOSITORY = Path(__file__).parent.parent
+CPSIM = [sys.executable, "-m", "cpsim"]
+
+# Generous, because nothing here tests speed: a deadline only turns a hang into a failure.
+DEADLINE_S = 120
+
+
+def linux(userid="LINUX01", mib=128, **fields):
+    return GuestSpec(userid, mib * MIB, **fields)
+
+
+def small_system(*guests, **fields):
+    defaults = {
+        "storage_bytes": 128 * MIB,
+        "xstor_bytes": 16 * MIB,
+        "paging_bytes": 1024 * MIB,
+        "devices": DeviceModel(delay=False),
+    }
+    return SystemSpec(guests=guests or (linux(),), **(defaults | fields))
+
+
+def eventually(condition, timeout_s=DEADLINE_S):
+    assert wait_until(condition, timeout_s), f"still false after {timeout_s} s"
+
+
+def sparse_image(path, mib):
+    path.touch()
+    os.truncate(path, mib * MIB)
+    return path
+
+
+def disk_node(device):
+    """Where a guest on the built root image finds a minidisk."""
+    return f"/dev/disk/by-path/ccw-0.0.{device:04x}"
+
+
+def pages_held(user):
+    return user["resident_pages"] + user["xstor_pages"] + user["dasd_pages"]
+
+
+def system_pids(system):
+    return [system.cp_pid, *(user["pid"] for user in system.sample()["users"] if user["pid"])]
+
+
+def is_alive(pid):
+    """A zombie has ended, even where no init process collects it."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
