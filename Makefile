@@ -1,0 +1,53 @@
+# `make demo` and `make test` set up all that they need. `make -n TARGET` shows the commands.
+
+# Debian's own Python: the one that setup installs venv support for.
+PYTHON ?= /usr/bin/python3
+BIN := .venv/bin
+CARGO := cd cp-sim && setup/cargo.sh
+SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest)
+
+.PHONY: help setup demo test lint format lock clean packages
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 8
+
+setup: .venv/installed ## Install and build what is missing (OPTIONS go to `cpsim setup`)
+	$(BIN)/cpsim setup $(OPTIONS)
+
+demo: setup ## Compare none, CMM1, CMMA and both on real guests
+	$(BIN)/cpsim compare configs/demo.toml
+
+test: setup ## Run all tests, those with real guests included
+	$(CARGO) test --locked
+	$(BIN)/pytest
+
+lint: .venv/installed ## Check formatting, types and common mistakes
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	shellcheck $(SCRIPTS)
+
+format: .venv/installed ## Format the Python and Rust sources
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+	$(CARGO) fmt --all
+
+lock: packages ## Pin the newest Python packages that pyproject.toml allows
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet --editable '.[dev,qemu]'
+	sed -i '/^#/!d' requirements.lock
+	$(BIN)/pip freeze --exclude-editable >>requirements.lock
+
+clean: ## Remove what was built in the checkout; the cache stays
+	rm -rf .venv cp-sim/target
+
+packages:
+	@cp-sim/setup/packages.sh install
+
+.venv/installed: pyproject.toml requirements.lock | packages
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@

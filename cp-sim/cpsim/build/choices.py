@@ -1,0 +1,83 @@
+"""Where the user wants sources from. The cache remembers it, so later commands build the same."""
+
+import json
+import re
+import tarfile
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from cpsim.build.cache import cache_directory, file_digest
+from cpsim.errors import InputError
+
+DEFAULT = "default"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A Debian suite, a local tarball, or neither: then the usual suites are tried."""
+
+    suite: str = ""
+    tarball: str = ""
+    sha256: str = ""
+
+    @classmethod
+    def parse(cls, text: str, option: str) -> "Origin":
+        if text == DEFAULT:
+            return cls()
+        if re.fullmatch(r"[a-z]+(-[a-z]+)*", text):
+            return cls(suite=text)
+        path = Path(text).expanduser().absolute()
+        if not path.is_file() or not tarfile.is_tarfile(path):
+            raise InputError(
+                f"{option}: {text} is neither a tarball nor the name of a Debian suite. "
+                f"Give the path of a .tar.xz file, a suite such as trixie, or `{DEFAULT}`."
+            )
+        return cls(tarball=str(path), sha256=file_digest(path))
+
+
+@dataclass(frozen=True)
+class Choices:
+    mirror: str | None = None
+    qemu: Origin = Origin()  # noqa: RUF009
+    kernel: Origin = Origin()  # noqa: RUF009
+
+    @classmethod
+    def load(cls) -> "Choices":
+        try:
+            saved = json.loads(_path().read_text())
+            return cls(saved["mirror"], Origin(**saved["qemu"]), Origin(**saved["kernel"]))
+        except (FileNotFoundError, NotADirectoryError):
+            return cls()
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{_path()} is damaged. Delete it and run `cpsim setup`.") from error
+
+    def save(self) -> None:
+        _path().parent.mkdir(parents=True, exist_ok=True)
+        draft = _path().with_suffix(".new")
+        draft.write_text(json.dumps(asdict(self), indent=2))
+        draft.replace(_path())
+
+    def changed(self, mirror: str | None, qemu: str | None, kernel: str | None) -> "Choices":
+        """These choices with the options of `cpsim setup` that were given."""
+        choices = self
+        if mirror is not None:
+            choices = replace(choices, mirror=_parse_mirror(mirror))
+        if qemu is not None:
+            choices = replace(choices, qemu=Origin.parse(qemu, "--qemu-source"))
+        if kernel is not None:
+            choices = replace(choices, kernel=Origin.parse(kernel, "--kernel-source"))
+        return choices
+
+
+def _parse_mirror(text: str) -> str | None:
+    if text == DEFAULT:
+        return None
+    if not re.fullmatch(r"[a-z+]+:/\S+", text):
+        raise InputError(
+            f"--mirror: {text} is not a URL. Give it as in sources.list, or `{DEFAULT}`."
+        )
+    return text
+
+
+def _path() -> Path:
+    return cache_directory() / "choices.json"

@@ -1,0 +1,90 @@
+"""Everything that a live system runs, built on first use."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from cpsim import __version__
+from cpsim.build import recipes, rust, sources
+from cpsim.build.cache import Product, Versions
+from cpsim.build.choices import Choices
+from cpsim.build.job import SCRIPTS
+from cpsim.errors import InputError, RunError
+
+
+@dataclass(frozen=True)
+class Products:
+    qemu: Path
+    bios: Path
+    kernel: Path
+    root_image: Path
+    cp: Path
+    assist: Path
+    load: Path
+    versions: dict[str, str]
+
+
+class Builder(Protocol):
+    def cached(self) -> Product | None: ...
+    def ensure(self) -> Product: ...
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file or directory of a product, which an environment variable can replace."""
+
+    name: str
+    builder: Builder
+    file_name: str
+    variable: str
+
+    def ready_made(self) -> Path | None:
+        if not (value := os.environ.get(self.variable)):
+            return None
+        if not Path(value).exists():
+            raise InputError(f"{self.variable} names {value}, which does not exist. Unset it.")
+        return Path(value).absolute()
+
+    def ensure(self) -> tuple[Path, Versions]:
+        if path := self.ready_made():
+            return path, {self.name: f"{self.variable}={path}"}
+        product = self.builder.ensure()
+        return product.directory / self.file_name, product.versions
+
+
+def parts() -> dict[str, Part]:
+    """In the order of building: the quick ones first, so that a broken network shows early."""
+    if not SCRIPTS.is_dir():
+        raise RunError(
+            "this cpsim was installed without its recipes. "
+            "Run `make setup` in a checkout, and use its .venv/bin/cpsim."
+        )
+    choices = Choices.load()
+    listed = (
+        Part("firmware", sources.firmware(choices), sources.FIRMWARE, "CPSIM_FIRMWARE"),
+        Part("root image", recipes.root_image(choices), "root.img", "CPSIM_ROOT_IMAGE"),
+        Part("cp", rust, ".", "CPSIM_BINARIES"),
+        Part("qemu", recipes.qemu(choices), "qemu-system-s390x", "CPSIM_QEMU"),
+        Part("kernel", recipes.kernel(choices), "kernel", "CPSIM_KERNEL"),
+    )
+    return {part.name: part for part in listed}
+
+
+def ensure_products() -> Products:
+    """Builds what is missing, with progress on standard error."""
+    paths = {}
+    versions = {"cpsim": __version__}
+    for name, part in parts().items():
+        paths[name], used = part.ensure()
+        versions |= used
+    return Products(
+        qemu=paths["qemu"],
+        bios=paths["firmware"],
+        kernel=paths["kernel"],
+        root_image=paths["root image"],
+        cp=paths["cp"] / rust.CP,
+        assist=paths["cp"] / rust.ASSIST,
+        load=paths["cp"] / rust.LOAD,
+        versions=versions,
+    )

@@ -1,0 +1,32 @@
+#!/bin/sh
+# Builds a patched kernel tree from tinyconfig and the fragment `config`.
+# Run again, it goes on from where it stopped.
+#
+# usage: build.sh TREE OUT
+# makes: OUT/kernel, and OUT/config with every option resolved
+set -eu
+tree=$1 out=$2
+fragment=$(cd "$(dirname "$0")" && pwd)/config
+export ARCH=s390 CROSS_COMPILE=s390x-linux-gnu- KBUILD_BUILD_USER=cpsim KBUILD_BUILD_HOST=cpsim
+
+# Kconfig silently overrules an option whose dependencies are not met.
+options_not_taken() {
+	grep '^CONFIG_' "$fragment" | grep -vxFf .config || true
+	sed -n 's/^# \(CONFIG_.*\) is not set$/^\1=/p' "$fragment" | grep -f - .config || true
+}
+
+cd "$tree"
+if [ ! -e configured ]; then
+	make tinyconfig
+	scripts/kconfig/merge_config.sh -m -Q .config "$fragment"
+	make olddefconfig
+	overruled=$(options_not_taken)
+	if [ -n "$overruled" ]; then
+		printf 'These options did not come out as %s asks:\n%s\n' "$fragment" "$overruled" >&2
+		exit 1
+	fi
+	touch configured
+fi
+make -j "$(nproc)" bzImage
+cp arch/s390/boot/bzImage "$out/kernel"
+cp .config "$out/config"

@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The guest end of `cpsim exec`: runs one command for each connection to TCP
+ * port 1023. The guest's only link leads to a private socket of its owner, so
+ * there is no authentication.
+ *
+ * Both directions carry frames: a type byte, a 32-bit big-endian length of at
+ * most 65536, and that many bytes.
+ *
+ *   to the agent    'A'  one argument; the first is looked up in PATH
+ *                   'R'  empty: run the command, without a shell
+ *                   'I'  standard input; an empty frame ends it
+ *   to the client   'O'  standard output
+ *                   'E'  standard error
+ *                   'X'  last, one byte: the exit status as a shell gives it
+ *
+ * 'X' follows the command's own end, even if its background children still
+ * hold the pipes. Closing the connection earlier kills its process group.
+ */
+#define _GNU_SOURCE
+#include <arpa/inet.h>
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PORT		1023
+#define MAX_PAYLOAD	65536
+
+struct frame {
+	char type;
+	uint32_t length;
+	char payload[MAX_PAYLOAD];
+};
+
+struct command {
+	pid_t pid;
+	int ended;			/* signalfd for SIGCHLD */
+	int input, output, error;	/* our ends of its pipes; -1 once closed */
+};
+
+/* Each connection is served by a process of its own. */
+static int client;
+static struct frame received;
+static uint32_t input_written;		/* how much of `received` the command has taken */
+
+static bool receive_all(void *buffer, size_t length)
+{
+	return !length || recv(client, buffer, length, MSG_WAITALL) == (ssize_t)length;
+}
+
+static bool receive_frame(void)
+{
+	if (!receive_all(&received.type, 1) || !receive_all(&received.length, 4))
+		return false;
+	received.length = ntohl(received.length);
+	return received.length <= MAX_PAYLOAD && receive_all(received.payload, received.length);
+}
+
+/* A failure needs no handling here: the relay loop sees the connection close. */
+static void send_frame(char type, const void *payload, uint32_t length)
+{
+	uint32_t wire_length = htonl(length);
+	struct iovec parts[] = { { &type, 1 }, { &wire_length, 4 }, { (void *)payload, length } };
+	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 3 };
+
+	sendmsg(client, &message, MSG_NOSIGNAL);
+}
+
+static char **receive_arguments(void)
+{
+	char **argv = NULL;
+	size_t count = 0;
+
+	while (receive_frame()) {
+		if (received.type != 'A')
+			return received.type == 'R' ? argv : NULL;
+		argv = reallocarray(argv, count + 2, sizeof(*argv));
+		if (!argv || !(argv[count] = strndup(received.payload, received.length)))
+			err(1, "arguments");
+		argv[++count] = NULL;
+	}
+	return NULL;
+}
+
+static void set_oom_adjustment(const char *value)
+{
+	int fd = open("/proc/self/oom_score_adj", O_WRONLY);
+
+	if (fd < 0 || write(fd, value, strlen(value)) < 0)
+		warn("oom_score_adj");
+	close(fd);
+}
+
+static void become_command(char **argv, int input, int output, int error)
+{
+	sigset_t none;
+
+	dup2(input, STDIN_FILENO);
+	dup2(output, STDOUT_FILENO);
+	dup2(error, STDERR_FILENO);
+	setsid();
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	signal(SIGPIPE, SIG_DFL);
+	set_oom_adjustment("0");
+	execvp(argv[0], argv);
+	err(errno == ENOENT ? 127 : 126, "%s", argv[0]);
+}
+
+static struct command start_command(char **argv)
+{
+	int input[2], output[2], error[2], ended;
+	sigset_t child_signal;
+	pid_t pid;
+
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&child_signal);
+	sigaddset(&child_signal, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &child_signal, NULL);
+	ended = signalfd(-1, &child_signal, SFD_CLOEXEC);
+	if (ended < 0 || pipe2(input, O_CLOEXEC) || pipe2(output, O_CLOEXEC) ||
+	    pipe2(error, O_CLOEXEC) || (pid = fork()) < 0)
+		err(1, "cannot start %s", argv[0]);
+	if (!pid)
+		become_command(argv, input[0], output[1], error[1]);
+	close(input[0]);
+	close(output[1]);
+	close(error[1]);
+	/* The command may write before it reads, so feeding it must never block. */
+	fcntl(input[1], F_SETFL, O_NONBLOCK);
+	return (struct command){ pid, ended, input[1], output[0], error[0] };
+}
+
+static void close_pipe(int *fd)
+{
+	close(*fd);
+	*fd = -1;
+}
+
+/* Returns how many bytes were passed on. */
+static ssize_t forward_output(int *fd, char type)
+{
+	static char buffer[MAX_PAYLOAD];
+	ssize_t length = read(*fd, buffer, sizeof(buffer));
+
+	if (length > 0)
+		send_frame(type, buffer, length);
+	else
+		close_pipe(fd);
+	return length;
+}
+
+/* Forwards what is in the pipe now; a background child could refill it for ever. */
+static void drain_output(int *fd, char type)
+{
+	int left = 0;
+
+	ioctl(*fd, FIONREAD, &left);
+	while (left > 0 && *fd >= 0)
+		left -= forward_output(fd, type);
+}
+
+static bool receive_input(struct command *command)
+{
+	if (!receive_frame() || received.type != 'I')
+		return false;
+	input_written = 0;
+	if (!received.length)
+		close_pipe(&command->input);
+	return true;
+}
+
+static void feed_input(struct command *command)
+{
+	ssize_t length = write(command->input, received.payload + input_written,
+			       received.length - input_written);
+
+	if (length >= 0)
+		input_written += length;
+	else if (errno != EAGAIN)
+		close_pipe(&command->input);
+}
+
+/* Returns true when the command has ended, false when the client has gone. */
+static bool relay(struct command *command, int *status)
+{
+	enum { CLIENT, INPUT, OUTPUT, ERROR, ENDED, COUNT };
+
+	for (;;) {
+		bool feeding = command->input >= 0 && input_written < received.length;
+		struct pollfd fds[COUNT] = {
+			[CLIENT] = { .fd = client, .events = POLLRDHUP | (feeding ? 0 : POLLIN) },
+			[INPUT]  = { .fd = feeding ? command->input : -1, .events = POLLOUT },
+			[OUTPUT] = { .fd = command->output, .events = POLLIN },
+			[ERROR]  = { .fd = command->error, .events = POLLIN },
+			[ENDED]  = { .fd = command->ended, .events = POLLIN },
+		};
+		struct signalfd_siginfo info;
+
+		if (poll(fds, COUNT, -1) < 0 || fds[CLIENT].revents & ~POLLIN)
+			return false;
+		if (fds[CLIENT].revents && !receive_input(command))
+			return false;
+		if (fds[INPUT].revents)
+			feed_input(command);
+		if (fds[OUTPUT].revents)
+			forward_output(&command->output, 'O');
+		if (fds[ERROR].revents)
+			forward_output(&command->error, 'E');
+		if (fds[ENDED].revents && read(command->ended, &info, sizeof(info)) > 0 &&
+		    waitpid(command->pid, status, WNOHANG) > 0)
+			return true;
+	}
+}
+
+static void serve(void)
+{
+	char **argv = receive_arguments();
+	struct command command;
+	uint8_t exit_status;
+	int status;
+
+	if (!argv)
+		return;
+	command = start_command(argv);
+	if (!relay(&command, &status)) {
+		kill(command.pid, SIGKILL);	/* it may not have made its group yet */
+		kill(-command.pid, SIGKILL);
+		return;
+	}
+	drain_output(&command.output, 'O');
+	drain_output(&command.error, 'E');
+	exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	send_frame('X', &exit_status, 1);
+
+	/* Closing with input unread would reset the connection and lose the last frames. */
+	shutdown(client, SHUT_WR);
+	while (receive_frame())
+		;
+}
+
+static int listen_on_port(void)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(PORT) };
+	int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int on = 1;
+
+	setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+	setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+	if (bind(listener, (struct sockaddr *)&address, sizeof(address)) || listen(listener, 64))
+		err(1, "port %d", PORT);
+	return listener;
+}
+
+int main(void)
+{
+	int listener = listen_on_port();
+
+	/* A guest squeezed by its balloon must stay reachable. */
+	set_oom_adjustment("-1000");
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_IGN);
+	for (;;) {
+		client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+		if (client < 0)
+			continue;
+		if (!fork()) {
+			close(listener);
+			serve();
+			return 0;
+		}
+		close(client);
+	}
+}

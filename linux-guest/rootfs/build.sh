@@ -1,0 +1,62 @@
+#!/bin/sh
+# Makes the root image that all guests share: the packages that fetch.sh
+# unpacked, overlay/, and the programs of linux-guest/programs.
+#
+# usage: build.sh PACKAGE_TREE WORK OUT
+# makes: OUT/root.img
+set -eu
+packages=$1 tree=$2/tree out=$3
+here=$(cd "$(dirname "$0")" && pwd)
+umask 022
+
+# The host cannot run `busybox --list`, so read the sorted table of names in the binary.
+busybox_applets() {
+	tr '\0' '\n' <bin/busybox | tac | LC_ALL=C sed -n '/^zcat$/,/^\[\[$/{/^\[\[$/q;p}'
+}
+
+link_busybox_applets() {
+	for applet in $(busybox_applets); do
+		for directory in bin sbin usr/bin usr/sbin; do
+			[ ! -e "$directory/$applet" ] || continue 2
+		done
+		ln -s busybox "bin/$applet"
+	done
+	[ -L bin/sh ] || { echo "found no table of applets in busybox" >&2; exit 1; }
+	ln -s busybox 'bin/['
+	for applet in halt init poweroff reboot; do
+		ln -s ../bin/busybox "sbin/$applet"
+	done
+}
+
+# Static, so that the cross compiler's C library need not match the image's.
+compile() {
+	name=$1
+	shift
+	s390x-linux-gnu-gcc -O2 -Wall -Wextra -static -pthread -s -o "usr/local/bin/$name" "$@"
+}
+
+compile_programs() {
+	for program in "$here"/../programs/*; do
+		case $program in
+		*.c) compile "$(basename "$program" .c)" "$program" ;;
+		*) [ ! -d "$program" ] || compile "$(basename "$program")" "$program"/*.c ;;
+		esac
+	done
+}
+
+rm -rf "$tree"
+cp -a "$packages" "$tree"
+cd "$tree"
+cp -R "$here/overlay/." .
+mkdir -p dev mnt proc root run srv/www sys tmp usr/local/bin var
+ln -sfn /proc/mounts etc/mtab
+ln -sfn /run var/run
+link_busybox_applets
+compile_programs
+chmod -R a+rX .
+
+# Under fakeroot the user's files appear to be root's. A read-only image needs no journal.
+size_mib=$(($(du -sm --apparent-size . | cut -f1) * 11 / 10 + 16))
+rm -f "$out/root.img"
+fakeroot mke2fs -q -t ext4 -b 4096 -m 0 -L cpsim-root -O ^has_journal,^resize_inode \
+	-E root_owner=0:0,lazy_itable_init=0 -d . "$out/root.img" "${size_mib}M"
