@@ -8,9 +8,11 @@ import difflib
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 MIB = 1 << 20
 RECORD_LENGTH = 80
+MOST_LINES = 1_000_000
 
 # The UTF-32 marks come first, because one of them starts with a UTF-16 mark.
 _BYTE_ORDER_MARKS = (
@@ -22,9 +24,9 @@ _BYTE_ORDER_MARKS = (
 _PLAIN = " ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 # z/VM's code page 1047 is Python's cp037 with three pairs of characters exchanged.
 _CP037_TO_1047 = str.maketrans("¬^Ý[¨]", "^¬[Ý]¨")
-_LINE_END = re.compile("\r*\n|\r\x85|[\r\x85\u2028\u2029]")
+_ODD_LINE_END = re.compile("[\x85\u2028\u2029]")
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
-_ODD_BLANK = re.compile("[\f\v\xa0\u2000-\u200a\u202f\u3000]")
+_ODD_BLANK = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 # XEDIT writes eight digits, or a label of three letters and five digits.
 _SEQUENCE_NUMBER = re.compile(r"(?:[0-9]{3}|[A-Za-z$#@]{3})[0-9]{5}")
@@ -40,19 +42,27 @@ class FileError(Exception):
         super().__init__(f"{place}: {problem}")
 
 
+class Text(NamedTuple):
+    lines: list[str]
+    fixed_records: bool
+    """The file had no line ends: it came from CMS as 80-byte records."""
+
+
 def read_lines(path: Path, limit_bytes: int) -> list[str]:
     """Returns the file's lines without line ends, padding, sequence numbers or prefix area."""
-    text = _decode(_read_bytes(path, limit_bytes)).rstrip("\x1a\x00")
-    text = _LINE_END.sub("\n", _ODD_BLANK.sub(" ", _INVISIBLE.sub("", text)))
-    if control := _CONTROL.search(text):
-        raise FileError(
-            path,
-            text.count("\n", 0, control.start()) + 1,
-            f"this is not text (it holds character X'{ord(control[0]):02X}'); save it as plain "
-            "text, or transfer it from CMS as fixed 80-byte records",
-        )
+    return read_text(path, limit_bytes).lines
+
+
+def read_text(path: Path, limit_bytes: int) -> Text:
+    text, ebcdic = _decode(_read_bytes(path, limit_bytes))
+    text = _with_plain_spacing(text.rstrip("\x1a\x00"))
+    fixed_records = "\n" not in text.rstrip("\n") and (ebcdic or _looks_like_records(text))
+    if fixed_records:
+        starts = range(0, len(text), RECORD_LENGTH)
+        text = "\n".join(text[start : start + RECORD_LENGTH] for start in starts)
+    _refuse_unless_text(path, text)
     lines = _without_prefix_area(text.split("\n"))
-    return [_without_sequence_number(line.rstrip()) for line in lines]
+    return Text([_without_sequence_number(line.rstrip()) for line in lines], fixed_records)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
@@ -73,32 +83,53 @@ def _read_bytes(path: Path, limit_bytes: int) -> bytes:
     return data
 
 
-def _decode(data: bytes) -> str:
+def _decode(data: bytes) -> tuple[str, bool]:
+    """Returns the text, and whether it was EBCDIC."""
     for mark, encoding in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
-            return data.decode(encoding, errors="replace")
+            return data.decode(encoding, errors="replace"), False
     head = data[:4096].rstrip(b"\x00")
     for zeros, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
         if zeros.count(0) > 0.4 * len(head):
-            return data.decode(encoding, errors="replace")
+            return data.decode(encoding, errors="replace"), False
     try:
-        return data.decode("utf-8")
+        return data.decode("utf-8"), False
     except UnicodeDecodeError:
         if _plain_characters(head, "cp037") > _plain_characters(head, "ascii"):
-            return _decode_ebcdic(data)
-        return data.decode("cp1252", errors="replace")
+            return data.decode("cp037").translate(_CP037_TO_1047), True
+        return data.decode("cp1252", errors="replace"), False
 
 
 def _plain_characters(data: bytes, encoding: str) -> int:
     return len(data) - len(data.translate(None, _PLAIN.encode(encoding)))
 
 
-def _decode_ebcdic(data: bytes) -> str:
-    text = data.decode("cp037").translate(_CP037_TO_1047)
-    if _LINE_END.search(text):
-        return text
-    starts = range(0, len(text), RECORD_LENGTH)
-    return "\n".join(text[start : start + RECORD_LENGTH] for start in starts)
+def _with_plain_spacing(text: str) -> str:
+    if not text.isascii():
+        text = _ODD_BLANK.sub(" ", _INVISIBLE.sub("", text))
+        text = _ODD_LINE_END.sub("\n", text)
+    # Two conversions to Windows line ends leave two carriage returns.
+    for line_end in ("\r\r\n", "\r\n", "\r"):
+        text = text.replace(line_end, "\n")
+    return text.replace("\f", " ").replace("\v", " ")
+
+
+def _looks_like_records(text: str) -> bool:
+    """Whether padded records were translated to ASCII without being given line ends."""
+    first = text[:RECORD_LENGTH]
+    return len(text.rstrip("\n")) % RECORD_LENGTH == 0 and first[:72].endswith("  ")
+
+
+def _refuse_unless_text(path: Path, text: str) -> None:
+    if control := _CONTROL.search(text):
+        raise FileError(
+            path,
+            text.count("\n", 0, control.start()) + 1,
+            f"this is not text (it holds character X'{ord(control[0]):02X}'); save it as plain "
+            "text, or transfer it from CMS as fixed 80-byte records",
+        )
+    if text.count("\n") > MOST_LINES:
+        raise FileError(path, None, f"over the limit of {MOST_LINES} lines; is it the right file?")
 
 
 def _without_prefix_area(lines: list[str]) -> list[str]:
@@ -111,9 +142,9 @@ def _without_prefix_area(lines: list[str]) -> list[str]:
 
 def _without_sequence_number(line: str) -> str:
     """Drops columns 73 to 80 only if they hold a number: lines typed on a PC may be longer."""
-    body, tail = line[:-8], line[-8:]
-    if not _SEQUENCE_NUMBER.fullmatch(tail):
+    if not line[-5:].isdigit() or not _SEQUENCE_NUMBER.fullmatch(line[-8:]):
         return line
+    body = line[:-8]
     column = len(body.expandtabs())
     # Indenting a pasted file moves the numbers to the right, behind their padding.
     shifted = column > RECORD_LENGTH - 8 and body.endswith("  ")

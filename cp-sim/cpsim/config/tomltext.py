@@ -19,6 +19,7 @@ HEADER = re.compile(rf"\s*+\[\s*+({_DOTTED})\s*+\]\s*+(?:#.*)?$")
 ASSIGNMENT = re.compile(rf"\s*+({_DOTTED})\s*+=\s*+")
 _UNQUOTED_VALUE = re.compile(r"""([^"'\[{#]++)(#.*)?""")
 _CURLY_QUOTED_VALUE = re.compile("[“”„‘’]([^“”‘’]*+)[“”‘’]\\s*+(#.*)?")  # noqa: RUF001
+_LONG_QUOTE = re.compile("\"{3}|'{3}")
 _ERROR_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 
 
@@ -26,7 +27,7 @@ def read_toml(path: Path) -> tuple[dict[str, Any], dict[Key, int]]:
     """Returns the values, and the line on which each key is set."""
     lines = read_lines(path, LIMIT_BYTES)
     try:
-        values = tomllib.loads("\n".join(map(_repaired, lines)))
+        values = tomllib.loads("\n".join(_repaired_lines(lines)))
     except tomllib.TOMLDecodeError as error:
         raise _syntax_error(path, str(error), len(lines)) from None
     except (RecursionError, ValueError):
@@ -44,6 +45,14 @@ def parse_value(text: str) -> object:
 
 def split_key(dotted: str) -> Key:
     return tuple(name.strip("\"'") for name in re.findall(_NAME, dotted))
+
+
+def _repaired_lines(lines: list[str]) -> Iterator[str]:
+    in_long_string = False
+    for line in lines:
+        yield line if in_long_string else _repaired(line)
+        if not line.lstrip().startswith("#") and len(_LONG_QUOTE.findall(line)) % 2:
+            in_long_string = not in_long_string
 
 
 def _repaired(line: str) -> str:

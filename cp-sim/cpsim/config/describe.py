@@ -1,0 +1,154 @@
+"""What cpsim understood from a file, as data that is ready for JSON."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from cpsim.config.directory import Directory, Link, Minidisk, User, load_directory
+from cpsim.config.directory.model import Ipl
+from cpsim.config.experiment import load_experiment
+from cpsim.config.kinds import kind_of
+from cpsim.config.parmfile import (
+    cmma_setting,
+    find_parameters,
+    load_parm_file,
+    name_of,
+    without_secrets,
+)
+from cpsim.config.site.plan import Plan, plan_system
+from cpsim.config.text import as_input_errors
+from cpsim.errors import InputError
+from cpsim.system.spec import GuestSpec
+from vmrm.config import load_config
+
+Description = dict[str, Any]
+
+
+def describe(path: Path, overrides: Sequence[str] = ()) -> Description:
+    kind = kind_of(path)
+    if kind == "experiment":
+        return {"kind": kind, **load_experiment(path, overrides).resolved()}
+    if kind == "system" or (kind == "directory" and overrides):
+        return {"kind": "system", **_system(plan_system(path, overrides=overrides))}
+    if overrides:
+        raise InputError(f"{path} has no keys to set; leave out --set")
+    if kind == "directory":
+        return {"kind": kind, **_directory(load_directory(path))}
+    return {"kind": kind, **(_vmrm(path) if kind == "vmrm" else _parm_file(path))}
+
+
+def _directory(directory: Directory) -> Description:
+    return {
+        "users": [_user(user) for user in directory.users.values()],
+        "profiles": directory.profiles,
+        "warnings": directory.warnings,
+    }
+
+
+def _user(user: User) -> Description:
+    disks = [user.disks[device] for device in sorted(user.disks)]
+    obstacle = user.obstacle
+    return {
+        "userid": user.userid,
+        "storage_bytes": user.storage_bytes,
+        "max_storage_bytes": user.max_storage_bytes,
+        "memassist": user.memassist,
+        "classes": user.classes,
+        "machine": user.machine,
+        "cpus": user.cpus,
+        "max_cpus": user.max_cpus,
+        "ipl": _ipl(user.ipl) if user.ipl else None,
+        "profiles": user.profiles,
+        "minidisks": [_minidisk(disk) for disk in disks if isinstance(disk, Minidisk)],
+        "links": [_link(disk) for disk in disks if isinstance(disk, Link)],
+        "commands": user.commands,
+        "no_effect": user.no_effect,
+        "can_run": obstacle is None,
+        "reason": obstacle,
+    }
+
+
+def _ipl(ipl: Ipl) -> Description:
+    return {"target": ipl.target, "parm": " ".join(without_secrets(find_parameters(ipl.parm)))}
+
+
+def _minidisk(disk: Minidisk) -> Description:
+    return {
+        "device": f"{disk.device:04X}",
+        "volume": disk.volume,
+        "offset_bytes": disk.offset_bytes,
+        "size_bytes": disk.size_bytes,
+        "mode": disk.mode,
+        "cached": disk.cached,
+    }
+
+
+def _link(link: Link) -> Description:
+    return {
+        "device": f"{link.device:04X}",
+        "owner": link.owner,
+        "owner_device": f"{link.owner_device:04X}",
+        "mode": link.mode,
+    }
+
+
+def _system(plan: Plan) -> Description:
+    spec = plan.spec
+    vmrm = spec.vmrm and {
+        "config": str(spec.vmrm.config).strip(),
+        "floor_bytes": spec.vmrm.floor_bytes,
+        "interval_s": spec.vmrm.interval_s,
+    }
+    return {
+        "mode": plan.mode.name,
+        "system": {
+            "storage": spec.storage_bytes,
+            "xstor": spec.xstor_bytes,
+            "paging": spec.paging_bytes,
+            "mdc": spec.mdc,
+            "essa": spec.essa,
+            "discard": spec.discard,
+        },
+        "devices": asdict(spec.devices),
+        "vmrm": vmrm,
+        **_directory(plan.directory),
+        "guests": [_guest(guest) for guest in spec.guests],
+        "notes": plan.notes,
+    }
+
+
+def _guest(guest: GuestSpec) -> Description:
+    return {
+        "userid": guest.userid,
+        "logon": guest.autolog,
+        "kernel": str(guest.kernel or "built"),
+        "initrd": guest.initrd and str(guest.initrd),
+        "root": "built" if guest.built_root else "own",
+        "parameters": without_secrets(guest.parameters),
+        "disks": [
+            {**vars(disk), "device": f"{disk.device:04X}", "path": str(disk.path)}
+            for disk in guest.disks
+        ],
+    }
+
+
+def _vmrm(path: Path) -> Description:
+    with as_input_errors():
+        config = load_config(path)
+    return {
+        "notify_memory": list(config.notify),
+        "message_user": config.message_user,
+        "no_effect": [statement.text for statement in config.no_effect],
+    }
+
+
+def _parm_file(path: Path) -> Description:
+    parm_file = load_parm_file(path)
+    parameters = without_secrets(parm_file.parameters)
+    return {
+        "parameters": parameters,
+        "values": {name_of(text): text.partition("=")[2] for text in parameters if "=" in text},
+        "cmma": cmma_setting(parameters) is not False,
+        "warnings": list(parm_file.warnings),
+    }

@@ -1,0 +1,106 @@
+"""MDISK, MINIOPT and LINK."""
+
+import re
+
+from cpsim.config.directory import operands
+from cpsim.config.directory.model import Entry, Link, Minidisk
+from cpsim.config.directory.operands import StatementError
+from cpsim.config.units import PAGE_BYTES
+
+# What a cylinder holds when it is formatted in 4K blocks, as Linux and CMS do.
+_PAGES_PER_CYLINDER = {
+    "2305": 24,
+    "2314": 32,
+    "2319": 32,
+    "3330": 57,
+    "3340": 24,
+    "3350": 120,
+    "3375": 96,
+    "3380": 150,
+    "3390": 180,
+    "9345": 150,
+}
+_FIXED_BLOCK_TYPES = ("FB", "FBA", "0671", "3310", "3370", "9332", "9335", "9336")
+_UNIT_BYTES = {
+    **{kind: pages * PAGE_BYTES for kind, pages in _PAGES_PER_CYLINDER.items()},
+    **dict.fromkeys(_FIXED_BLOCK_TYPES, 512),
+}
+_TEMPORARY = frozenset({"T-DISK", "TDISK", "V-DISK", "VDISK"})
+# In DirMaint's prototypes these stand for a place that is yet to be chosen.
+_AUTOMATIC = frozenset({"AUTOG", "AUTOR", "AUTOV"})
+_MODE = re.compile("(RR|WR|MR|MW|R|W|M)V?[SE]?D?|[SE]([RWM])")
+_VOLUME = re.compile(r"[A-Z0-9$#@_+:-]{1,6}|&SYSRES")
+
+
+def read_mdisk(entry: Entry, words: list[str], line: int) -> None:
+    if len(words) < 4:
+        raise StatementError(
+            "MDISK lacks operands; write MDISK device type start size volume mode, "
+            "as in MDISK 0201 3390 1 3338 LXVOL1 MR"
+        )
+    device = operands.device_number(words[0], "MDISK's device number")
+    unit_bytes = _UNIT_BYTES.get(words[1].partition("-")[0])
+    if unit_bytes is None:
+        raise StatementError("MDISK's device type is not known; write 3390, 3380, 9336 or FB-512")
+    volume, start, count, rest = _extent(words[2:])
+    if count == 0:
+        raise StatementError("MDISK's size is 0; write a number of cylinders or blocks, or END")
+    mode = _access_mode(rest[0], "MDISK") if rest else "W"
+    size = None if count is None else count * unit_bytes
+    entry.last_minidisk = Minidisk(device, mode, line, volume, start * unit_bytes, size)
+    _attach(entry, entry.last_minidisk)
+
+
+def read_miniopt(entry: Entry, words: list[str], _line: int) -> None:
+    if entry.last_minidisk is None:
+        raise StatementError(
+            "MINIOPT has no MDISK before it; put it after the MDISK that it is for"
+        )
+    if "NOMDC" in words:
+        entry.last_minidisk.cached = False
+
+
+def read_link(entry: Entry, words: list[str], line: int) -> None:
+    if len(words) < 2:
+        raise StatementError(
+            "LINK lacks operands; write LINK owner their-device my-device mode, "
+            "as in LINK MAINT 0190 0190 RR"
+        )
+    owner = "*" if words[0] == "*" else operands.name(words[0], "LINK's user id")
+    owner_device = device = operands.device_number(words[1], "LINK's first device number")
+    rest = words[2:]
+    if rest and not _MODE.fullmatch(rest[0]):
+        device = operands.device_number(rest.pop(0), "LINK's second device number")
+    mode = _access_mode(rest[0], "LINK") if rest else "R"
+    _attach(entry, Link(device, mode, line, owner, owner_device))
+
+
+def is_access_mode(word: str) -> bool:
+    return _MODE.fullmatch(word) is not None
+
+
+def _extent(words: list[str]) -> tuple[str | None, int, int | None, list[str]]:
+    """The volume, the start and size in cylinders or blocks, and the words that follow."""
+    start, size, *rest = words
+    if start == "DEVNO":
+        return f"{operands.device_number(size, 'the real device number'):04X}", 0, None, rest
+    count = None if size == "END" else operands.decimal(size, "MDISK's size")
+    if start in _TEMPORARY:
+        return None, 0, count, rest
+    if start in _AUTOMATIC:
+        return None, 0, count, rest[1:]
+    if not rest or not _VOLUME.fullmatch(rest[0]):
+        raise StatementError("MDISK's volume is not valid; write 1 to 6 characters after the size")
+    return rest[0], operands.decimal(start, "MDISK's start"), count, rest[1:]
+
+
+def _access_mode(word: str, statement: str) -> str:
+    """Drops the letters for reserve/release and for stable and exclusive links."""
+    if match := _MODE.fullmatch(word):
+        return match[1] or match[2]
+    raise StatementError(f"{statement}'s mode is not valid; write R, RR, W, WR, M, MR or MW")
+
+
+def _attach(entry: Entry, disk: Minidisk | Link) -> None:
+    if entry.disks.setdefault(disk.device, disk) is not disk:
+        entry.warnings.append(f"device {disk.device:04X} is defined twice; the first one is used")

@@ -1,0 +1,120 @@
+"""Puts a file's description into words for a terminal."""
+
+from collections.abc import Callable, Iterator
+
+from cpsim.config.describe import Description
+from cpsim.config.units import GIB, MIB, format_size
+
+_SIZE_KEYS = frozenset({"storage", "xstor", "paging", "block", "file_size", "floor"})
+
+
+def render(description: Description) -> str:
+    return "\n".join(_RENDERERS[description["kind"]](description))
+
+
+def _experiment(description: Description) -> Iterator[str]:
+    """Valid TOML, so the output can start a new experiment."""
+    yield "# Experiment, with every default filled in"
+    for name, table in description.items():
+        if isinstance(table, dict):
+            yield f"\n[{name}]"
+            yield from (f"{key} = {_toml_value(key, value)}" for key, value in table.items())
+
+
+def _toml_value(key: str, value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        seconds, unit = (value * 1000, "ms") if value < 1 else (value, "s")
+        return f'"{seconds:f}'.rstrip("0").rstrip(".") + f'{unit}"'
+    if isinstance(value, int):
+        return f'"{format_size(value)}"' if key in _SIZE_KEYS else str(value)
+    return f'"{value}"'
+
+
+def _directory(description: Description) -> Iterator[str]:
+    users = description["users"]
+    yield f"User directory: {sum(user['can_run'] for user in users)} of {len(users)} users can run"
+    for user in users:
+        yield from _user(user)
+    yield from _section("Warnings", description["warnings"])
+
+
+def _user(user: Description) -> Iterator[str]:
+    storage, maximum = format_size(user["storage_bytes"]), format_size(user["max_storage_bytes"])
+    yield (
+        f"\n{user['userid']:8}  storage {storage}, maximum {maximum}, classes {user['classes']}, "
+        f"CPUs {user['cpus']}, MEMASSIST {'on' if user['memassist'] else 'off'}"
+    )
+    if user["reason"]:
+        yield f"  cannot run: {user['reason']}"
+    if ipl := user["ipl"]:
+        yield f"  IPL {ipl['target']}" + (f" PARM {ipl['parm']}" if ipl["parm"] else "")
+    for disk in user["minidisks"]:
+        size = _rounded(disk["size_bytes"]) if disk["size_bytes"] else "to the end"
+        place = f" on {disk['volume']}" if disk["volume"] else ""
+        cache = "" if disk["cached"] else ", not cached"
+        yield f"  {disk['device']} {disk['mode']:2} minidisk, {size}{place}{cache}"
+    for link in user["links"]:
+        yield f"  {link['device']} {link['mode']:2} link to {link['owner']} {link['owner_device']}"
+    yield from (f"  at logon: {command}" for command in user["commands"])
+    if user["no_effect"]:
+        yield f"  no effect: {', '.join(user['no_effect'])}"
+
+
+def _rounded(size_bytes: int) -> str:
+    """Cylinders make sizes that no large unit divides."""
+    if size_bytes >= GIB:
+        return f"{size_bytes / GIB:.1f}G"
+    return f"{size_bytes / MIB:.1f}M" if size_bytes >= MIB else format_size(size_bytes)
+
+
+def _system(description: Description) -> Iterator[str]:
+    system = description["system"]
+    sizes = (f"{key} {format_size(system[key])}" for key in ("storage", "xstor", "paging"))
+    yield f"System: {', '.join(sizes)}, mode {description['mode']}"
+    guests = {guest["userid"]: guest for guest in description["guests"]}
+    for user in description["users"]:
+        yield from _user(user)
+        if guest := guests.get(user["userid"]):
+            yield from _guest(guest)
+    yield from _section("Notes", description["notes"])
+
+
+def _guest(guest: Description) -> Iterator[str]:
+    yield f"  {'logs on at the start' if guest['logon'] else 'waits for XAUTOLOG'}"
+    initrd = f", initrd {guest['initrd']}" if guest["initrd"] else ""
+    yield f"  kernel {guest['kernel']}{initrd}, root {guest['root']}"
+    yield f"  parameters: {' '.join(guest['parameters'])}"
+    for disk in guest["disks"]:
+        start = f" from {format_size(disk['offset_bytes'])}" if disk["offset_bytes"] else ""
+        access = "writes" if disk["writable"] else "reads"
+        yield f"  {disk['device']} {access} {disk['path']}{start}"
+
+
+def _vmrm(description: Description) -> Iterator[str]:
+    yield "VMRM CONFIG"
+    yield f"  may ask to shrink: {' '.join(description['notify_memory']) or 'nobody'}"
+    yield f"  reports to: {description['message_user'] or 'its log only'}"
+    yield from _section("No effect, since only memory is managed", description["no_effect"])
+
+
+def _parm_file(description: Description) -> Iterator[str]:
+    yield f"Linux parameters, with CMMA {'on' if description['cmma'] else 'off'}"
+    yield from (f"  {parameter}" for parameter in description["parameters"])
+    yield from _section("Warnings", description["warnings"])
+
+
+def _section(title: str, lines: list[str]) -> Iterator[str]:
+    if lines:
+        yield f"\n{title}:"
+        yield from (f"  {line}" for line in lines)
+
+
+_RENDERERS: dict[str, Callable[[Description], Iterator[str]]] = {
+    "experiment": _experiment,
+    "directory": _directory,
+    "system": _system,
+    "vmrm": _vmrm,
+    "parm": _parm_file,
+}
