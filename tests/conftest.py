@@ -19,14 +19,15 @@ LOG_DIRECTORIES = []
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_systems():
-    """Tests get system names of their own, and leave none running."""
+def private_systems(tmp_path_factory):
+    """Tests get system names and blank minidisks of their own, and leave none running."""
     # pytest's own temporary paths are too long for socket addresses.
     with (
         tempfile.TemporaryDirectory(prefix="cpsim-test-", dir="/tmp") as runtime,
         pytest.MonkeyPatch.context() as patch,
     ):
         patch.setenv("CPSIM_RUNTIME_DIR", runtime)
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         yield Path(runtime)
         for name in sweep():
             stop(name)

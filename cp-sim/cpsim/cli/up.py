@@ -49,4 +49,4 @@ def _load(file: Path, mode: Mode | None, overrides: Sequence[str]) -> tuple[Syst
     if kind_of(file) != "experiment":
         return load_system(file, mode, overrides)
     experiment = load_experiment(file, overrides)
-    return system_spec(experiment, mode or experiment.run.mode), []
+    return system_spec(experiment.with_mode(mode) if mode else experiment), []

@@ -93,8 +93,10 @@ def _check_disk(what: str, disk: DiskSpec) -> None:
 
 
 def _check_file(what: str, path: Path, access: int) -> None:
-    if not path.is_file():
+    if not path.exists():
         raise InputError(f"{what}: there is no file {path}. Correct the path.")
+    if not path.is_file():
+        raise InputError(f"{what}: {path} is not a regular file. Copy it into one.")
     if not os.access(path, access):
         verb = "write" if access & os.W_OK else "read"
         raise InputError(f"{what}: you may not {verb} {path}. Change its permissions.")
@@ -116,7 +118,7 @@ def _check_memory(spec: SystemSpec) -> None:
 def _check_paging(spec: SystemSpec) -> None:
     directory = paging_directory(spec)
     existing = next(path for path in (directory, *directory.parents) if path.exists())
-    move = "set XDG_CACHE_HOME to a directory"
+    move = "set CPSIM_CACHE to a directory"
     if spec.paging_directory:
         move = "choose a paging directory"
     if (kind := file_system_type(existing)) in ("tmpfs", "ramfs"):
