@@ -38,8 +38,8 @@ class Origin:
 @dataclass(frozen=True)
 class Choices:
     mirror: str | None = None
-    qemu: Origin = Origin()  # noqa: RUF009
-    kernel: Origin = Origin()  # noqa: RUF009
+    qemu: Origin = Origin()
+    kernel: Origin = Origin()
 
     @classmethod
     def load(cls) -> "Choices":
