@@ -10,7 +10,8 @@ USERID = "VMRMSVM"
 
 # The guest reads the number as C does, so a leading zero means octal.
 _SHRINK = re.compile(
-    r"CMM[ \t]+SHRINK[ \t]+(?:0[xX](?P<hex>[0-9a-fA-F]+)|(?P<octal>0[0-7]*)|(?P<decimal>[1-9][0-9]*))"
+    r"CMM[ \t]+SHRINK[ \t]+"
+    r"(?:0[xX](?P<hex>[0-9a-fA-F]+)|(?P<octal>0[0-7]*)|(?P<decimal>[1-9][0-9]*))"
 )
 _BASES = {"hex": 16, "octal": 8, "decimal": 10}
 

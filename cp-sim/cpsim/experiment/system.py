@@ -9,6 +9,8 @@ from cpsim.system.checks import check_system
 from cpsim.system.spec import MIN_LINUX_BYTES, DiskSpec, GuestSpec, SystemSpec, VmrmSpec
 
 WEB_DEVICE = 0x0200
+# Apache stops accepting connections when all its threads are busy.
+SPARE_THREADS = 4
 
 
 def check_experiment(experiment: Experiment) -> None:
@@ -31,6 +33,7 @@ def _describe(experiment: Experiment, disks: tuple[DiskSpec, ...]) -> SystemSpec
         *mode.kernel_parameters,
         f"cpsim.web={WEB_DEVICE:04x}",
         f"cpsim.apache={experiment.workload.delivery}",
+        f"cpsim.threads={experiment.workload.connections + SPARE_THREADS}",
     )
     guests = [
         GuestSpec(
