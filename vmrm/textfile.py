@@ -1,12 +1,13 @@
 """Reads configuration files as they really arrive: from CMS, Windows or a pasted screen.
 
-Every format of cpsim and VMRM goes through `read_lines`, so all accept the same forms.
+Every format of cpsim and VMRM goes through `read_text`, so all accept the same forms.
 """
 
 import codecs
 import difflib
 import re
-from collections.abc import Iterable
+import stat
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,8 +23,8 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _PLAIN = " ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
-# z/VM's code page 1047 is Python's cp037 with three pairs of characters exchanged.
-_CP037_TO_1047 = str.maketrans("¬^Ý[¨]", "^¬[Ý]¨")
+# Where code page 1047 has these three, 037 has characters that no configuration uses.
+_ALSO_CP1047 = str.maketrans("Ý¨¬", "[]^")
 _ODD_LINE_END = re.compile("[\x85\u2028\u2029]")
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
 _ODD_BLANK = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
@@ -43,14 +44,14 @@ class FileError(Exception):
 
 
 class Text(NamedTuple):
-    lines: list[str]
+    lines: Iterator[str]
     fixed_records: bool
     """The file had no line ends: it came from CMS as 80-byte records."""
 
 
 def read_lines(path: Path, limit_bytes: int) -> list[str]:
     """Returns the file's lines without line ends, padding, sequence numbers or prefix area."""
-    return read_text(path, limit_bytes).lines
+    return list(read_text(path, limit_bytes).lines)
 
 
 def read_text(path: Path, limit_bytes: int) -> Text:
@@ -62,7 +63,7 @@ def read_text(path: Path, limit_bytes: int) -> Text:
         text = "\n".join(text[start : start + RECORD_LENGTH] for start in starts)
     _refuse_unless_text(path, text)
     lines = _without_prefix_area(text.split("\n"))
-    return Text([_without_sequence_number(line.rstrip()) for line in lines], fixed_records)
+    return Text((_without_sequence_number(line.rstrip()) for line in lines), fixed_records)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
@@ -73,6 +74,9 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
 
 def _read_bytes(path: Path, limit_bytes: int) -> bytes:
     try:
+        # A pipe could block for ever, and cannot be read a second time.
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise FileError(path, None, "this is a folder, pipe or device; name an ordinary file")
         with path.open("rb") as file:
             data = file.read(limit_bytes + 1)
     except OSError as error:
@@ -96,7 +100,7 @@ def _decode(data: bytes) -> tuple[str, bool]:
         return data.decode("utf-8"), False
     except UnicodeDecodeError:
         if _plain_characters(head, "cp037") > _plain_characters(head, "ascii"):
-            return data.decode("cp037").translate(_CP037_TO_1047), True
+            return data.decode("cp037").translate(_ALSO_CP1047), True
         return data.decode("cp1252", errors="replace"), False
 
 

@@ -1,5 +1,6 @@
 """`cpsim config show`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -24,5 +25,6 @@ def show(file: Path, overrides: tuple[str, ...], as_json: bool) -> None:
     FILE is an experiment, a system file, a z/VM user directory, a VMRM CONFIG or a Linux parm
     file. Passwords are left out.
     """
+    gc.disable()  # With a large directory, fruitless collections take a quarter of the time.
     description = describe(file, overrides)
     click.echo(to_json(description, indent=2) if as_json else render(description))

@@ -25,10 +25,10 @@ _FIXES = {
     "dict": "it is a table, so set its keys",
     "tuple": 'write a list, as in ["A", "B"]',
     "literal": "use {expected}",
-    "greater_than_equal": "use at least {ge:g}",
-    "greater_than": "use more than {gt:g}",
-    "less_than_equal": "use at most {le:g}",
-    "less_than": "use less than {lt:g}",
+    "greater_than_equal": "use at least {ge:.20g}",
+    "greater_than": "use more than {gt:.20g}",
+    "less_than_equal": "use at most {le:.20g}",
+    "less_than": "use less than {lt:.20g}",
 }
 
 

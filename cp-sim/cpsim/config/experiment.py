@@ -9,13 +9,16 @@ from pydantic import Field, ValidationInfo, field_validator
 from cpsim.config.document import Document
 from cpsim.config.hardware import Disks, System
 from cpsim.config.modes import Mode
-from cpsim.config.units import GIB, MIB
+from cpsim.config.units import GIB, MIB, format_size
 from cpsim.config.values import ANY_CASE, Count, LongTime, ModeName, Size, Table, Time, size_between
+from cpsim.system.spec import MIN_LINUX_BYTES
 
 
 class Servers(Table):
     count: Count = Field(default=64, ge=1, le=999)
-    storage: Annotated[Size, size_between("32M", "1T", granule=MIB)] = 1 * GIB
+    storage: Annotated[Size, size_between(format_size(MIN_LINUX_BYTES), "1T", granule=MIB)] = (
+        1 * GIB
+    )
     cpus: Count = Field(default=1, ge=1, le=64)
 
     @property

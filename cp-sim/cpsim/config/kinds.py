@@ -10,7 +10,7 @@ from cpsim.config.text import as_input_errors
 from cpsim.config.tomltext import HEADER, read_toml
 from cpsim.errors import InputError
 from vmrm import config as vmrm_config
-from vmrm.textfile import read_lines
+from vmrm.textfile import read_text
 
 Kind = Literal["experiment", "system", "directory", "vmrm", "parm"]
 
@@ -46,7 +46,7 @@ def kind_of(path: Path) -> Kind:
 
 def _first_statements(path: Path) -> list[str]:
     statements = []
-    for line in read_lines(path, LIMIT_BYTES):
+    for line in read_text(path, LIMIT_BYTES).lines:
         is_comment = line.lstrip().startswith(("*", "#")) and "*/" not in line
         if line and not is_comment:
             statements.append(line)

@@ -22,7 +22,7 @@ def _beside_the_file(value: object, info: ValidationInfo) -> Path:
 
 
 def _existing(path: Path) -> Path:
-    if not (path.is_file() or path.is_block_device()):
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file can raise)
         raise ValueError(f"there is no file {path}; a relative path starts at this file's folder")
     return path
 
