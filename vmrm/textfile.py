@@ -28,6 +28,9 @@ _ALSO_CP1047 = str.maketrans("Ý¨¬", "[]^")
 _ODD_LINE_END = re.compile("[\x85\u2028\u2029]")
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
 _ODD_BLANK = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
+# A terminal's colours, and the fences round a listing in a chat or a wiki.
+_COLOUR = re.compile("\x1b\\[[0-9;]*[mK]")
+_FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 # XEDIT writes eight digits, or a label of three letters and five digits.
 _SEQUENCE_NUMBER = re.compile(r"(?:[0-9]{3}|[A-Za-z$#@]{3})[0-9]{5}")
@@ -57,6 +60,7 @@ def read_lines(path: Path, limit_bytes: int) -> list[str]:
 def read_text(path: Path, limit_bytes: int) -> Text:
     text, ebcdic = _decode(_read_bytes(path, limit_bytes))
     text = _with_plain_spacing(text.rstrip("\x1a\x00"))
+    text = _COLOUR.sub("", _FENCE.sub("", text) if "```" in text else text)
     fixed_records = "\n" not in text.rstrip("\n") and (ebcdic or _looks_like_records(text))
     if fixed_records:
         starts = range(0, len(text), RECORD_LENGTH)
