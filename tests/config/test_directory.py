@@ -130,6 +130,11 @@ def test_define_storage_sets_the_size_within_the_maximum(entry, command, storage
     assert entry(f"COMMAND {command}").storage_bytes == storage
 
 
+def test_a_faulty_command_is_a_warning(load):
+    (warning,) = load(HEAD + "COMMAND DEFINE STORAGE LOTS").warnings
+    assert warning.startswith("LINUX01: COMMAND DEFINE STORAGE on line 2 is ignored")
+
+
 def test_commands_that_cp_knows_are_kept_for_logon(entry):
     user = entry("COMMAND CP SET RES &USERID ,\n 64M\nCOMMAND COUPLE 600 TO SYSTEM VSW1")
     assert (user.commands, user.no_effect) == (["SET RESERVED LINUX01 64M"], ["COMMAND COUPLE"])

@@ -126,6 +126,14 @@ def test_an_ipl_device_maps_to_a_kernel_and_a_user_may_differ(start, write):
     assert guests["A"].parameters == ("cmma=on", "root=/dev/vda1", "a=b", "quiet")
 
 
+def test_a_path_in_an_override_starts_at_the_current_folder(start, tmp_path, monkeypatch):
+    (tmp_path / "boot").mkdir()
+    (tmp_path / "boot" / "vmlinuz").touch()
+    monkeypatch.chdir(tmp_path / "boot")
+    guests = start(users(1), None, "users.U0.kernel=vmlinuz")[1]
+    assert guests["U0"].kernel == tmp_path / "boot" / "vmlinuz"
+
+
 def test_the_built_guest_keeps_its_own_root(start):
     _, guests, notes = start("USER A PW 1G\nIPL 201 PARM root=/dev/dasda1 quiet\n")
     assert (guests["A"].built_root, guests["A"].parameters) == (True, ("cmma=on", "quiet"))

@@ -1,5 +1,6 @@
 """A TOML file and its `--set` overrides, with the origin of each value kept for errors."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +40,7 @@ class Document:
     path: Path
     values: dict[str, Any] = field(default_factory=dict)
     origins: dict[Key, str] = field(default_factory=dict)
+    override_texts: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path, overrides: Sequence[str] = ()) -> Self:
@@ -66,10 +68,17 @@ class Document:
                 table = table[part]
             table[key[-1]] = parse_value(value.strip())
             self.origins[key] = f"--set {override}"
+            self.override_texts.append(str(table[key[-1]]))
+
+    def locate(self, text: str) -> Path:
+        """A path in the file starts at its folder; one in an override, at the current folder."""
+        folder = Path() if text in self.override_texts else self.path.parent
+        # Unlike pathlib's, these functions do not raise for an unknown ~user or a loop of links.
+        return Path(os.path.realpath(folder / os.path.expanduser(text)))  # noqa: PTH111
 
     def validate(self, model: type[Model]) -> Model:
         try:
-            return model.model_validate(self.values, context=self.path)
+            return model.model_validate(self.values, context=self)
         except ValidationError as error:
             faults = [self._explain(model, fault) for fault in error.errors()[:MOST_FAULTS_SHOWN]]
             raise InputError("\n".join(faults)) from None

@@ -32,6 +32,14 @@ def read_command(entry: Entry, words: list[str], line: int) -> None:
     if not words:
         raise StatementError("COMMAND has no command; add one, as in COMMAND SET RESERVED * 64M")
     command, rest = _split_name(words)
+    try:
+        _apply(entry, command, rest, line)
+    except StatementError as error:
+        # On z/VM too, a faulty command fails by itself and the logon goes on.
+        entry.warnings.append(f"COMMAND {command} on line {line} is ignored: {error}")
+
+
+def _apply(entry: Entry, command: str, rest: list[str], line: int) -> None:
     if command == "DEFINE STORAGE":
         _define_storage(entry, rest)
     elif command == "DEFINE CPU":

@@ -84,7 +84,8 @@ def _read_maxstorage(entry: Entry, words: list[str], _line: int) -> None:
 
 
 def _read_class(entry: Entry, words: list[str], _line: int) -> None:
-    entry.classes = operands.privilege_classes("".join(words))
+    if words != ["*"]:
+        entry.classes = operands.privilege_classes("".join(words))
 
 
 def _read_cpu(entry: Entry, words: list[str], _line: int) -> None:

@@ -71,7 +71,7 @@ def _read_document(path: Path, overrides: Sequence[str]) -> Document:
         return Document.read(path, overrides)
     if kind != "directory":
         raise InputError(f"{path} describes no users; give a user directory or a system file")
-    document = Document(path, {"directory": {"file": f"./{path.name}"}})
+    document = Document(path, {"directory": {"file": str(path.absolute())}})
     document.override(overrides)
     return document
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from cpsim.config.directory.operands import is_device
+from cpsim.config.document import Document
 from cpsim.config.experiment import Vmrm
 from cpsim.config.hardware import Disks, System
 from cpsim.config.parmfile import split_parameters
@@ -14,16 +15,15 @@ from cpsim.config.values import ANY_CASE, Count, ModeName, Table
 from vmrm.config import is_userid_pattern
 
 
-def _beside_the_file(value: object, info: ValidationInfo) -> Path:
+def _located(value: object, info: ValidationInfo) -> Path:
     if not isinstance(value, str) or not value or "\0" in value:
         raise ValueError("write a path in quotes")
-    folder = info.context.parent if isinstance(info.context, Path) else Path()
-    return Path(os.path.realpath(folder / os.path.expanduser(value)))  # noqa: PTH111
+    return info.context.locate(value) if isinstance(info.context, Document) else Path(value)
 
 
 def _existing(path: Path) -> Path:
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file can raise)
-        raise ValueError(f"there is no file {path}; a relative path starts at this file's folder")
+        raise ValueError(f"there is no file {path}; correct the path")
     return path
 
 
@@ -50,7 +50,7 @@ def _parameters(value: object) -> list[str]:
     return split_parameters(" ".join(map(str, value)) if isinstance(value, list) else str(value))
 
 
-Location = Annotated[Path, BeforeValidator(_beside_the_file)]
+Location = Annotated[Path, BeforeValidator(_located)]
 File = Annotated[Location, AfterValidator(_existing)]
 Name = Annotated[str, AfterValidator(str.upper)]
 
