@@ -58,6 +58,7 @@ def guest_argv(
         ("-chardev", f"socket,id=con,server=on,wait=off,logappend=on,{console}"),
         ("-device", "sclpconsole,chardev=con"),
         *_device_options(guest, all_disks(guest, products)),
+        *(("-device", device) for device in guest.extra_devices),
         *_boot_options(guest, products),
     ]
     words = [word for option in options for word in option]

@@ -47,6 +47,8 @@ class GuestSpec:
     disks: tuple[DiskSpec, ...] = ()
     # CP commands that run at logon.
     commands: tuple[str, ...] = ()
+    # Further QEMU devices, each as `-device` takes it.
+    extra_devices: tuple[str, ...] = ()
 
     @property
     def has_built_root(self) -> bool:
