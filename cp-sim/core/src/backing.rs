@@ -1,0 +1,53 @@
+//! What an engine does for CP: it holds the bytes.
+
+use crate::{Change, Page};
+use std::io;
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GuestId(pub u32);
+
+/// Room for one page in expanded storage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct XstorSlot(pub u32);
+
+/// Room for one block of pages in paging space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Block(pub u32);
+
+/// Room for one track of the minidisk cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TrackSlot(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Steal,
+    PageIn,
+}
+
+/// A page is busy while any of these reads or writes its frame.
+pub trait Backing {
+    /// The frames leave the host, and read as zeros from then on.
+    fn drop_frames(&mut self, guest: GuestId, pages: Range<Page>);
+
+    fn copy_to_xstor(&mut self, guest: GuestId, page: Page, slot: XstorSlot) -> io::Result<()>;
+
+    fn copy_from_xstor(&mut self, slot: XstorSlot, guest: GuestId, page: Page) -> io::Result<()>;
+
+    fn drop_xstor(&mut self, slot: XstorSlot);
+
+    fn write_block(&mut self, block: Block, slots: &[XstorSlot]) -> io::Result<()>;
+
+    /// `pages` names the destination of each of the block's slots that is still wanted.
+    fn read_block(
+        &mut self,
+        block: Block,
+        guest: GuestId,
+        pages: &[Option<Page>],
+    ) -> io::Result<()>;
+
+    fn drop_track(&mut self, slot: TrackSlot);
+
+    /// CP has changed a page's state.
+    fn observe(&mut self, _guest: GuestId, _page: Page, _change: Change, _cause: Cause) {}
+}

@@ -1,0 +1,34 @@
+//! CP's memory management, with no clock, thread or I/O of its own.
+//!
+//! A guest and CP share a [`PageTable`] and the [`FramePool`]. The guest's side is
+//! [`GuestStorage`], which needs no help from CP except to get a preserved page back. CP's side
+//! is [`RealStorage`], which decides, and leaves the moving of bytes to a [`Backing`].
+
+#![forbid(unsafe_code)]
+
+mod backing;
+mod dasd;
+mod guest;
+mod mdc;
+mod page;
+mod pool;
+mod real;
+mod slots;
+mod table;
+mod victims;
+mod volumes;
+mod xstor;
+
+pub use backing::{Backing, Block, Cause, GuestId, TrackSlot, XstorSlot};
+pub use guest::{Change, GuestStorage, Release, Touch};
+pub use mdc::{TRACK_PAGES, TrackKey};
+pub use page::{Content, EssaOp, PageWord, Usage};
+pub use pool::{Cells, FramePool, RESERVE_FRAMES, private_cells};
+pub use real::{Config, PageIn, Progress, RealStorage};
+pub use table::{Event, PageTable};
+pub use volumes::Micros;
+
+pub const PAGE_BYTES: usize = 4096;
+
+/// A page of one guest, numbered from absolute address zero.
+pub type Page = u32;

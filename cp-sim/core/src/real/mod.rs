@@ -1,0 +1,258 @@
+//! CP's side: one pool of real storage, the tiers behind it, and the guests that share them.
+
+mod cache;
+mod paging;
+mod steal;
+
+pub use paging::PageIn;
+pub use steal::Progress;
+
+use crate::dasd::Dasd;
+use crate::mdc::Mdc;
+use crate::table::Hint;
+use crate::victims::Victims;
+use crate::volumes::Volumes;
+use crate::xstor::Xstor;
+use crate::{Backing, Content, FramePool, GuestId, Micros, Page, PageTable, Usage};
+use cp_control::{
+    Counters, DeviceModel, Injection, Limits, MdcSample, PageReport, Place, Sample, StorageSample,
+    UserSample,
+};
+use paging::Saved;
+use std::collections::BTreeMap;
+
+/// A page belongs to the working set for this long after a reference.
+const WORKING_SET_MS: u64 = 10_000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Config {
+    pub frames: u64,
+    pub xstor_pages: u64,
+    pub paging_pages: u64,
+    pub mdc: bool,
+    pub devices: DeviceModel,
+    pub inject: Option<Injection>,
+}
+
+struct Guest {
+    table: PageTable,
+    /// Where each page's saved copy is. It is stale unless the page is preserved.
+    saved: Vec<u32>,
+    dasd_pages: u64,
+    reserved_pages: u64,
+    counters: Counters,
+}
+
+impl Guest {
+    fn is_protected(&self, class: Usage, being_stolen: usize) -> bool {
+        let left = self.table.resident() - being_stolen as i64;
+        class != Usage::Unused && left <= self.reserved_pages.cast_signed()
+    }
+}
+
+pub struct RealStorage<B> {
+    pub backing: B,
+    config: Config,
+    pool: FramePool,
+    guests: BTreeMap<GuestId, Guest>,
+    /// In the order in which CP steals.
+    victims: [Victims; 3],
+    /// Frames fell below the low mark, and have not reached the high mark since.
+    replenishing: bool,
+    xstor: Xstor,
+    dasd: Dasd,
+    mdc: Mdc,
+    user_volumes: Volumes,
+}
+
+impl<B: Backing> RealStorage<B> {
+    pub fn new(config: Config, pool: FramePool, backing: B) -> Self {
+        let mut classes = [Usage::Unused, Usage::Volatile, Usage::Stable];
+        if config.inject == Some(Injection::StableFirst) {
+            classes.reverse();
+        }
+        pool.advance_epoch(1);
+        let mut storage = Self {
+            backing,
+            config: Config {
+                frames: 0,
+                ..config
+            },
+            pool,
+            guests: BTreeMap::new(),
+            victims: classes.map(Victims::new),
+            replenishing: false,
+            xstor: Xstor::default(),
+            dasd: Dasd::new(&config.devices, config.paging_pages),
+            mdc: Mdc::new(config.mdc),
+            user_volumes: Volumes::new(&config.devices, config.devices.user_volumes),
+        };
+        storage.set_frames(config.frames);
+        storage
+    }
+
+    pub fn pool(&self) -> &FramePool {
+        &self.pool
+    }
+
+    pub fn frames(&self) -> u64 {
+        self.config.frames
+    }
+
+    /// Changes the size of real storage. What no longer fits goes at the next `replenish`.
+    pub fn set_frames(&mut self, frames: u64) {
+        self.pool
+            .add_free(frames.cast_signed() - self.config.frames.cast_signed());
+        self.pool
+            .set_low_mark((frames / 128).clamp(4, 8192).cast_signed());
+        self.config.frames = frames;
+    }
+
+    pub fn set_disk_delay(&mut self, on: bool) {
+        self.config.devices.delay = on;
+        self.dasd.volumes.delay = on;
+        self.user_volumes.delay = on;
+    }
+
+    pub fn add_guest(&mut self, id: GuestId, table: PageTable) {
+        let saved = vec![0; table.pages() as usize];
+        let counters = Counters::default();
+        self.guests.insert(
+            id,
+            Guest {
+                table,
+                saved,
+                dasd_pages: 0,
+                reserved_pages: 0,
+                counters,
+            },
+        );
+    }
+
+    /// Takes back the frames and slots of a guest that has stopped for good.
+    pub fn remove_guest(&mut self, id: GuestId) -> Counters {
+        let table = self.guests[&id].table.clone();
+        for page in 0..table.pages() {
+            self.drop_saved(id, page);
+        }
+        self.backing.drop_frames(id, 0..table.pages());
+        self.pool.add_free(table.resident());
+        self.victims
+            .iter_mut()
+            .for_each(|victims| victims.forget(id));
+        let counters = self.counters(id);
+        self.guests.remove(&id);
+        counters
+    }
+
+    fn guest_mut(&mut self, id: GuestId) -> &mut Guest {
+        self.guests.get_mut(&id).expect("the guest is logged on")
+    }
+
+    pub fn set_reserved(&mut self, id: GuestId, pages: u64) {
+        self.guest_mut(id).reserved_pages = pages;
+    }
+
+    /// Starts a new epoch, and frees the saved copies that guests have given up.
+    pub fn tick(&mut self, now: Micros) {
+        self.pool.advance_epoch(now / 1000);
+        self.sweep();
+    }
+
+    fn sweep(&mut self) {
+        let mut stale = Vec::new();
+        for (&id, guest) in &self.guests {
+            guest.table.visit_hinted(Hint::Dropped, |pages| {
+                for (page, word) in guest.table.scan(pages) {
+                    if word.content() != Content::Preserved && guest.saved[page as usize] != 0 {
+                        stale.push((id, page));
+                    }
+                }
+                false
+            });
+        }
+        for (id, page) in stale {
+            self.drop_saved(id, page);
+        }
+    }
+
+    fn counters(&self, id: GuestId) -> Counters {
+        let guest = &self.guests[&id];
+        let mut counters = guest.counters;
+        counters += guest.table.counters();
+        counters
+    }
+
+    /// The guest that holds the most paging space, or failing that the most storage.
+    pub fn largest_guest(&self) -> Option<GuestId> {
+        let largest = self.guests.iter().max_by_key(|(id, guest)| {
+            (
+                guest.dasd_pages,
+                self.xstor.used_by(**id).cast_signed() + guest.table.resident(),
+            )
+        });
+        largest.map(|(id, _)| *id)
+    }
+
+    /// Paging space in use, and all of it.
+    pub fn paging_use(&self) -> (u64, u64) {
+        (self.dasd.used_pages(), self.dasd.capacity_pages())
+    }
+
+    /// Fills in what real storage knows of the system.
+    pub fn describe(&self, sample: &mut Sample) {
+        let within = |limits: Limits, size: u64| Limits {
+            max_pages: limits.max_pages.min(size),
+            ..limits
+        };
+        sample.storage = StorageSample {
+            frames: self.config.frames,
+            free_frames: self.pool.free(),
+            xstor_pages: self.config.xstor_pages,
+            xstor_used: self.xstor_used().min(self.config.xstor_pages),
+            paging_pages: self.dasd.capacity_pages(),
+            paging_used: self.dasd.used_pages(),
+            paging_high: self.dasd.high_pages,
+        };
+        sample.mdc = MdcSample {
+            on: self.mdc.on,
+            storage_pages: self.mdc.storage.pages(),
+            xstor_pages: self.mdc.xstor.pages(),
+            storage_limits: within(self.mdc.storage.limits, self.config.frames),
+            xstor_limits: within(self.mdc.xstor.limits, self.config.xstor_pages),
+        };
+        sample.devices = self.config.devices;
+        sample.paging_busy_s = self.dasd.volumes.busy_time as f64 / 1e6;
+        sample.user_disk_busy_s = self.user_volumes.busy_time as f64 / 1e6;
+    }
+
+    /// Fills in what real storage knows of a guest, and adds to its counters.
+    pub fn describe_guest(&self, id: GuestId, census: bool, sample: &mut UserSample) {
+        let guest = &self.guests[&id];
+        sample.resident_pages = guest.table.resident().max(0).cast_unsigned();
+        sample.xstor_pages = self.xstor.used_by(id);
+        sample.dasd_pages = guest.dasd_pages;
+        sample.reserved_pages = guest.reserved_pages;
+        sample.counters += self.counters(id);
+        let working_epoch = self.pool.epoch().saturating_sub(WORKING_SET_MS);
+        sample.census = census.then(|| guest.table.census(working_epoch));
+    }
+
+    pub fn describe_page(&self, id: GuestId, page: Page) -> PageReport {
+        let word = self.guests[&id].table.get(page);
+        let place = match (word.content(), self.saved(id, page)) {
+            (Content::Zero, _) => Place::Nowhere,
+            (Content::Preserved, Some(Saved::Xstor(_))) => Place::Xstor,
+            (Content::Preserved, _) => Place::Dasd,
+            _ => Place::Storage,
+        };
+        let idle_ms = (word.referenced() > 0).then(|| self.pool.epoch() - word.referenced());
+        PageReport {
+            state: word.name(),
+            place,
+            changed: word.changed(),
+            pins: word.pins(),
+            idle_ms,
+        }
+    }
+}

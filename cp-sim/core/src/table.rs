@@ -1,0 +1,243 @@
+//! One guest's page words, as the guest and CP share them.
+//!
+//! Every access stamps the page with the current epoch before it uses the page. When CP asks,
+//! the guest empties its TLBs and notes the epoch as `purged`. So a page with an older stamp is
+//! in no TLB, and CP can take it with one compare-and-swap, without stopping the guest.
+
+use crate::{Cells, Change, Content, EssaOp, Page, PageWord, Usage};
+use cp_control::{Census, Counters};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::*};
+
+const GROUP_PAGES: Page = 512;
+
+const PURGED: usize = 0;
+const LAST_REFERENCE: usize = 1;
+const RESIDENT: usize = 2;
+const EVENTS: usize = 8;
+const HEADER_CELLS: usize = 16;
+
+/// What the guest's side counts.
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    Essa,
+    DiscardFault,
+    DiscardFound,
+    RefusedAccess,
+    Release,
+    FirstTouch,
+    FrameWait,
+    AsyncFault,
+}
+
+/// What a group of pages may contain, so that CP can skip the other groups.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Hint {
+    Unused = 1,
+    Volatile = 2,
+    /// A page whose saved copy the guest has given up.
+    Dropped = 4,
+}
+
+impl Hint {
+    fn after(old: PageWord, new: PageWord) -> Option<Self> {
+        match (old.content(), new.content(), new.steal_class()) {
+            (Content::Preserved, Content::Zero, _) => Some(Self::Dropped),
+            (_, Content::Resident, Usage::Unused) => Some(Self::Unused),
+            (_, Content::Resident, Usage::Volatile) => Some(Self::Volatile),
+            _ => None,
+        }
+    }
+}
+
+/// The cells hold a header, then one set of hints for each group, then one word for each page.
+#[derive(Clone)]
+pub struct PageTable {
+    cells: Cells,
+    pages: Page,
+    first_word: usize,
+}
+
+impl PageTable {
+    pub fn cells_for(pages: Page) -> usize {
+        HEADER_CELLS + pages.div_ceil(GROUP_PAGES) as usize + pages as usize
+    }
+
+    pub fn new(cells: Cells, pages: Page) -> Self {
+        let first_word = Self::cells_for(pages) - pages as usize;
+        Self {
+            cells,
+            pages,
+            first_word,
+        }
+    }
+
+    pub fn pages(&self) -> Page {
+        self.pages
+    }
+
+    fn cells(&self) -> &[AtomicU64] {
+        (*self.cells).as_ref()
+    }
+
+    fn words(&self) -> &[AtomicU64] {
+        &self.cells()[self.first_word..][..self.pages as usize]
+    }
+
+    fn hints(&self) -> &[AtomicU64] {
+        &self.cells()[HEADER_CELLS..self.first_word]
+    }
+
+    pub fn get(&self, page: Page) -> PageWord {
+        PageWord::from_stored(self.words()[page as usize].load(SeqCst))
+    }
+
+    pub(crate) fn scan(&self, pages: Range<Page>) -> impl Iterator<Item = (Page, PageWord)> {
+        let words = &self.words()[pages.start as usize..pages.end as usize];
+        pages.zip(
+            words
+                .iter()
+                .map(|word| PageWord::from_stored(word.load(SeqCst))),
+        )
+    }
+
+    /// False if someone else changed the word first.
+    pub(crate) fn replace(&self, page: Page, old: PageWord, new: PageWord) -> bool {
+        let word = &self.words()[page as usize];
+        if word
+            .compare_exchange(old.stored(), new.stored(), SeqCst, SeqCst)
+            .is_err()
+        {
+            return false;
+        }
+        if let Some(hint) = Hint::after(old, new) {
+            let hints = &self.hints()[(page / GROUP_PAGES) as usize];
+            if hints.load(SeqCst) & hint as u64 == 0 {
+                hints.fetch_or(hint as u64, SeqCst);
+            }
+        }
+        true
+    }
+
+    /// Changes a word, unless it is busy.
+    #[inline]
+    pub(crate) fn try_update(
+        &self,
+        page: Page,
+        next: impl Fn(PageWord) -> PageWord,
+    ) -> Option<Change> {
+        loop {
+            let old = Some(self.get(page)).filter(|word| word.content() != Content::Busy)?;
+            let new = next(old);
+            if new == old || self.replace(page, old, new) {
+                return Some(Change { old, new });
+            }
+        }
+    }
+
+    /// ESSA, unless the page is busy.
+    pub fn try_essa(&self, page: Page, op: EssaOp) -> Option<Change> {
+        let change = self.try_update(page, |word| word.after_essa(op))?;
+        self.count(Event::Essa);
+        if op == EssaOp::SetStableIfResident && change.old.is_discarded() {
+            self.count(Event::DiscardFound);
+        }
+        Some(change)
+    }
+
+    /// Ends a busy spell. Only whoever made the page busy may call this.
+    pub(crate) fn publish(&self, page: Page, word: PageWord) {
+        self.words()[page as usize].store(word.stored(), SeqCst);
+    }
+
+    /// Visits each group that has the hint. The visitor says whether the hint still holds.
+    pub(crate) fn visit_hinted(&self, hint: Hint, mut visit: impl FnMut(Range<Page>) -> bool) {
+        for (group, hints) in (0..).zip(self.hints()) {
+            if hints.load(SeqCst) & hint as u64 == 0 {
+                continue;
+            }
+            // Cleared first, so that a hint given during the visit survives it.
+            hints.fetch_and(!(hint as u64), SeqCst);
+            let first: Page = group * GROUP_PAGES;
+            if visit(first..self.pages.min(first.saturating_add(GROUP_PAGES))) {
+                hints.fetch_or(hint as u64, SeqCst);
+            }
+        }
+    }
+
+    /// Pages referenced before this epoch are in no TLB.
+    pub fn purged(&self) -> u64 {
+        self.cells()[PURGED].load(SeqCst)
+    }
+
+    pub fn note_purged(&self, epoch: u64) {
+        self.cells()[PURGED].fetch_max(epoch, SeqCst);
+    }
+
+    pub(crate) fn note_reference(&self, epoch: u64) {
+        let last = &self.cells()[LAST_REFERENCE];
+        if last.load(SeqCst) < epoch {
+            last.fetch_max(epoch, SeqCst);
+        }
+    }
+
+    /// Whether a purge would make any page stealable.
+    pub fn needs_purge(&self) -> bool {
+        self.cells()[LAST_REFERENCE].load(SeqCst) >= self.purged()
+    }
+
+    pub(crate) fn may_steal(&self, word: PageWord) -> bool {
+        word.is_resident() && word.pins() == 0 && word.referenced() < self.purged()
+    }
+
+    /// It can lag the words by a page for each thread that is taking a frame.
+    pub fn resident(&self) -> i64 {
+        self.cells()[RESIDENT].load(SeqCst).cast_signed()
+    }
+
+    pub(crate) fn add_resident(&self, pages: i64) {
+        self.cells()[RESIDENT].fetch_add(pages.cast_unsigned(), SeqCst);
+    }
+
+    pub fn count(&self, event: Event) {
+        self.cells()[EVENTS + event as usize].fetch_add(1, Relaxed);
+    }
+
+    pub fn counters(&self) -> Counters {
+        let total = |event: Event| self.cells()[EVENTS + event as usize].load(Relaxed);
+        Counters {
+            essa_ops: total(Event::Essa),
+            discard_faults: total(Event::DiscardFault),
+            discards_found: total(Event::DiscardFound),
+            refused_accesses: total(Event::RefusedAccess),
+            diag10_pages: total(Event::Release),
+            first_touches: total(Event::FirstTouch),
+            frame_waits: total(Event::FrameWait),
+            async_faults: total(Event::AsyncFault),
+            ..Counters::default()
+        }
+    }
+
+    /// The working set is what has been referenced since `working_epoch`.
+    pub fn census(&self, working_epoch: u64) -> Census {
+        use {Content::*, Usage::*};
+        let mut census = Census::default();
+        for (_, word) in self.scan(0..self.pages) {
+            *match (word.usage(), word.content()) {
+                (Stable, Preserved) => &mut census.stable_preserved,
+                (Stable, Zero) => &mut census.stable_zero,
+                (Stable, _) => &mut census.stable_resident,
+                (Unused, Zero) => &mut census.unused_zero,
+                (Unused, _) => &mut census.unused_resident,
+                (PotentiallyVolatile, _) => &mut census.potentially_volatile,
+                (Volatile, Zero) => &mut census.discarded,
+                (Volatile, _) => &mut census.volatile_resident,
+            } += 1;
+            census.released += u64::from(word.released());
+            census.pinned += u64::from(word.pins() > 0);
+            census.working_set +=
+                u64::from(word.is_resident() && word.referenced() >= working_epoch);
+        }
+        census
+    }
+}
