@@ -1,0 +1,100 @@
+/*
+ * The interface between QEMU and cpsim's assist library
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef SYSTEM_CPSIM_ABI_H
+#define SYSTEM_CPSIM_ABI_H
+
+/* The library has the same declarations; change both, and this number. */
+#define CPSIM_ABI_VERSION 1
+
+/* An instruction yields a condition code, -(program code), or one of these. */
+#define CPSIM_KEEP_CC       4
+#define CPSIM_UNKNOWN       5
+#define CPSIM_FINISH_ALONE  6   /* call finish_alone() with all CPUs stopped */
+
+/* A CPU's access yields -(program code), or one of these. */
+#define CPSIM_READ_ONLY     0   /* a store must come back for the change bit */
+#define CPSIM_READ_WRITE    1
+#define CPSIM_ON_DASD       2   /* only if the caller may_defer */
+
+#define CPSIM_DISK_READ     0
+#define CPSIM_DISK_WRITE    1
+#define CPSIM_DISK_FLUSH    2
+
+typedef struct CpsimCpu {
+    uint64_t *gprs;
+    uint64_t psw_mask;
+    uint64_t prefix;
+    uint32_t index;
+} CpsimCpu;
+
+typedef struct CpsimInterruption {
+    uint64_t parameter;
+    uint16_t code;
+    uint16_t subcode;
+} CpsimInterruption;
+
+typedef struct CpsimExtent {
+    uint64_t address;
+    uint64_t length;
+} CpsimExtent;
+
+/* What QEMU does for the library.  Addresses are absolute. */
+typedef struct CpsimServices {
+    uint32_t version;
+    uint32_t cpus;
+    uint64_t storage_size;
+
+    /* From any thread. */
+    void (*settle_cpus)(void);
+    void (*forget_code)(uint64_t address, uint64_t length);
+
+    /* With the BQL held. */
+    bool (*read)(uint64_t address, void *data, size_t length);
+    bool (*write)(uint64_t address, const void *data, size_t length);
+    void (*set_pending)(uint32_t cpu, uint64_t cr0_subclasses);
+    void (*disk_done)(uint64_t tag, int32_t error);
+    void (*net_receive)(const void *frame, size_t length);
+    void (*ipl)(void);
+    void (*signal_shutdown)(void);
+} CpsimServices;
+
+/* What the library does for QEMU. */
+typedef struct CpsimAssist {
+    /* From a CPU's thread, or with the BQL held.  These may wait for CP. */
+    int32_t (*cpu_access)(uint64_t address, bool store, bool may_defer);
+    uint64_t (*device_access)(uint64_t address, uint64_t length, bool store);
+    void (*pin)(uint64_t address, uint64_t length);
+    void (*unpin)(uint64_t address, uint64_t length, bool stored);
+    int32_t (*essa)(uint64_t address, uint32_t orc, bool problem_state);
+    bool (*changed)(uint64_t address);
+    void (*set_changed)(uint64_t address, bool changed);
+
+    /* Between instructions, without the BQL. */
+    void (*finish_alone)(uint32_t cpu);
+    void (*wait_for_frames)(void);
+
+    /* With the BQL held. */
+    bool (*cpu_settled)(uint32_t cpu);
+    bool (*defer_fault)(const CpsimCpu *cpu, uint64_t address);
+    int32_t (*diagnose)(const CpsimCpu *cpu, uint32_t code,
+                        uint32_t rx, uint32_t ry);
+    int32_t (*iucv)(const CpsimCpu *cpu);
+    void (*take_interruption)(const CpsimCpu *cpu, uint64_t cr0,
+                              CpsimInterruption *interruption);
+    void (*reset)(void);
+    void (*disk_start)(uint64_t tag, uint32_t vdev, uint32_t operation,
+                       uint64_t offset, const CpsimExtent *extents,
+                       size_t count);
+    void (*net_transmit)(const void *frame, size_t length);
+    int32_t (*event_fd)(void);
+    void (*poll)(void);
+} CpsimAssist;
+
+/* The library's one symbol.  On failure it says why and returns NULL. */
+typedef const CpsimAssist *CpsimAttach(const CpsimServices *services);
+
+#endif

@@ -1,0 +1,37 @@
+/*
+ * Running as a guest of cpsim's control program (CP)
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef SYSTEM_CPSIM_H
+#define SYSTEM_CPSIM_H
+
+#include "exec/hwaddr.h"
+#include "system/cpsim-abi.h"
+
+/* Both are NULL unless there is a cpsim object. */
+extern const CpsimAssist *cpsim;
+extern MemoryRegion *cpsim_storage;
+
+/*
+ * Make a range of guest storage resident.  If its first page may not be
+ * accessed return false; either way shorten *@length to the part that the
+ * answer holds for.  The pages stay resident until the caller's CPU ends its
+ * instruction or, for other threads, until the BQL is released.
+ */
+bool cpsim_access(hwaddr offset, hwaddr *length, bool is_write);
+
+/* system/cpsim-minidisk.c */
+void cpsim_disk_done(uint64_t tag, int32_t error);
+
+/* system/cpsim-vswitch.c */
+void cpsim_vswitch_create(void);
+void cpsim_net_receive(const void *frame, size_t length);
+
+/* target/s390x/tcg/cpsim_helper.c */
+void cpsim_settle_cpus(void);
+void cpsim_forget_code(uint64_t address, uint64_t length);
+void cpsim_set_pending(uint32_t cpu, uint64_t cr0_subclasses);
+
+#endif

@@ -1,0 +1,146 @@
+/*
+ * A block driver that hands each request to cpsim's CP
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "block/block_int.h"
+#include "exec/memory.h"
+#include "qapi/error.h"
+#include "qemu/module.h"
+#include "qemu/option.h"
+#include "system/cpsim.h"
+
+typedef struct BDRVMinidiskState {
+    uint32_t vdev;
+    int64_t size;
+} BDRVMinidiskState;
+
+typedef struct MinidiskRequest {
+    Coroutine *co;
+    int ret;
+} MinidiskRequest;
+
+static QemuOptsList minidisk_opts = {
+    .name = "minidisk",
+    .head = QTAILQ_HEAD_INITIALIZER(minidisk_opts.head),
+    .desc = {
+        {
+            .name = "vdev",
+            .type = QEMU_OPT_NUMBER,
+            .help = "device number under which CP knows the minidisk",
+        },
+        {
+            .name = BLOCK_OPT_SIZE,
+            .type = QEMU_OPT_SIZE,
+            .help = "size of the minidisk",
+        },
+        { /* end of list */ }
+    },
+};
+
+static int minidisk_open(BlockDriverState *bs, QDict *options, int flags,
+                         Error **errp)
+{
+    BDRVMinidiskState *s = bs->opaque;
+    QemuOpts *opts = qemu_opts_create(&minidisk_opts, NULL, 0, &error_abort);
+    bool ok = qemu_opts_absorb_qdict(opts, options, errp);
+
+    s->vdev = qemu_opt_get_number(opts, "vdev", 0);
+    s->size = qemu_opt_get_size(opts, BLOCK_OPT_SIZE, 0);
+    qemu_opts_del(opts);
+    return ok ? 0 : -EINVAL;
+}
+
+static void minidisk_refresh_limits(BlockDriverState *bs, Error **errp)
+{
+    /* CP can only reach guest storage, so nothing may be bounced. */
+    bs->bl.request_alignment = BDRV_SECTOR_SIZE;
+    bs->bl.min_mem_alignment = 1;
+    bs->bl.max_iov = IOV_MAX;
+}
+
+static int64_t coroutine_fn minidisk_co_getlength(BlockDriverState *bs)
+{
+    BDRVMinidiskState *s = bs->opaque;
+
+    return s->size;
+}
+
+void cpsim_disk_done(uint64_t tag, int32_t error)
+{
+    MinidiskRequest *request = (MinidiskRequest *)(uintptr_t)tag;
+
+    request->ret = -error;
+    aio_co_wake(request->co);
+}
+
+static int coroutine_fn minidisk_co_request(BlockDriverState *bs,
+                                            uint32_t operation, int64_t offset,
+                                            QEMUIOVector *qiov)
+{
+    BDRVMinidiskState *s = bs->opaque;
+    MinidiskRequest request = { .co = qemu_coroutine_self() };
+    int count = qiov ? qiov->niov : 0;
+    g_autofree CpsimExtent *extents = g_new(CpsimExtent, count);
+
+    if (!cpsim) {
+        return -ENOMEDIUM;
+    }
+    for (int i = 0; i < count; i++) {
+        ram_addr_t address;
+
+        if (memory_region_from_host(qiov->iov[i].iov_base, &address) !=
+            cpsim_storage) {
+            return -EFAULT;
+        }
+        extents[i] = (CpsimExtent) { address, qiov->iov[i].iov_len };
+    }
+
+    cpsim->disk_start((uintptr_t)&request, s->vdev, operation, offset,
+                      extents, count);
+    qemu_coroutine_yield();
+    return request.ret;
+}
+
+static int coroutine_fn minidisk_co_preadv(BlockDriverState *bs,
+                                           int64_t offset, int64_t bytes,
+                                           QEMUIOVector *qiov,
+                                           BdrvRequestFlags flags)
+{
+    return minidisk_co_request(bs, CPSIM_DISK_READ, offset, qiov);
+}
+
+static int coroutine_fn minidisk_co_pwritev(BlockDriverState *bs,
+                                            int64_t offset, int64_t bytes,
+                                            QEMUIOVector *qiov,
+                                            BdrvRequestFlags flags)
+{
+    return minidisk_co_request(bs, CPSIM_DISK_WRITE, offset, qiov);
+}
+
+static int coroutine_fn minidisk_co_flush(BlockDriverState *bs)
+{
+    return minidisk_co_request(bs, CPSIM_DISK_FLUSH, 0, NULL);
+}
+
+static BlockDriver bdrv_minidisk = {
+    .format_name            = "minidisk",
+    .protocol_name          = "minidisk",
+    .instance_size          = sizeof(BDRVMinidiskState),
+
+    .bdrv_open              = minidisk_open,
+    .bdrv_refresh_limits    = minidisk_refresh_limits,
+    .bdrv_co_getlength      = minidisk_co_getlength,
+    .bdrv_co_preadv         = minidisk_co_preadv,
+    .bdrv_co_pwritev        = minidisk_co_pwritev,
+    .bdrv_co_flush_to_disk  = minidisk_co_flush,
+};
+
+static void bdrv_minidisk_init(void)
+{
+    bdrv_register(&bdrv_minidisk);
+}
+
+block_init(bdrv_minidisk_init);
