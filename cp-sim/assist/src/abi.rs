@@ -1,0 +1,233 @@
+//! What this library does for QEMU: `CpsimAssist` in `cpsim-abi.h`.
+
+use crate::cpu::{Completion, Cpu, Interruption, Outcome};
+use crate::machine::Machine;
+use crate::qemu::{ABI_VERSION, Qemu};
+use crate::storage::{Access, pages_of};
+use cp_link::{DiskOperation, DiskRequest, Extent, ToCp};
+use std::os::fd::AsRawFd;
+use std::sync::OnceLock;
+
+const READ_WRITE: i32 = 1;
+const ON_DASD: i32 = 2;
+
+static MACHINE: OnceLock<Machine> = OnceLock::new();
+
+fn machine() -> &'static Machine {
+    MACHINE
+        .get()
+        .expect("QEMU gets these functions by attaching")
+}
+
+/// `CpsimCpu`. The registers are the caller's own, and nothing else uses them during the call.
+#[repr(C)]
+struct RawCpu<'a> {
+    gprs: &'a std::cell::UnsafeCell<[u64; 16]>,
+    psw_mask: u64,
+    prefix: u64,
+    index: u32,
+}
+
+impl RawCpu<'_> {
+    fn with<T>(&self, instruction: impl FnOnce(&mut Cpu) -> T) -> T {
+        instruction(&mut Cpu {
+            qemu: &machine().storage.qemu,
+            index: self.index as usize,
+            // SAFETY: only this CPU's thread touches its registers, and it is in this call.
+            gprs: unsafe { &mut *self.gprs.get() },
+            psw_mask: self.psw_mask,
+            prefix: self.prefix,
+        })
+    }
+}
+
+#[repr(C)]
+pub struct Assist {
+    cpu_access: extern "C" fn(u64, bool, bool) -> i32,
+    device_access: extern "C" fn(u64, u64, bool) -> u64,
+    pin: extern "C" fn(u64, u64),
+    unpin: extern "C" fn(u64, u64, bool),
+    essa: extern "C" fn(u64, u32, bool) -> i32,
+    changed: extern "C" fn(u64) -> bool,
+    set_changed: extern "C" fn(u64, bool),
+    finish_alone: extern "C" fn(u32),
+    wait_for_frames: extern "C" fn(),
+    cpu_settled: extern "C" fn(u32) -> bool,
+    defer_fault: extern "C" fn(&RawCpu, u64) -> bool,
+    diagnose: extern "C" fn(&RawCpu, u32, u32, u32) -> i32,
+    iucv: extern "C" fn(&RawCpu) -> i32,
+    take_interruption: extern "C" fn(&RawCpu, u64, &mut std::mem::MaybeUninit<Interruption>),
+    reset: extern "C" fn(),
+    disk_start: unsafe extern "C" fn(u64, u32, u32, u64, *const Extent, usize),
+    net_transmit: unsafe extern "C" fn(*const u8, usize),
+    event_fd: extern "C" fn() -> i32,
+    poll: extern "C" fn(),
+}
+
+static ASSIST: Assist = Assist {
+    cpu_access,
+    device_access,
+    pin,
+    unpin,
+    essa,
+    changed,
+    set_changed,
+    finish_alone,
+    wait_for_frames,
+    cpu_settled,
+    defer_fault,
+    diagnose,
+    iucv,
+    take_interruption,
+    reset,
+    disk_start,
+    net_transmit,
+    event_fd,
+    poll,
+};
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cpsim_attach(qemu: &Qemu) -> Option<&'static Assist> {
+    if qemu.version != ABI_VERSION {
+        eprintln!("cpsim: this QEMU was built for another version of CP; run `cpsim setup`");
+        return None;
+    }
+    let machine = Machine::attach(*qemu)
+        .inspect_err(|error| eprintln!("cpsim: {error}"))
+        .ok()?;
+    MACHINE.set(machine).ok().map(|()| &ASSIST)
+}
+
+fn encode(outcome: Outcome) -> i32 {
+    match outcome {
+        Ok(Completion::ConditionCode(code)) => code.into(),
+        Ok(Completion::KeepConditionCode) => 4,
+        Ok(Completion::Unknown) => 5,
+        Ok(Completion::FinishAlone) => 6,
+        Err(exception) => -(exception as i32),
+    }
+}
+
+extern "C" fn cpu_access(address: u64, store: bool, may_defer: bool) -> i32 {
+    let storage = &machine().storage;
+    let Some(page) = storage.page_at(address) else {
+        return READ_WRITE;
+    };
+    match storage.cpu_access(page, store, may_defer) {
+        Ok(Access::Granted { changed }) => changed.into(),
+        Ok(Access::OnDasd) => ON_DASD,
+        Err(exception) => encode(Err(exception)),
+    }
+}
+
+extern "C" fn device_access(address: u64, length: u64, store: bool) -> u64 {
+    machine().storage.device_access(address, length, store)
+}
+
+extern "C" fn pin(address: u64, length: u64) {
+    pages_of(address, length).for_each(|page| machine().storage.pages.pin(page));
+}
+
+extern "C" fn unpin(address: u64, length: u64, stored: bool) {
+    pages_of(address, length).for_each(|page| machine().storage.pages.unpin(page, stored));
+}
+
+extern "C" fn essa(address: u64, code: u32, problem_state: bool) -> i32 {
+    let result = machine().storage.essa(address, code, problem_state);
+    result.map_or_else(|exception| encode(Err(exception)), i32::from)
+}
+
+extern "C" fn changed(address: u64) -> bool {
+    let storage = &machine().storage;
+    storage
+        .page_at(address)
+        .is_some_and(|page| storage.pages.table.get(page).changed())
+}
+
+extern "C" fn set_changed(address: u64, changed: bool) {
+    let storage = &machine().storage;
+    if let Some(page) = storage.page_at(address) {
+        storage.pages.set_changed(page, changed);
+    }
+}
+
+extern "C" fn finish_alone(cpu: u32) {
+    machine().finish_alone(cpu as usize);
+}
+
+extern "C" fn wait_for_frames() {
+    machine().storage.wait_for_frames();
+}
+
+extern "C" fn cpu_settled(cpu: u32) -> bool {
+    machine().storage.cpu_settled(cpu as usize)
+}
+
+extern "C" fn defer_fault(cpu: &RawCpu, address: u64) -> bool {
+    let page = machine().storage.page_at(address);
+    page.is_some_and(|page| cpu.with(|cpu| machine().defer_fault(cpu, page)))
+}
+
+extern "C" fn diagnose(cpu: &RawCpu, code: u32, rx: u32, ry: u32) -> i32 {
+    encode(cpu.with(|cpu| machine().diagnose(cpu, code, (rx as usize, ry as usize))))
+}
+
+extern "C" fn iucv(cpu: &RawCpu) -> i32 {
+    encode(cpu.with(|cpu| machine().iucv(cpu)))
+}
+
+extern "C" fn take_interruption(
+    cpu: &RawCpu,
+    cr0: u64,
+    into: &mut std::mem::MaybeUninit<Interruption>,
+) {
+    into.write(cpu.with(|cpu| machine().take_interruption(cpu, cr0)));
+}
+
+extern "C" fn reset() {
+    machine().reset();
+}
+
+/// # Safety
+/// Unless `count` is zero, `extents` must point to that many of them.
+unsafe extern "C" fn disk_start(
+    tag: u64,
+    device: u32,
+    operation: u32,
+    offset: u64,
+    extents: *const Extent,
+    count: usize,
+) {
+    // SAFETY: the caller's promise covers each index below `count`.
+    let extents = (0..count)
+        .map(|index| unsafe { extents.add(index).read() })
+        .collect();
+    let operation = [
+        DiskOperation::Read,
+        DiskOperation::Write,
+        DiskOperation::Flush,
+    ][operation as usize];
+    let request = DiskRequest {
+        tag,
+        device: device as u16,
+        operation,
+        offset,
+        extents,
+    };
+    machine().storage.link.notify(ToCp::Disk(request));
+}
+
+/// # Safety
+/// `frame` must point to `length` bytes that are QEMU's own, not the guest's.
+unsafe extern "C" fn net_transmit(frame: *const u8, length: usize) {
+    // SAFETY: the caller's promise.
+    machine().net_transmit(unsafe { std::slice::from_raw_parts(frame, length) });
+}
+
+extern "C" fn event_fd() -> i32 {
+    machine().poll_set.as_raw_fd()
+}
+
+extern "C" fn poll() {
+    machine().poll();
+}

@@ -1,0 +1,56 @@
+//! Code page 037, as far as it meets printable ASCII.
+
+/// Ends a line of a response, and separates commands.
+const NEW_LINE: u8 = 0x15;
+
+/// The codes of the characters from the blank to the tilde.
+const PRINTABLE: [u8; 95] = [
+    0x40, 0x5a, 0x7f, 0x7b, 0x5b, 0x6c, 0x50, 0x7d, 0x4d, 0x5d, 0x5c, 0x4e, 0x6b, 0x60, 0x4b, 0x61,
+    0xf0, 0xf1, 0xf2, 0xf3, 0xf4, 0xf5, 0xf6, 0xf7, 0xf8, 0xf9, 0x7a, 0x5e, 0x4c, 0x7e, 0x6e, 0x6f,
+    0x7c, 0xc1, 0xc2, 0xc3, 0xc4, 0xc5, 0xc6, 0xc7, 0xc8, 0xc9, 0xd1, 0xd2, 0xd3, 0xd4, 0xd5, 0xd6,
+    0xd7, 0xd8, 0xd9, 0xe2, 0xe3, 0xe4, 0xe5, 0xe6, 0xe7, 0xe8, 0xe9, 0xba, 0xe0, 0xbb, 0xb0, 0x6d,
+    0x79, 0x81, 0x82, 0x83, 0x84, 0x85, 0x86, 0x87, 0x88, 0x89, 0x91, 0x92, 0x93, 0x94, 0x95, 0x96,
+    0x97, 0x98, 0x99, 0xa2, 0xa3, 0xa4, 0xa5, 0xa6, 0xa7, 0xa8, 0xa9, 0xc0, 0x4f, 0xd0, 0xa1,
+];
+
+/// Any other character becomes a question mark.
+pub fn encode(text: &str) -> Vec<u8> {
+    let code = |character: char| match character {
+        '\n' => NEW_LINE,
+        ' '..='~' => PRINTABLE[character as usize - 32],
+        _ => PRINTABLE['?' as usize - 32],
+    };
+    text.chars().map(code).collect()
+}
+
+/// A user id or service name, padded with blanks.
+pub fn encode_name(name: &str) -> [u8; 8] {
+    encode(&format!("{name:8.8}"))
+        .try_into()
+        .expect("eight characters")
+}
+
+pub fn decode(bytes: &[u8]) -> String {
+    let character = |&byte: &u8| match PRINTABLE.iter().position(|&code| code == byte) {
+        Some(index) => char::from(index as u8 + 32),
+        None if byte == NEW_LINE => '\n',
+        None => '?',
+    };
+    bytes.iter().map(character).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn matches_the_identity_that_linux_looks_for() {
+        assert_eq!(encode("z/VM\n"), [0xa9, 0x61, 0xe5, 0xd4, 0x15]);
+    }
+
+    #[test]
+    fn printable_text_survives_a_round_trip() {
+        let text: String = (' '..='~').collect();
+        assert_eq!(decode(&encode(&text)), text);
+    }
+}

@@ -1,0 +1,17 @@
+//! The guest's end of CP. QEMU loads it at run time, so changing it never rebuilds QEMU.
+//!
+//! Storage accesses come from any thread and take no lock. Everything else comes with QEMU's big
+//! lock held, so the mutexes here are never contended.
+
+mod abi;
+mod command;
+mod cpu;
+mod ebcdic;
+mod iucv;
+mod link;
+mod machine;
+mod pfault;
+mod qemu;
+mod release;
+mod storage;
+mod vswitch;

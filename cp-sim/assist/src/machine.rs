@@ -1,0 +1,195 @@
+//! One virtual machine: routes its instructions, its interruptions and CP's notices.
+
+use crate::cpu::{Completion, Cpu, Interruption, Outcome};
+use crate::iucv::{self, Iucv};
+use crate::link::{Inheritance, inherit};
+use crate::pfault::{self, PageFaults};
+use crate::qemu::Qemu;
+use crate::release::{self, Remainder};
+use crate::storage::Storage;
+use crate::vswitch::Vswitch;
+use crate::{command, cpu};
+use cp_core::{Event, Page};
+use cp_link::{Call, GuestArea, ToCp, ToGuest, map_pool};
+use rustix::event::epoll;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::{Mutex, MutexGuard};
+
+/// In the poll set. The switch uses the numbers below it.
+const NOTICES_KEY: u64 = u64::MAX;
+
+struct State {
+    iucv: Iucv,
+    page_faults: Vec<PageFaults>,
+    unreleased: Vec<Option<Remainder>>,
+    clear_at_reset: bool,
+}
+
+pub struct Machine {
+    pub storage: Storage,
+    pub poll_set: OwnedFd,
+    state: Mutex<State>,
+    vswitch: Mutex<Vswitch>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("a panic ends the process")
+}
+
+impl Machine {
+    pub fn attach(qemu: Qemu) -> io::Result<Self> {
+        let Inheritance {
+            link,
+            welcome,
+            storage,
+            guest_area,
+            pool,
+        } = inherit()?;
+        if u64::from(welcome.pages) * cpu::PAGE != qemu.storage_size {
+            return Err(io::Error::other(
+                "QEMU and CP disagree on the size of the guest",
+            ));
+        }
+        let poll_set = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        let key = epoll::EventData::new_u64(NOTICES_KEY);
+        epoll::add(&poll_set, &link.notices, key, epoll::EventFlags::IN)?;
+        let area = GuestArea::map(&guest_area, welcome.pages)?;
+        let cpus = qemu.cpus as usize;
+        Ok(Self {
+            vswitch: Mutex::new(Vswitch::new(
+                qemu,
+                poll_set.try_clone()?,
+                &welcome.forwards,
+            )?),
+            storage: Storage::new(qemu, link, storage, area, map_pool(&pool)?),
+            poll_set,
+            state: Mutex::new(State {
+                iucv: Iucv::new(cpus),
+                page_faults: (0..cpus).map(|_| PageFaults::default()).collect(),
+                unreleased: vec![None; cpus],
+                clear_at_reset: false,
+            }),
+        })
+    }
+
+    /// Makes a change after which other interruptions may be pending, and tells QEMU which.
+    fn with_interruptions<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = lock(&self.state);
+        let result = change(&mut state);
+        for (cpu, page_faults) in state.page_faults.iter().enumerate() {
+            let subclasses = if state.iucv.is_pending(cpu) {
+                iucv::SUBCLASS
+            } else {
+                0
+            } | if page_faults.is_pending() {
+                pfault::SUBCLASS
+            } else {
+                0
+            };
+            (self.storage.qemu.set_pending)(cpu as u32, subclasses);
+        }
+        result
+    }
+
+    pub fn diagnose(&self, cpu: &mut Cpu, code: u32, registers: (usize, usize)) -> Outcome {
+        match code {
+            0x008 => command::diagnose_8(&self.storage.link, cpu, registers),
+            0x010 => {
+                let unreleased = &mut lock(&self.state).unreleased[cpu.index];
+                release::diagnose_10(&self.storage, cpu, registers, unreleased)
+            }
+            0x258 => lock(&self.state).page_faults[cpu.index].diagnose_258(cpu, registers),
+            _ => Ok(Completion::Unknown),
+        }
+    }
+
+    pub fn finish_alone(&self, cpu: usize) {
+        let remainder = lock(&self.state).unreleased[cpu].take();
+        if let Some(remainder) = remainder {
+            release::release(&self.storage, remainder, true);
+        }
+    }
+
+    pub fn iucv(&self, cpu: &mut Cpu) -> Outcome {
+        self.with_interruptions(|state| state.iucv.execute(cpu, self.storage.flags()))
+    }
+
+    /// Starts reading a page without the CPU waiting for it, if the guest has asked for that.
+    pub fn defer_fault(&self, cpu: &Cpu, page: Page) -> bool {
+        let notice = self.with_interruptions(|state| state.page_faults[cpu.index].start(cpu));
+        if notice.is_some() {
+            self.storage.pages.table.count(Event::AsyncFault);
+            self.storage.link.notify(ToCp::PageIn { page, notice });
+        }
+        notice.is_some()
+    }
+
+    /// A page fault comes first, because it is about the task that is running.
+    pub fn take_interruption(&self, cpu: &Cpu, cr0: u64) -> Interruption {
+        let taken = self.with_interruptions(|state| {
+            let page_faults = &mut state.page_faults[cpu.index];
+            let fault = if cr0 & pfault::SUBCLASS != 0 {
+                page_faults.take()
+            } else {
+                None
+            };
+            fault.or_else(|| state.iucv.take(cpu))
+        });
+        taken.expect("QEMU presents only what is pending")
+    }
+
+    pub fn reset(&self) {
+        let clear = self.with_interruptions(|state| {
+            state.iucv.reset(self.storage.flags());
+            state.page_faults.iter_mut().for_each(PageFaults::reset);
+            state.unreleased.fill(None);
+            std::mem::take(&mut state.clear_at_reset)
+        });
+        self.storage.reset(clear);
+        lock(&self.vswitch).reset();
+        self.storage.link.call(Call::Reset);
+    }
+
+    pub fn net_transmit(&self, frame: &[u8]) {
+        lock(&self.vswitch).take_frame(frame);
+    }
+
+    /// Handles whatever made the poll set readable.
+    pub fn poll(&self) {
+        let mut buffer = [std::mem::MaybeUninit::uninit(); 32];
+        let Ok((events, _)) = epoll::wait(&self.poll_set, &mut buffer, Some(&Default::default()))
+        else {
+            return;
+        };
+        let keys = || events.iter().map(|event| event.data.u64());
+        if keys().any(|key| key == NOTICES_KEY) {
+            while let Some(notice) = self.storage.link.next_notice() {
+                self.handle(notice);
+            }
+        }
+        if keys().any(|key| key != NOTICES_KEY) {
+            lock(&self.vswitch).serve(keys());
+        }
+    }
+
+    fn handle(&self, notice: ToGuest) {
+        let qemu = &self.storage.qemu;
+        match notice {
+            ToGuest::Purge => self.storage.start_purge(),
+            ToGuest::PageArrived(notice) => {
+                self.with_interruptions(|state| state.page_faults[notice.cpu as usize].end(notice));
+                self.storage.note_debt();
+            }
+            ToGuest::DiskDone { tag, error } => (qemu.disk_done)(tag, error),
+            ToGuest::Smsg(message) => {
+                self.with_interruptions(|state| state.iucv.deliver(&message, self.storage.flags()));
+            }
+            ToGuest::Ipl => {
+                lock(&self.state).clear_at_reset = true;
+                (qemu.ipl)();
+            }
+            ToGuest::SignalShutdown => (qemu.signal_shutdown)(),
+        }
+    }
+}

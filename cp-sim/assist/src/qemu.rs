@@ -1,0 +1,40 @@
+//! What QEMU does for this library: `CpsimServices` in `cpsim-abi.h`.
+
+pub const ABI_VERSION: u32 = 1;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Qemu {
+    pub version: u32,
+    pub cpus: u32,
+    pub storage_size: u64,
+    /// Has each CPU empty its TLB and call `cpu_settled`, soon.
+    pub settle_cpus: extern "C" fn(),
+    /// Drops the translations of code in these bytes.
+    pub forget_code: extern "C" fn(u64, u64),
+    read: unsafe extern "C" fn(u64, *mut u8, usize) -> bool,
+    write: unsafe extern "C" fn(u64, *const u8, usize) -> bool,
+    /// Says which subclasses of external interruption wait for a CPU.
+    pub set_pending: extern "C" fn(u32, u64),
+    pub disk_done: extern "C" fn(u64, i32),
+    net_receive: unsafe extern "C" fn(*const u8, usize),
+    pub ipl: extern "C" fn(),
+    pub signal_shutdown: extern "C" fn(),
+}
+
+impl Qemu {
+    pub fn read(&self, absolute: u64, bytes: &mut [u8]) -> bool {
+        // SAFETY: QEMU stores at most `bytes.len()` bytes, and keeps no pointer.
+        unsafe { (self.read)(absolute, bytes.as_mut_ptr(), bytes.len()) }
+    }
+
+    pub fn write(&self, absolute: u64, bytes: &[u8]) -> bool {
+        // SAFETY: QEMU reads `bytes.len()` bytes, and keeps no pointer.
+        unsafe { (self.write)(absolute, bytes.as_ptr(), bytes.len()) }
+    }
+
+    pub fn net_receive(&self, frame: &[u8]) {
+        // SAFETY: QEMU reads `frame.len()` bytes, and copies them if it has to queue the frame.
+        unsafe { (self.net_receive)(frame.as_ptr(), frame.len()) }
+    }
+}

@@ -1,0 +1,252 @@
+//! Accesses to guest storage, and the waiting that they can lead to.
+
+use crate::cpu::{Exception, PAGE};
+use crate::link::Link;
+use crate::qemu::Qemu;
+use cp_core::{
+    Change, Content, EssaOp, Event, FramePool, GuestStorage, Page, PageWord, RESERVE_FRAMES, Touch,
+};
+use cp_link::{Answer, Call, Flags, GuestArea, GuestCause, ToCp, erase_pages};
+use std::fs::File;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+/// How often a sleeper looks for itself; CP wakes it sooner.
+const NAP: Duration = Duration::from_millis(50);
+/// How long one access waits for the reserve to refill. Its own pages may be all there is.
+const RESERVE_PATIENCE: Duration = Duration::from_millis(200);
+
+pub enum Access {
+    Granted {
+        changed: bool,
+    },
+    /// Only for a caller that can defer the fault.
+    OnDasd,
+}
+
+pub struct Storage {
+    pub pages: GuestStorage,
+    pub link: Link,
+    pub qemu: Qemu,
+    area: GuestArea,
+    memory: File,
+    /// For each CPU, the epoch in which its TLB was last empty.
+    settled: Vec<AtomicU64>,
+    /// This guest took a frame when none was free, so its CPUs wait until one is.
+    in_debt: AtomicBool,
+}
+
+pub fn pages_of(address: u64, length: u64) -> Range<Page> {
+    let first = (address / PAGE) as Page;
+    first..if length == 0 {
+        first
+    } else {
+        (address + length).div_ceil(PAGE) as Page
+    }
+}
+
+impl Storage {
+    pub fn new(qemu: Qemu, link: Link, memory: File, area: GuestArea, pool: FramePool) -> Self {
+        let pause = || std::thread::sleep(Duration::from_micros(20));
+        Self {
+            pages: GuestStorage {
+                table: area.table.clone(),
+                pool,
+                pause,
+            },
+            settled: (0..qemu.cpus).map(|_| AtomicU64::new(0)).collect(),
+            in_debt: AtomicBool::new(false),
+            link,
+            qemu,
+            area,
+            memory,
+        }
+    }
+
+    pub fn flags(&self) -> &Flags {
+        self.area.flags()
+    }
+
+    pub fn page_at(&self, absolute: u64) -> Option<Page> {
+        (absolute < self.qemu.storage_size).then_some((absolute / PAGE) as Page)
+    }
+
+    pub fn erase(&self, page: Page) {
+        erase_pages(&self.memory, page..page + 1);
+    }
+
+    pub fn cpu_access(
+        &self,
+        page: Page,
+        store: bool,
+        may_defer: bool,
+    ) -> Result<Access, Exception> {
+        let access = self.access(page, store, may_defer, &mut None);
+        if matches!(access, Err(Exception::BlockVolatility)) {
+            self.pages.table.count(Event::DiscardFault);
+        }
+        access
+    }
+
+    /// Returns how many of the bytes may be accessed, from the first on.
+    pub fn device_access(&self, address: u64, length: u64, store: bool) -> u64 {
+        let mut patience = None;
+        for page in pages_of(address, length) {
+            if self.access(page, store, false, &mut patience).is_err() {
+                self.pages.table.count(Event::RefusedAccess);
+                return (u64::from(page) * PAGE).saturating_sub(address);
+            }
+        }
+        length
+    }
+
+    fn access(
+        &self,
+        page: Page,
+        store: bool,
+        may_defer: bool,
+        patience: &mut Option<Instant>,
+    ) -> Result<Access, Exception> {
+        loop {
+            match self.pages.touch(page, store) {
+                Touch::Resident { changed } => return Ok(Access::Granted { changed }),
+                Touch::Filled { changed } => {
+                    let new = PageWord::NEW.with_content(Content::Resident);
+                    self.trace(
+                        page,
+                        Change {
+                            old: PageWord::NEW,
+                            new,
+                        },
+                        GuestCause::Touch,
+                    );
+                    self.account_for_frame(patience);
+                    return Ok(Access::Granted { changed });
+                }
+                Touch::Preserved { on_dasd: true } if may_defer => return Ok(Access::OnDasd),
+                Touch::Preserved { .. } => {
+                    self.wait_for_page(page);
+                    self.account_for_frame(patience);
+                }
+                Touch::Unused => return Err(Exception::Addressing),
+                Touch::Discarded => return Err(Exception::BlockVolatility),
+            }
+        }
+    }
+
+    fn wait_for_page(&self, page: Page) {
+        self.link.notify(ToCp::PageIn { page, notice: None });
+        // The page cannot be stolen again meanwhile, as this thread holds up the next purge.
+        let preserved = || self.pages.table.get(page).content() == Content::Preserved;
+        while self.flags().sleep_if(NAP, preserved) && preserved() {}
+    }
+
+    /// After a frame was taken for this guest: wakes CP, and holds the guest back if need be.
+    pub fn account_for_frame(&self, patience: &mut Option<Instant>) {
+        let pool = &self.pages.pool;
+        if pool.should_ring() {
+            self.link.notify(ToCp::Short);
+        }
+        self.note_debt();
+        while pool.free() < -RESERVE_FRAMES
+            && patience.get_or_insert_with(Instant::now).elapsed() < RESERVE_PATIENCE
+        {
+            self.wait_for_frames();
+        }
+    }
+
+    pub fn note_debt(&self) {
+        if self.pages.pool.free() < 0 && !self.in_debt.swap(true, SeqCst) {
+            self.pages.table.count(Event::FrameWait);
+            (self.qemu.settle_cpus)();
+        }
+    }
+
+    pub fn wait_for_frames(&self) {
+        self.flags().sleep_if(NAP, || {
+            self.flags().wants_frames.store(true, SeqCst);
+            self.pages.pool.free() < 0
+        });
+    }
+
+    pub fn start_purge(&self) {
+        (self.qemu.settle_cpus)();
+        self.flags().wake();
+    }
+
+    /// The CPU is between instructions, with an empty TLB, and no device is in mid-access.
+    /// Returns whether it has to wait for frames.
+    pub fn cpu_settled(&self, cpu: usize) -> bool {
+        self.settled[cpu].store(self.pages.pool.epoch(), SeqCst);
+        let purged = self
+            .settled
+            .iter()
+            .map(|epoch| epoch.load(SeqCst))
+            .min()
+            .unwrap_or(0);
+        self.pages.table.note_purged(purged);
+        if self.pages.pool.free() >= 0 {
+            self.in_debt.store(false, SeqCst);
+        }
+        self.in_debt.load(SeqCst)
+    }
+
+    pub fn essa(&self, absolute: u64, code: u32, problem_state: bool) -> Result<u8, Exception> {
+        let flags = self.flags();
+        if !flags.essa_enabled() {
+            return Err(Exception::Operation);
+        }
+        if problem_state {
+            return Err(Exception::PrivilegedOperation);
+        }
+        let op = EssaOp::from_code(code).ok_or(Exception::Specification)?;
+        let page = self.page_at(absolute).ok_or(Exception::Addressing)?;
+        if !flags.essa_active.load(SeqCst) {
+            flags.essa_active.store(true, SeqCst);
+        }
+        let result = if flags.essa_simulated.load(SeqCst) {
+            loop {
+                if let Answer::Essa {
+                    result: Some(result),
+                } = self.link.call(Call::Essa { page, code })
+                {
+                    break result;
+                }
+            }
+        } else {
+            let change = self.pages.essa(page, op);
+            self.trace(page, change, GuestCause::Essa);
+            change.old.essa_result()
+        };
+        if op == EssaOp::SetStableMakeResident {
+            self.access(page, false, false, &mut None)?;
+        }
+        Ok(result)
+    }
+
+    pub fn trace(&self, page: Page, change: Change, cause: GuestCause) {
+        let (from, to) = (change.old.essa_result(), change.new.essa_result());
+        if self.flags().is_traced(page) && from != to {
+            self.link.notify(ToCp::Traced {
+                page,
+                from,
+                to,
+                cause,
+            });
+        }
+    }
+
+    /// With every CPU stopped, and before the next kernel is loaded.
+    pub fn reset(&self, clear: bool) {
+        if clear {
+            for page in 0..self.pages.table.pages() {
+                self.pages.clear(page, || self.erase(page));
+            }
+            (self.qemu.forget_code)(0, self.qemu.storage_size);
+            (self.qemu.settle_cpus)();
+        }
+        self.pages.reset();
+        self.flags().essa_active.store(false, SeqCst);
+    }
+}

@@ -1,0 +1,100 @@
+//! One host socket, joined to one TCP connection to the guest.
+
+use smoltcp::iface::SocketHandle;
+use smoltcp::socket::tcp::{Socket, SocketBuffer, State};
+use smoltcp::time::Instant;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+
+const FROM_GUEST_BYTES: usize = 512 * 1024;
+const TO_GUEST_BYTES: usize = 64 * 1024;
+
+pub fn new_socket() -> Socket<'static> {
+    let buffer = |bytes| SocketBuffer::new(vec![0; bytes]);
+    let mut socket = Socket::new(buffer(FROM_GUEST_BYTES), buffer(TO_GUEST_BYTES));
+    socket.set_nagle_enabled(false);
+    // The guest keeps the pages that it has sent stable until they are acknowledged.
+    socket.set_ack_delay(None);
+    socket
+}
+
+pub struct Connection {
+    pub handle: SocketHandle,
+    pub port: u16,
+    pub opened: Instant,
+    stream: UnixStream,
+    // The stream is watched by edge, so these hold until it would block.
+    readable: bool,
+    writable: bool,
+    aborted: bool,
+}
+
+/// The bytes moved, for the TCP socket; and the same for us, or `None` if the stream would block.
+fn moved(result: io::Result<usize>) -> (usize, io::Result<Option<usize>>) {
+    match result {
+        Ok(bytes) => (bytes, Ok(Some(bytes))),
+        Err(error) if error.kind() == ErrorKind::WouldBlock => (0, Ok(None)),
+        Err(error) => (0, Err(error)),
+    }
+}
+
+impl Connection {
+    pub fn new(stream: UnixStream, handle: SocketHandle, port: u16, opened: Instant) -> Self {
+        Self {
+            handle,
+            port,
+            opened,
+            stream,
+            readable: true,
+            writable: true,
+            aborted: false,
+        }
+    }
+
+    pub fn note_ready(&mut self) {
+        (self.readable, self.writable) = (true, true);
+    }
+
+    pub fn abort(&mut self, socket: &mut Socket) {
+        socket.abort();
+        self.aborted = true;
+    }
+
+    pub fn is_over(&self, socket: &Socket) -> bool {
+        self.aborted || (!socket.is_open() && !socket.can_recv())
+    }
+
+    pub fn pump(&mut self, socket: &mut Socket) {
+        if self
+            .pump_to_host(socket)
+            .and_then(|()| self.pump_to_guest(socket))
+            .is_err()
+        {
+            self.abort(socket);
+        }
+    }
+
+    fn pump_to_host(&mut self, socket: &mut Socket) -> io::Result<()> {
+        while self.writable && socket.can_recv() {
+            let written = socket.recv(|bytes| moved(self.stream.write(bytes)));
+            self.writable = written.map_err(io::Error::other)??.is_some();
+        }
+        if socket.state() == State::CloseWait && !socket.can_recv() {
+            self.stream.shutdown(Shutdown::Write)?;
+        }
+        Ok(())
+    }
+
+    fn pump_to_guest(&mut self, socket: &mut Socket) -> io::Result<()> {
+        while self.readable && socket.can_send() {
+            let read = socket.send(|room| moved(self.stream.read(room)));
+            match read.map_err(io::Error::other)?? {
+                None => self.readable = false,
+                Some(0) => socket.close(),
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! The far end of the guest's network link: Unix sockets on the host become TCP connections.
+//!
+//! QEMU's own unprivileged back ends have no offload, so the guest would compute a checksum over
+//! every byte under emulation. This one takes frames of 64 KiB without checksums.
+
+mod connection;
+mod wire;
+
+use crate::qemu::Qemu;
+use connection::Connection;
+use cp_control::Forward;
+use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
+use smoltcp::iface::{Config, Interface, SocketSet};
+use smoltcp::time::Instant;
+use smoltcp::wire::{HardwareAddress, IpCidr};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixListener;
+use std::time::Duration;
+use wire::{GUEST_ADDRESS, HOST_ADDRESS, Wire};
+
+// Keys in the poll set. A connection's key is its local port.
+const TIMER_KEY: u64 = 0;
+const LISTENERS_KEY: u64 = 1;
+const FIRST_LOCAL_PORT: u16 = 1024;
+
+const MAX_CONNECTIONS: usize = 256;
+/// A connection to a guest whose network is not up yet is closed after this long.
+const SILENT_GUEST_PATIENCE: Duration = Duration::from_millis(200);
+
+pub struct Vswitch {
+    wire: Wire,
+    interface: Interface,
+    sockets: SocketSet<'static>,
+    listeners: Vec<(UnixListener, u16)>,
+    connections: Vec<Connection>,
+    last_port: u16,
+    poll_set: OwnedFd,
+    timer: OwnedFd,
+    timer_due: Option<Instant>,
+    started: std::time::Instant,
+}
+
+fn watch(poll_set: &OwnedFd, source: impl AsFd, key: u64, events: EventFlags) -> io::Result<()> {
+    Ok(epoll::add(
+        poll_set,
+        source,
+        EventData::new_u64(key),
+        events | EventFlags::ET,
+    )?)
+}
+
+impl Vswitch {
+    pub fn new(qemu: Qemu, poll_set: OwnedFd, forwards: &[Forward]) -> io::Result<Self> {
+        let wire = Wire::new(qemu);
+        let mut interface = Interface::new(
+            Config::new(HardwareAddress::Ip),
+            &mut wire.idle(),
+            Instant::ZERO,
+        );
+        interface
+            .update_ip_addrs(|addresses| addresses.extend([IpCidr::new(HOST_ADDRESS.into(), 24)]));
+        let timer = time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+        watch(&poll_set, &timer, TIMER_KEY, EventFlags::IN)?;
+        let listen = |forward: &Forward| {
+            let listener = UnixListener::bind(&forward.socket).map_err(|error| {
+                io::Error::other(format!(
+                    "cannot listen on {}: {error}",
+                    forward.socket.display()
+                ))
+            })?;
+            listener.set_nonblocking(true)?;
+            watch(&poll_set, &listener, LISTENERS_KEY, EventFlags::IN)?;
+            Ok((listener, forward.port))
+        };
+        Ok(Self {
+            listeners: forwards.iter().map(listen).collect::<io::Result<_>>()?,
+            sockets: SocketSet::new(Vec::new()),
+            connections: Vec::new(),
+            last_port: FIRST_LOCAL_PORT,
+            timer_due: None,
+            started: std::time::Instant::now(),
+            wire,
+            interface,
+            poll_set,
+            timer,
+        })
+    }
+
+    fn now(&self) -> Instant {
+        Instant::ZERO + self.started.elapsed().into()
+    }
+
+    /// The guest has forgotten its connections.
+    pub fn reset(&mut self) {
+        self.connections.clear();
+        self.sockets = SocketSet::new(Vec::new());
+        self.wire.guest_is_up = false;
+    }
+
+    pub fn take_frame(&mut self, frame: &[u8]) {
+        let now = self.now();
+        if let Some(mut arrival) = self.wire.arrive(frame) {
+            self.interface
+                .poll_ingress_single(now, &mut arrival, &mut self.sockets);
+            self.run(now);
+        }
+    }
+
+    pub fn serve(&mut self, ready_keys: impl Iterator<Item = u64>) {
+        let now = self.now();
+        for key in ready_keys {
+            match key {
+                TIMER_KEY => self.timer_due = None,
+                LISTENERS_KEY => self.accept(now),
+                _ => {
+                    let ready = |connection: &&mut Connection| u64::from(connection.port) == key;
+                    self.connections
+                        .iter_mut()
+                        .filter(ready)
+                        .for_each(Connection::note_ready);
+                }
+            }
+        }
+        self.run(now);
+    }
+
+    fn accept(&mut self, now: Instant) {
+        for index in 0..self.listeners.len() {
+            while let Ok((stream, _)) = self.listeners[index].0.accept() {
+                let port = self.free_port();
+                let events = EventFlags::IN | EventFlags::OUT;
+                if self.connections.len() == MAX_CONNECTIONS
+                    || stream.set_nonblocking(true).is_err()
+                    || watch(&self.poll_set, &stream, port.into(), events).is_err()
+                {
+                    continue;
+                }
+                let mut socket = connection::new_socket();
+                let remote = (GUEST_ADDRESS, self.listeners[index].1);
+                if socket
+                    .connect(self.interface.context(), remote, port)
+                    .is_ok()
+                {
+                    self.connections.push(Connection::new(
+                        stream,
+                        self.sockets.add(socket),
+                        port,
+                        now,
+                    ));
+                }
+            }
+        }
+    }
+
+    fn free_port(&mut self) -> u16 {
+        loop {
+            self.last_port = self.last_port.wrapping_add(1).max(FIRST_LOCAL_PORT);
+            if self
+                .connections
+                .iter()
+                .all(|connection| connection.port != self.last_port)
+            {
+                return self.last_port;
+            }
+        }
+    }
+
+    /// Moves what can be moved, sends what is due, and arranges to be called again.
+    fn run(&mut self, now: Instant) {
+        let patience = SILENT_GUEST_PATIENCE.into();
+        for connection in &mut self.connections {
+            let socket = self.sockets.get_mut(connection.handle);
+            connection.pump(socket);
+            if !self.wire.guest_is_up && now >= connection.opened + patience {
+                connection.abort(socket);
+            }
+        }
+        self.interface
+            .poll(now, &mut self.wire.idle(), &mut self.sockets);
+        self.connections.retain(|connection| {
+            let over = connection.is_over(self.sockets.get(connection.handle));
+            if over {
+                self.sockets.remove(connection.handle);
+            }
+            !over
+        });
+        let first = self.connections.first().filter(|_| !self.wire.guest_is_up);
+        let give_up_at = first.map(|connection| connection.opened + patience);
+        let due = self
+            .interface
+            .poll_at(now, &self.sockets)
+            .into_iter()
+            .chain(give_up_at)
+            .min();
+        if let Some(due) = due.filter(|due| self.timer_due.is_none_or(|armed| *due < armed)) {
+            self.arm_timer(due, now);
+        }
+    }
+
+    fn arm_timer(&mut self, due: Instant, now: Instant) {
+        // Zero would stop the timer.
+        let delay = Duration::from_micros((due.total_micros() - now.total_micros()).max(1) as u64);
+        let it_value = delay.try_into().expect("a TCP timer is short");
+        let setting = Itimerspec {
+            it_interval: Default::default(),
+            it_value,
+        };
+        time::timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting)
+            .expect("a valid timer");
+        self.timer_due = Some(due);
+    }
+}

@@ -1,0 +1,176 @@
+//! Where the live engine keeps bytes: guests' memory files, two arenas, and the paging file.
+
+use crate::arena::{Arena, aligned_memory};
+use crate::definition::{MAX_BLOCK_PAGES, host_memory_pages};
+use crate::direct::DirectFile;
+use anyhow::Context;
+use cp_control::{Definition, Trace, Transition};
+use cp_core::{
+    Backing, Block, Cause, Change, GuestId, PAGE_BYTES, Page, PageWord, TRACK_PAGES, TrackSlot,
+    XstorSlot,
+};
+use memmap2::MmapMut;
+use std::collections::{HashMap, VecDeque};
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::time::Instant;
+
+pub const TRACK_BYTES: usize = TRACK_PAGES as usize * PAGE_BYTES;
+const MAX_TRANSITIONS: usize = 1000;
+
+/// The latest transitions of the pages that are being traced.
+#[derive(Default)]
+pub struct Recorder {
+    pub pages: Range<Page>,
+    transitions: VecDeque<Transition>,
+    lost: u64,
+}
+
+impl Recorder {
+    pub fn take(&mut self) -> Trace {
+        Trace {
+            transitions: self.transitions.drain(..).collect(),
+            lost: std::mem::take(&mut self.lost),
+        }
+    }
+}
+
+pub struct GuestMemory {
+    pub file: File,
+    pub recorder: Recorder,
+}
+
+pub struct HostBacking {
+    pub guests: HashMap<GuestId, GuestMemory>,
+    pub tracks: Arena,
+    pub started: Instant,
+    xstor: Arena,
+    paging: DirectFile,
+    block: MmapMut,
+}
+
+fn offset_of(page: Page) -> u64 {
+    u64::from(page) * PAGE_BYTES as u64
+}
+
+impl HostBacking {
+    pub fn new(definition: &Definition) -> anyhow::Result<Self> {
+        let directory = &definition.paging_directory;
+        let transit_pages = 4 * u64::from(MAX_BLOCK_PAGES);
+        Ok(Self {
+            guests: HashMap::new(),
+            // Real storage can be raised while CP runs, so this has room for any size.
+            tracks: Arena::new(2 * host_memory_pages() / TRACK_PAGES, TRACK_BYTES)?,
+            started: Instant::now(),
+            xstor: Arena::new(definition.xstor_pages + transit_pages, PAGE_BYTES)?,
+            paging: DirectFile::temporary(directory)
+                .with_context(|| format!("cannot make a paging file in {}", directory.display()))?,
+            block: aligned_memory(definition.devices.block_pages as usize * PAGE_BYTES)?,
+        })
+    }
+
+    pub fn guest(&mut self, id: GuestId) -> &mut GuestMemory {
+        self.guests.get_mut(&id).expect("the guest is logged on")
+    }
+
+    /// The states are in the form of ESSA's result.
+    pub fn record(&mut self, id: GuestId, page: Page, (from, to): (u8, u8), cause: &'static str) {
+        let started = self.started;
+        let recorder = &mut self.guest(id).recorder;
+        if !recorder.pages.contains(&page) || from == to {
+            return;
+        }
+        if recorder.transitions.len() == MAX_TRANSITIONS {
+            recorder.transitions.pop_front();
+            recorder.lost += 1;
+        }
+        recorder.transitions.push_back(Transition {
+            time_s: started.elapsed().as_secs_f64(),
+            page: page.into(),
+            from: PageWord::name_of(from),
+            to: PageWord::name_of(to),
+            cause,
+        });
+    }
+
+    fn block_offset(&self, block: Block) -> u64 {
+        u64::from(block.0) * self.block.len() as u64
+    }
+}
+
+impl Backing for HostBacking {
+    fn drop_frames(&mut self, guest: GuestId, pages: Range<Page>) {
+        cp_link::erase_pages(&self.guest(guest).file, pages);
+    }
+
+    fn copy_to_xstor(&mut self, guest: GuestId, page: Page, slot: XstorSlot) -> io::Result<()> {
+        self.guests[&guest]
+            .file
+            .read_exact_at(self.xstor.slot(slot.0), offset_of(page))
+    }
+
+    fn copy_from_xstor(&mut self, slot: XstorSlot, guest: GuestId, page: Page) -> io::Result<()> {
+        self.guests[&guest]
+            .file
+            .write_all_at(self.xstor.slot(slot.0), offset_of(page))
+    }
+
+    fn drop_xstor(&mut self, slot: XstorSlot) {
+        self.xstor.erase(slot.0);
+    }
+
+    fn write_block(&mut self, block: Block, slots: &[XstorSlot]) -> io::Result<()> {
+        for (bytes, slot) in self.block.chunks_mut(PAGE_BYTES).zip(slots) {
+            bytes.copy_from_slice(self.xstor.slot(slot.0));
+        }
+        self.paging.write(
+            &self.block[..slots.len() * PAGE_BYTES],
+            self.block_offset(block),
+        )
+    }
+
+    fn read_block(
+        &mut self,
+        block: Block,
+        guest: GuestId,
+        pages: &[Option<Page>],
+    ) -> io::Result<()> {
+        let length = pages
+            .iter()
+            .rposition(Option::is_some)
+            .map_or(0, |last| last + 1)
+            * PAGE_BYTES;
+        let offset = self.block_offset(block);
+        if self.paging.read(&mut self.block[..length], offset)? < length {
+            return Err(io::Error::other("the paging file has been cut short"));
+        }
+        for (bytes, page) in self.block.chunks(PAGE_BYTES).zip(pages) {
+            if let Some(page) = *page {
+                self.guests[&guest]
+                    .file
+                    .write_all_at(bytes, offset_of(page))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn drop_track(&mut self, slot: TrackSlot) {
+        self.tracks.erase(slot.0);
+    }
+
+    fn observe(&mut self, guest: GuestId, page: Page, change: Change, cause: Cause) {
+        let cause = if cause == Cause::Steal {
+            "STEAL"
+        } else {
+            "PAGEIN"
+        };
+        self.record(
+            guest,
+            page,
+            (change.old.essa_result(), change.new.essa_result()),
+            cause,
+        );
+    }
+}

@@ -1,0 +1,203 @@
+//! The control socket, for the command line and VMRM.
+
+use crate::cp::Cp;
+use crate::events::{Events, Source};
+use crate::logon::ALL_CLASSES;
+use anyhow::{Context, Result};
+use cp_commands::Issuer;
+use cp_control::{OPERATOR, Reply, Request};
+use cp_core::Micros;
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+
+/// A client with more unanswered requests than this is dropped.
+const MAX_INPUT_BYTES: usize = 64 * 1024;
+
+pub struct Control {
+    path: PathBuf,
+    listener: UnixListener,
+    clients: BTreeMap<u32, Client>,
+    last_client: u32,
+}
+
+struct Client {
+    stream: UnixStream,
+    input: Vec<u8>,
+    input_ended: bool,
+    output: Vec<u8>,
+    /// A request for a sample at a later time, which holds up those behind it.
+    waiting: Option<(Micros, Request)>,
+}
+
+impl Control {
+    pub fn listen(path: &Path, events: &Events) -> Result<Self> {
+        let listener = UnixListener::bind(path)
+            .with_context(|| format!("cannot listen on {}", path.display()))?;
+        let control = Self {
+            path: path.into(),
+            listener,
+            clients: BTreeMap::new(),
+            last_client: 0,
+        };
+        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o600))?;
+        control.listener.set_nonblocking(true)?;
+        events.watch(&control.listener, Source::Listener)?;
+        Ok(control)
+    }
+
+    pub fn accept(&mut self, events: &Events) {
+        while let Ok((stream, _)) = self.listener.accept() {
+            self.last_client = self.last_client.wrapping_add(1);
+            let source = Source::Client(self.last_client);
+            if stream
+                .set_nonblocking(true)
+                .and_then(|()| events.watch_changes(&stream, source))
+                .is_ok()
+            {
+                let client = Client {
+                    stream,
+                    input: vec![],
+                    input_ended: false,
+                    output: vec![],
+                    waiting: None,
+                };
+                self.clients.insert(self.last_client, client);
+            }
+        }
+    }
+}
+
+impl Drop for Control {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+impl Client {
+    fn read(&mut self) -> io::Result<()> {
+        let mut limited = (&self.stream).take(MAX_INPUT_BYTES as u64 + 1);
+        self.input_ended |= unless_blocked(limited.read_to_end(&mut self.input))?.is_some();
+        if self.input.len() > MAX_INPUT_BYTES {
+            self.reply(&Reply::Refused {
+                error: format!("a request can have at most {MAX_INPUT_BYTES} bytes"),
+            });
+            return self.write().and(Err(ErrorKind::InvalidData.into()));
+        }
+        Ok(())
+    }
+
+    /// Returns whether all the output has gone.
+    fn write(&mut self) -> io::Result<bool> {
+        while !self.output.is_empty() {
+            let Some(written) = unless_blocked(self.stream.write(&self.output))? else {
+                break;
+            };
+            self.output.drain(..written);
+        }
+        Ok(self.output.is_empty())
+    }
+
+    fn reply(&mut self, reply: &Reply) {
+        serde_json::to_writer(&mut self.output, reply).expect("a reply is plain data");
+        self.output.push(b'\n');
+    }
+
+    fn next_request(&mut self, now: Micros) -> Option<serde_json::Result<Request>> {
+        if self.waiting.is_some() {
+            return self
+                .waiting
+                .take_if(|(at, _)| *at <= now)
+                .map(|(_, request)| Ok(request));
+        }
+        let end = self.input.iter().position(|&byte| byte == b'\n')?;
+        let request = serde_json::from_slice(self.input.drain(..=end).as_slice());
+        if let Ok(request @ Request::Sample { at_s, .. }) = &request {
+            self.waiting = Some(((at_s * 1e6).ceil() as Micros, request.clone()));
+            return self.next_request(now);
+        }
+        Some(request)
+    }
+}
+
+impl Cp {
+    pub fn serve_client(&mut self, number: u32) {
+        let Some(mut client) = self.control.clients.remove(&number) else {
+            return;
+        };
+        let owed = |client: &Client| client.waiting.is_some() || !client.output.is_empty();
+        if self.converse(&mut client).is_ok() && (!client.input_ended || owed(&client)) {
+            self.control.clients.insert(number, client);
+        }
+    }
+
+    /// Returns when the next waiting client is due.
+    pub fn serve_waiting_clients(&mut self) -> Option<Micros> {
+        let now = self.now();
+        let due_at = |client: &Client| client.waiting.as_ref().map(|(at, _)| *at);
+        let due = self
+            .control
+            .clients
+            .iter()
+            .filter(|(_, client)| due_at(client).is_some_and(|at| at <= now));
+        for number in due.map(|(number, _)| *number).collect::<Vec<_>>() {
+            self.serve_client(number);
+        }
+        self.control.clients.values().filter_map(due_at).min()
+    }
+
+    fn converse(&mut self, client: &mut Client) -> io::Result<()> {
+        client.read()?;
+        while client.write()? {
+            let reply = match client.next_request(self.now()) {
+                Some(Ok(request)) => self.reply_to(request),
+                Some(Err(error)) => Reply::Refused {
+                    error: format!("bad request: {error}"),
+                },
+                None => break,
+            };
+            client.reply(&reply);
+        }
+        Ok(())
+    }
+
+    fn reply_to(&mut self, request: Request) -> Reply {
+        match request {
+            Request::Command { user, text } => {
+                let issuer = match user.map(|userid| userid.to_uppercase()) {
+                    Some(userid) if userid != OPERATOR => match self.find(&userid) {
+                        Some(id) => Issuer {
+                            userid,
+                            classes: self.user(id).definition.classes.clone(),
+                        },
+                        None => {
+                            return Reply::Refused {
+                                error: format!("{userid} is not in the directory"),
+                            };
+                        }
+                    },
+                    _ => Issuer {
+                        userid: OPERATOR.into(),
+                        classes: ALL_CLASSES.into(),
+                    },
+                };
+                return Reply::Command(cp_commands::execute(self, &issuer, &text));
+            }
+            Request::Sample { census, .. } => {
+                return Reply::Sample(Box::new(self.take_sample(|_| census)));
+            }
+            Request::DiskDelay { on } => self.storage.set_disk_delay(on),
+            Request::Shutdown => self.stopping = true,
+        }
+        Reply::Done {}
+    }
+}

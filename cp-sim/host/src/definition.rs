@@ -1,0 +1,94 @@
+//! Reads CP's definition, and refuses one that it could not run.
+
+use anyhow::{Context, Result, ensure};
+use cp_control::{Definition, UserDefinition};
+use cp_core::PAGE_BYTES;
+use std::collections::HashSet;
+use std::path::Path;
+
+/// Below this the watermarks and the reserve leave nothing to run in.
+pub const MIN_STORAGE_PAGES: u64 = 1024;
+/// 4 TiB, which keeps page, slot and block numbers within 31 bits.
+const MAX_PAGES: u64 = 1 << 30;
+pub const MAX_BLOCK_PAGES: u32 = 256;
+const MAX_VOLUMES: u32 = 4096;
+
+pub fn host_memory_pages() -> u64 {
+    let host = rustix::system::sysinfo();
+    host.totalram * u64::from(host.mem_unit) / PAGE_BYTES as u64
+}
+
+pub fn load(path: &Path) -> Result<Definition> {
+    let read = || {
+        let definition = serde_json::from_slice(&std::fs::read(path)?)?;
+        check(&definition).map(|()| definition)
+    };
+    read().with_context(|| format!("bad definition {}", path.display()))
+}
+
+fn check(definition: &Definition) -> Result<()> {
+    let devices = &definition.devices;
+    let ranges = [
+        (
+            "storage_pages",
+            definition.storage_pages,
+            MIN_STORAGE_PAGES..=host_memory_pages(),
+        ),
+        (
+            "xstor_pages",
+            definition.xstor_pages,
+            0..=host_memory_pages(),
+        ),
+        ("paging_pages", definition.paging_pages, 0..=MAX_PAGES),
+        (
+            "block_pages",
+            devices.block_pages.into(),
+            1..=MAX_BLOCK_PAGES.into(),
+        ),
+        (
+            "paging_volumes",
+            devices.paging_volumes.into(),
+            1..=MAX_VOLUMES.into(),
+        ),
+        (
+            "user_volumes",
+            devices.user_volumes.into(),
+            1..=MAX_VOLUMES.into(),
+        ),
+    ];
+    for (key, value, range) in ranges {
+        ensure!(
+            range.contains(&value),
+            "{key} is {value}, outside {range:?}"
+        );
+    }
+    for (key, ms) in [("io_ms", devices.io_ms), ("page_ms", devices.page_ms)] {
+        ensure!(
+            (0.0..=60_000.0).contains(&ms),
+            "{key} is {ms}, outside 0..=60000"
+        );
+    }
+    let mut userids = HashSet::new();
+    for user in &definition.users {
+        ensure!(
+            userids.insert(&user.userid),
+            "{} is defined twice",
+            user.userid
+        );
+        ensure!(!user.argv.is_empty(), "{} has an empty argv", user.userid);
+    }
+    Ok(())
+}
+
+/// Checked at logon, so that one odd entry does not stop a whole directory.
+pub fn check_machine(user: &UserDefinition) -> Result<()> {
+    let pages = user
+        .machine
+        .as_ref()
+        .map_or(1, |machine| machine.storage_pages);
+    ensure!(
+        (1..=MAX_PAGES).contains(&pages),
+        "a guest can have at most 4T of storage"
+    );
+    Ok(())
+}

@@ -1,0 +1,84 @@
+//! Files whose contents stay out of the host's page cache, where they would be extra memory.
+
+use cp_core::PAGE_BYTES;
+use rustix::fs::{Advice, OFlags, fadvise};
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+
+pub struct DirectFile {
+    /// For what direct I/O cannot do. The kernel keeps the two coherent.
+    pub buffered: File,
+    direct: Option<File>,
+}
+
+impl DirectFile {
+    pub fn open(path: &Path, writable: bool) -> io::Result<Self> {
+        Ok(Self::new(
+            OpenOptions::new().read(true).write(writable).open(path)?,
+            writable,
+        ))
+    }
+
+    /// A file with no name, which the host deletes however this process ends.
+    pub fn temporary(directory: &Path) -> io::Result<Self> {
+        Ok(Self::new(tempfile::tempfile_in(directory)?, true))
+    }
+
+    fn new(buffered: File, writable: bool) -> Self {
+        let direct = OpenOptions::new()
+            .read(true)
+            .write(writable)
+            .custom_flags(OFlags::DIRECT.bits().cast_signed())
+            .open(format!("/proc/self/fd/{}", buffered.as_raw_fd()));
+        let file = Self {
+            buffered,
+            direct: direct.ok(),
+        };
+        file.leave_cache();
+        file
+    }
+
+    fn direct_for(&self, bytes: &[u8], offset: u64) -> Option<&File> {
+        let aligned =
+            (bytes.as_ptr().addr() | bytes.len() | offset as usize).is_multiple_of(PAGE_BYTES);
+        self.direct.as_ref().filter(|_| aligned)
+    }
+
+    /// Returns how many bytes there were before the end of the file.
+    pub fn read(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
+        let direct = self.direct_for(bytes, offset);
+        let mut done = 0;
+        while done < bytes.len() && done.is_multiple_of(PAGE_BYTES) {
+            match direct
+                .unwrap_or(&self.buffered)
+                .read_at(&mut bytes[done..], offset + done as u64)?
+            {
+                0 => break,
+                read => done += read,
+            }
+        }
+        if direct.is_none() {
+            self.leave_cache();
+        }
+        Ok(done)
+    }
+
+    pub fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        if let Some(direct) = self.direct_for(bytes, offset) {
+            return direct.write_all_at(bytes, offset);
+        }
+        self.buffered.write_all_at(bytes, offset)?;
+        // Only clean pages can be dropped.
+        self.buffered.sync_data()?;
+        self.leave_cache();
+        Ok(())
+    }
+
+    fn leave_cache(&self) {
+        // Advice only: the data is right whether or not the host takes it.
+        let _ = fadvise(&self.buffered, 0, None, Advice::DontNeed);
+    }
+}

@@ -1,0 +1,208 @@
+//! Carries out what CP commands order.
+
+use crate::cp::Cp;
+use crate::definition::{MIN_STORAGE_PAGES, host_memory_pages};
+use crate::user::Guest;
+use cp_control::{Order, PageReport, Refusal, Sample, SmsgSetting, SpecialMessage, System, Trace};
+use cp_core::{GuestId, Micros, Page, Progress};
+use cp_link::{MESSAGE_LIMIT, ToGuest};
+use std::ops::Range;
+use std::sync::atomic::Ordering::SeqCst;
+
+/// Orders that may wait for a guest that is not reading them.
+const MAX_UNREAD_ORDERS: usize = 1024;
+
+impl System for Cp {
+    fn sample(&mut self, census_of: Option<&str>) -> Sample {
+        self.take_sample(|userid| Some(userid) == census_of)
+    }
+
+    fn earlier_sample(&self) -> Sample {
+        self.history.front().cloned().unwrap_or_default()
+    }
+
+    fn order(&mut self, order: Order) -> Result<(), Refusal> {
+        let now = self.now();
+        match order {
+            Order::Logon { userid } => {
+                let id = self.find(&userid).ok_or(Refusal::NotInDirectory)?;
+                if self.logged_on.contains(&id) {
+                    return Err(Refusal::AlreadyLoggedOn);
+                }
+                self.logon(id)
+                    .map_err(|error| Refusal::Failed(format!("{error:#}")))?;
+            }
+            Order::Force {
+                userid,
+                by,
+                within_s,
+            } => self.force(&userid, &by, within_s)?,
+            Order::Ipl { userid } => self.guest_named(&userid)?.1.order(ToGuest::Ipl)?,
+            Order::Smsg { userid, message } => self.smsg(&userid, message)?,
+            Order::SetSmsg { userid, setting } => self.guest_named(&userid)?.1.smsg = setting,
+            Order::SetMemassist { userid, on } => {
+                match userid {
+                    Some(userid) => self.guest_named(&userid)?.1.memassist = on,
+                    None => self.memassist = on,
+                }
+                self.logged_on.iter().for_each(|id| self.offer_essa(*id));
+            }
+            Order::SetReserved { userid, pages } => self.reserve(&userid, pages)?,
+            Order::SetRealStorage { pages } => self.resize(pages)?,
+            Order::SetMdc { on } => self.storage.set_mdc(on),
+            Order::SetMdcLimits { tier, limits } => self.storage.set_mdc_limits(tier, limits, now),
+            Order::SetMinidiskCache { userid, device, on } => {
+                let mut disks = self.guest_named(&userid)?.1.disks.iter_mut();
+                let disk = disks.find(|disk| disk.definition.device == device);
+                disk.ok_or(Refusal::NoSuchDevice)?.definition.cached = on;
+            }
+            Order::FlushMdc => self.storage.flush_mdc(),
+            Order::SetTrace { userid, pages } => {
+                let (id, guest) = self.guest_named(&userid)?;
+                let pages = guest.check_range(pages.unwrap_or_default())?;
+                guest.area.flags().set_trace(pages.clone());
+                self.storage.backing.guest(id).recorder.pages = pages;
+            }
+            Order::Steal {
+                userid,
+                pages,
+                to_dasd,
+            } => self.steal(&userid, pages, to_dasd)?,
+        }
+        Ok(())
+    }
+
+    fn page(&mut self, userid: &str, page: u64) -> Result<PageReport, Refusal> {
+        let (id, guest) = self.guest_named(userid)?;
+        let page = guest.check_range(page..page.saturating_add(1))?.start;
+        Ok(self.storage.describe_page(id, page))
+    }
+
+    fn take_trace(&mut self, userid: &str) -> Result<Trace, Refusal> {
+        let (id, _) = self.guest_named(userid)?;
+        Ok(self.storage.backing.guest(id).recorder.take())
+    }
+}
+
+impl Guest {
+    fn check_range(&self, pages: Range<u64>) -> Result<Range<Page>, Refusal> {
+        let size = u64::from(self.area.table.pages());
+        if pages.start > pages.end || pages.end > size {
+            return Err(Refusal::OutOfRange {
+                min: 0,
+                max: size - 1,
+            });
+        }
+        Ok(pages.start as Page..pages.end as Page)
+    }
+
+    fn order(&mut self, notice: ToGuest) -> Result<(), Refusal> {
+        if self.outbox.len() >= MAX_UNREAD_ORDERS {
+            return Err(Refusal::TooManyMessages);
+        }
+        self.send(notice);
+        Ok(())
+    }
+}
+
+impl Cp {
+    fn logged_on_user(&self, userid: &str) -> Result<GuestId, Refusal> {
+        self.logged_on
+            .iter()
+            .copied()
+            .find(|id| self.userid(*id) == userid)
+            .ok_or(Refusal::NotLoggedOn)
+    }
+
+    fn guest_named(&mut self, userid: &str) -> Result<(GuestId, &mut Guest), Refusal> {
+        let id = self.logged_on_user(userid)?;
+        Ok((id, self.guest_mut(id).ok_or(Refusal::NotAGuest)?))
+    }
+
+    fn force(&mut self, userid: &str, by: &str, within_s: Option<u32>) -> Result<(), Refusal> {
+        let id = self.logged_on_user(userid)?;
+        let reason = if by == userid {
+            "logged itself off".into()
+        } else {
+            format!("forced by {by}")
+        };
+        let now = self.now();
+        let session = self
+            .user_mut(id)
+            .session
+            .as_mut()
+            .ok_or(Refusal::NotLoggedOn)?;
+        match (within_s, &mut session.guest) {
+            (Some(seconds), Some(guest)) => {
+                guest.order(ToGuest::SignalShutdown)?;
+                session.deadline = Some((now + Micros::from(seconds) * 1_000_000, reason));
+            }
+            _ => self.logoff(id, false, reason),
+        }
+        Ok(())
+    }
+
+    fn smsg(&mut self, userid: &str, message: SpecialMessage) -> Result<(), Refusal> {
+        let id = self.logged_on_user(userid)?;
+        let guest = self.guest_mut(id).ok_or(Refusal::NotReceiving)?;
+        let flags = guest.area.flags();
+        if guest.smsg != SmsgSetting::Iucv || !flags.listening.load(SeqCst) {
+            return Err(Refusal::NotReceiving);
+        }
+        if flags.messages_waiting.load(SeqCst) >= MESSAGE_LIMIT {
+            return Err(Refusal::TooManyMessages);
+        }
+        flags.messages_waiting.fetch_add(1, SeqCst);
+        guest.send(ToGuest::Smsg(message.clone()));
+        guest.last_smsg = Some(message);
+        self.storage.counters_mut(id).smsgs_received += 1;
+        Ok(())
+    }
+
+    fn reserved_pages(&self, except: Option<GuestId>) -> u64 {
+        let others = self.logged_on.iter().filter(|id| Some(**id) != except);
+        others
+            .map(|id| self.sample_user(*id, false).reserved_pages)
+            .sum()
+    }
+
+    /// A quarter of real storage always stays stealable, so that every guest can run.
+    fn reserve(&mut self, userid: &str, pages: u64) -> Result<(), Refusal> {
+        let (id, guest) = self.guest_named(userid)?;
+        let size = u64::from(guest.area.table.pages());
+        let max =
+            size.min((self.storage.frames() * 3 / 4).saturating_sub(self.reserved_pages(Some(id))));
+        if pages > max {
+            return Err(Refusal::OutOfRange { min: 0, max });
+        }
+        self.storage.set_reserved(id, pages);
+        Ok(())
+    }
+
+    fn resize(&mut self, pages: u64) -> Result<(), Refusal> {
+        let min = MIN_STORAGE_PAGES.max(self.reserved_pages(None) * 4 / 3);
+        let max = host_memory_pages();
+        if !(min..=max).contains(&pages) {
+            return Err(Refusal::OutOfRange { min, max });
+        }
+        self.storage.set_frames(pages);
+        self.shortage.look_again();
+        Ok(())
+    }
+
+    fn steal(&mut self, userid: &str, pages: Range<u64>, to_dasd: bool) -> Result<(), Refusal> {
+        let now = self.now();
+        let (id, guest) = self.guest_named(userid)?;
+        let pages = guest.check_range(pages)?;
+        let mut progress = self.storage.steal_range(id, pages.clone(), now);
+        if to_dasd && matches!(progress, Progress::Enough) {
+            progress = self.storage.migrate_range(id, pages, now);
+        }
+        self.tick(now);
+        match progress {
+            Progress::PagingFull => Err(Refusal::Failed("paging space is full".into())),
+            Progress::Failed(error) => Err(Refusal::Failed(error.to_string())),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Keeps frames free: paces epochs, purges and steals, and acts when nothing can be stolen.
+
+use crate::cp::Cp;
+use cp_control::Discard;
+use cp_core::{GuestId, Micros, Progress};
+use cp_link::ToGuest;
+use std::sync::atomic::Ordering::SeqCst;
+
+const RELAXED_TICK: Micros = 1_000_000;
+/// With less than a quarter of the frames free. Also the resolution of a page's age.
+const TIGHT_TICK: Micros = 50_000;
+const EAGER_TICKS: std::ops::Range<Micros> = 5_000..40_000;
+/// How soon CP looks again for pages that a purge has made stealable.
+const PURGE_RETRY: Micros = 2_000;
+const OBSTACLE_RETRY: Micros = 50_000;
+/// How long guests may wait for frames before CP stops one: when it cannot page out, and when
+/// it finds nothing to steal.
+const PAGING_PATIENCE: Micros = 2_000_000;
+const STEAL_PATIENCE: Micros = 20_000_000;
+
+pub struct Shortage {
+    eager: Option<fastrand::Rng>,
+    last_tick: Micros,
+    eager_tick: Micros,
+    retry_at: Micros,
+    /// Since when guests have waited for frames that CP could not free.
+    stuck_since: Option<Micros>,
+    warned_of_paging_space: bool,
+}
+
+impl Shortage {
+    pub fn new(discard: Discard, seed: u64) -> Self {
+        Self {
+            eager: (discard == Discard::Eager).then(|| fastrand::Rng::with_seed(seed)),
+            last_tick: 0,
+            eager_tick: 0,
+            retry_at: 0,
+            stuck_since: None,
+            warned_of_paging_space: false,
+        }
+    }
+
+    /// Something other than stealing may have freed frames or slots.
+    pub fn look_again(&mut self) {
+        (self.retry_at, self.stuck_since) = (0, None);
+    }
+}
+
+impl Cp {
+    /// Returns when it wants to be called again.
+    pub fn manage_storage(&mut self) -> Micros {
+        let now = self.now();
+        if now >= self.next_tick() {
+            if let Some(random) = &mut self.shortage.eager {
+                self.shortage.eager_tick = random.u64(EAGER_TICKS);
+                self.storage.discard_all();
+            }
+            self.tick(now);
+        }
+        if now < self.shortage.retry_at {
+            return self.shortage.retry_at.min(self.next_tick());
+        }
+        let progress = self.storage.replenish(now);
+        let retry_at = self.react_to(progress, now);
+        self.shortage.retry_at = retry_at.unwrap_or(0);
+        if self.storage.pool().free() >= 0 {
+            self.shortage.stuck_since = None;
+            self.wake_frame_waiters();
+        }
+        retry_at.unwrap_or(Micros::MAX).min(self.next_tick())
+    }
+
+    fn next_tick(&self) -> Micros {
+        let tight = self.storage.pool().free() < self.storage.frames().cast_signed() / 4;
+        self.shortage.last_tick
+            + match self.shortage.eager {
+                Some(_) => self.shortage.eager_tick,
+                None if tight => TIGHT_TICK,
+                None => RELAXED_TICK,
+            }
+    }
+
+    /// Starts an epoch, and has the guests that ran in the last one empty their TLBs.
+    pub fn tick(&mut self, now: Micros) {
+        self.shortage.last_tick = now;
+        self.storage.tick(now);
+        let epoch = self.storage.pool().epoch();
+        for id in &self.logged_on {
+            if let Some(guest) = self.users[id.0 as usize].guest_mut()
+                && guest.started
+                && guest.area.table.needs_purge()
+                && guest.area.table.purged() >= guest.purge_asked
+            {
+                guest.purge_asked = epoch;
+                guest.send(ToGuest::Purge);
+            }
+        }
+        self.watch_paging_space();
+    }
+
+    fn watch_paging_space(&mut self) {
+        let (used, capacity) = self.storage.paging_use();
+        if used * 10 < capacity * 8 {
+            self.shortage.warned_of_paging_space = false;
+        } else if used > 0 && used * 10 >= capacity * 9 && !self.shortage.warned_of_paging_space {
+            self.shortage.warned_of_paging_space = true;
+            self.warn("90 percent of paging space is in use".into());
+        }
+    }
+
+    fn wake_frame_waiters(&self) {
+        for guest in self
+            .logged_on
+            .iter()
+            .filter_map(|id| self.user(*id).guest())
+        {
+            let flags = guest.area.flags();
+            if flags.wants_frames.load(SeqCst) && flags.wants_frames.swap(false, SeqCst) {
+                flags.wake();
+            }
+        }
+    }
+
+    /// Returns when to steal again, if CP need not wait to be rung.
+    fn react_to(&mut self, progress: Progress, now: Micros) -> Option<Micros> {
+        let obstacle = match progress {
+            Progress::Enough => return None,
+            Progress::More | Progress::BusyUntil(_) => {
+                self.shortage.stuck_since = None;
+                return Some(if let Progress::BusyUntil(at) = progress {
+                    at
+                } else {
+                    now
+                });
+            }
+            Progress::NeedsPurge => {
+                self.tick(now);
+                if self.has_been_stuck_for(STEAL_PATIENCE, now) {
+                    self.stop_guest(
+                        self.most_resident(),
+                        "real storage is all pinned or reserved",
+                    );
+                }
+                return Some(now + PURGE_RETRY);
+            }
+            Progress::PagingFull => "paging space is full".to_owned(),
+            Progress::Failed(error) => format!("the host cannot store more pages: {error}"),
+        };
+        self.watch_paging_space();
+        self.warn(obstacle.clone());
+        if self.has_been_stuck_for(PAGING_PATIENCE, now) {
+            self.stop_guest(self.storage.largest_guest(), &obstacle);
+        }
+        Some(now + OBSTACLE_RETRY)
+    }
+
+    fn has_been_stuck_for(&mut self, patience: Micros, now: Micros) -> bool {
+        self.storage.pool().free() < 0
+            && now - *self.shortage.stuck_since.get_or_insert(now) >= patience
+    }
+
+    fn most_resident(&self) -> Option<GuestId> {
+        let resident = |id: &GuestId| Some((self.user(*id).guest()?.area.table.resident(), *id));
+        self.logged_on
+            .iter()
+            .filter_map(resident)
+            .max()
+            .map(|(_, id)| id)
+    }
+
+    fn stop_guest(&mut self, id: Option<GuestId>, cause: &str) {
+        if let Some(id) = id {
+            self.logoff(id, true, format!("stopped by CP because {cause}"));
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Memory that CP and a guest's QEMU both map. Both only ever use it through atomics.
+
+use cp_core::{FramePool, PAGE_BYTES, Page, PageTable};
+use memmap2::{MmapOptions, MmapRaw};
+use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
+use rustix::thread::futex;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
+
+/// Memory that reads as zeros, and costs nothing until it is written.
+pub fn create_memory(name: &str, bytes: u64) -> io::Result<File> {
+    let file = File::from(memfd_create(name, MemfdFlags::CLOEXEC)?);
+    file.set_len(bytes)?;
+    Ok(file)
+}
+
+/// Gives pages of such memory back to the host, in every process that maps them.
+pub fn erase_pages(memory: &File, pages: Range<Page>) {
+    let bytes = |pages: Page| u64::from(pages) * PAGE_BYTES as u64;
+    let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+    let punch = || {
+        fallocate(
+            memory,
+            flags,
+            bytes(pages.start),
+            bytes(pages.end - pages.start),
+        )
+    };
+    rustix::io::retry_on_intr(punch).expect("an unsealed memfd takes holes");
+}
+
+struct MappedCells(MmapRaw);
+
+impl MappedCells {
+    fn new(file: &File, offset: u64, cells: usize) -> io::Result<Arc<Self>> {
+        let map = MmapOptions::new()
+            .offset(offset)
+            .len(cells * size_of::<u64>())
+            .map_raw(file)?;
+        Ok(Arc::new(Self(map)))
+    }
+}
+
+impl AsRef<[AtomicU64]> for MappedCells {
+    fn as_ref(&self) -> &[AtomicU64] {
+        // SAFETY: the mapping is page-aligned and lives as long as `self`, every bit pattern is
+        // a valid `AtomicU64`, and the other process too uses only atomic operations on it.
+        unsafe {
+            std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / size_of::<u64>())
+        }
+    }
+}
+
+pub fn map_pool(file: &File) -> io::Result<FramePool> {
+    Ok(FramePool::new(MappedCells::new(file, 0, FramePool::CELLS)?))
+}
+
+/// Settings that a guest must see without asking, and facts that CP must.
+#[repr(C)]
+pub struct Flags {
+    wake_count: AtomicU32,
+    /// The guest sets it before it waits for frames; CP clears it and wakes the guest.
+    pub wants_frames: AtomicBool,
+    pub essa_offered: AtomicBool,
+    pub essa_simulated: AtomicBool,
+    /// ESSA has been used since the last reset, so it cannot be withdrawn yet.
+    pub essa_active: AtomicBool,
+    /// The guest has an IUCV path to `*MSG`.
+    pub listening: AtomicBool,
+    /// Special messages that CP has sent and the guest has not yet received.
+    pub messages_waiting: AtomicU32,
+    trace_start: AtomicU32,
+    trace_end: AtomicU32,
+}
+
+impl Flags {
+    pub fn essa_enabled(&self) -> bool {
+        self.essa_offered.load(SeqCst) || self.essa_active.load(SeqCst)
+    }
+
+    pub fn set_trace(&self, pages: Range<Page>) {
+        self.trace_start.store(pages.start, SeqCst);
+        self.trace_end.store(pages.end, SeqCst);
+    }
+
+    pub fn is_traced(&self, page: Page) -> bool {
+        page < self.trace_end.load(SeqCst) && page >= self.trace_start.load(SeqCst)
+    }
+
+    /// Wakes every thread of the guest that is in `sleep_if`.
+    pub fn wake(&self) {
+        self.wake_count.fetch_add(1, SeqCst);
+        // It can only fail for a bad address.
+        let _ = futex::wake(&self.wake_count, futex::Flags::empty(), i32::MAX as u32);
+    }
+
+    /// Sleeps until `wake` or the limit if `condition` holds, and says whether it did hold.
+    pub fn sleep_if(&self, limit: Duration, condition: impl FnOnce() -> bool) -> bool {
+        let count = self.wake_count.load(SeqCst);
+        let holds = condition();
+        if holds {
+            let limit = limit.try_into().ok();
+            // A time-out, a signal and a missed wake all mean the same: look again.
+            let _ = futex::wait(
+                &self.wake_count,
+                futex::Flags::empty(),
+                count,
+                limit.as_ref(),
+            );
+        }
+        holds
+    }
+}
+
+/// The flags, and after them the page table.
+pub struct GuestArea {
+    flags: MmapRaw,
+    pub table: PageTable,
+}
+
+impl GuestArea {
+    /// A multiple of any host's page size.
+    const TABLE_OFFSET: u64 = 64 * 1024;
+
+    pub fn bytes_for(pages: Page) -> u64 {
+        Self::TABLE_OFFSET + (PageTable::cells_for(pages) * size_of::<u64>()) as u64
+    }
+
+    pub fn map(file: &File, pages: Page) -> io::Result<Self> {
+        let cells = MappedCells::new(file, Self::TABLE_OFFSET, PageTable::cells_for(pages))?;
+        let flags = MmapOptions::new().len(size_of::<Flags>()).map_raw(file)?;
+        Ok(Self {
+            flags,
+            table: PageTable::new(cells, pages),
+        })
+    }
+
+    pub fn flags(&self) -> &Flags {
+        // SAFETY: the mapping is page-aligned, large enough and lives as long as `self`. `Flags`
+        // holds only atomics, for which zeros are valid, and both processes use this one type.
+        unsafe { &*self.flags.as_ptr().cast() }
+    }
+}
