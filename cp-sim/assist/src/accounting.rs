@@ -16,7 +16,10 @@ const BUFFER_TOO_SMALL: i64 = -2;
 const NOT_AUTHORIZED: i64 = -8;
 
 fn aligned(address: u64, boundary: u64) -> Result<u64, Exception> {
-    address.is_multiple_of(boundary).then_some(address).ok_or(Exception::Specification)
+    address
+        .is_multiple_of(boundary)
+        .then_some(address)
+        .ok_or(Exception::Specification)
 }
 
 /// The pseudo timer: date, time, and this CPU's virtual and total microseconds.
@@ -72,14 +75,26 @@ pub fn diagnose_2fc(link: &Link, cpu: &mut Cpu, (rx, ry): (usize, usize)) -> Out
 
 /// Unlike the other DIAGNOSE codes, X'2FC' takes virtual addresses.
 fn access_logical(cpu: &Cpu, address: u64, bytes: &mut [u8], store: bool) -> Result<(), Exception> {
-    cpu.qemu.access_logical(address, bytes, store).then_some(()).ok_or(Exception::Addressing)
+    cpu.qemu
+        .access_logical(address, bytes, store)
+        .then_some(())
+        .ok_or(Exception::Addressing)
 }
 
 /// Blanks name the caller, and `*` every guest that it may see.
 fn records(usage: &Usage, wanted: &str) -> Vec<u8> {
-    let wanted = if wanted.is_empty() { &usage.caller } else { wanted };
-    let guests = usage.guests.iter().filter(|guest| wanted == "*" || guest.userid == wanted);
-    guests.flat_map(|guest| record(guest, usage.processors)).collect()
+    let wanted = if wanted.is_empty() {
+        &usage.caller
+    } else {
+        wanted
+    };
+    let guests = usage
+        .guests
+        .iter()
+        .filter(|guest| wanted == "*" || guest.userid == wanted);
+    guests
+        .flat_map(|guest| record(guest, usage.processors))
+        .collect()
 }
 
 /// CP has no shares and takes no state samples, so those fields stay zero.
@@ -100,7 +115,11 @@ fn record(guest: &GuestUsage, processors: u32) -> Vec<u8> {
 
     let mut record = [RECORD_FORMAT, flags].map(u32::to_be_bytes).concat();
     record.extend(doublewords.map(u64::to_be_bytes).as_flattened());
-    record.extend([real, logical, defined, operating].map(u32::to_be_bytes).as_flattened());
+    record.extend(
+        [real, logical, defined, operating]
+            .map(u32::to_be_bytes)
+            .as_flattened(),
+    );
     record.resize(RECORD_BYTES - name.len(), 0);
     record.extend(name);
     record

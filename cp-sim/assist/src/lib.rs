@@ -4,6 +4,7 @@
 //! lock held, so the mutexes here are never contended.
 
 mod abi;
+mod accounting;
 mod command;
 mod cpu;
 mod ebcdic;

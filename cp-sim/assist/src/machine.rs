@@ -8,7 +8,7 @@ use crate::qemu::Qemu;
 use crate::release::{self, Remainder};
 use crate::storage::Storage;
 use crate::vswitch::Vswitch;
-use crate::{command, cpu};
+use crate::{accounting, command, cpu};
 use cp_core::{Event, Page};
 use cp_link::{Call, GuestArea, ToCp, ToGuest, map_pool};
 use rustix::event::epoll;
@@ -95,11 +95,14 @@ impl Machine {
     pub fn diagnose(&self, cpu: &mut Cpu, code: u32, registers: (usize, usize)) -> Outcome {
         match code {
             0x008 => command::diagnose_8(&self.storage.link, cpu, registers),
+            0x00c => accounting::diagnose_0c(cpu, registers),
             0x010 => {
                 let unreleased = &mut lock(&self.state).unreleased[cpu.index];
                 release::diagnose_10(&self.storage, cpu, registers, unreleased)
             }
+            0x204 => accounting::diagnose_204(cpu, registers),
             0x258 => lock(&self.state).page_faults[cpu.index].diagnose_258(cpu, registers),
+            0x2fc => accounting::diagnose_2fc(&self.storage.link, cpu, registers),
             _ => Ok(Completion::Unknown),
         }
     }

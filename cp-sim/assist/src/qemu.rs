@@ -20,6 +20,7 @@ pub struct Qemu {
     net_receive: unsafe extern "C" fn(*const u8, usize),
     pub ipl: extern "C" fn(),
     pub signal_shutdown: extern "C" fn(),
+    access_logical: unsafe extern "C" fn(u64, *mut u8, usize, bool) -> bool,
 }
 
 impl Qemu {
@@ -31,6 +32,12 @@ impl Qemu {
     pub fn write(&self, absolute: u64, bytes: &[u8]) -> bool {
         // SAFETY: QEMU reads `bytes.len()` bytes, and keeps no pointer.
         unsafe { (self.write)(absolute, bytes.as_ptr(), bytes.len()) }
+    }
+
+    /// Only while a CPU executes a DIAGNOSE.
+    pub fn access_logical(&self, address: u64, bytes: &mut [u8], store: bool) -> bool {
+        // SAFETY: QEMU reads or stores at most `bytes.len()` bytes, and keeps no pointer.
+        unsafe { (self.access_logical)(address, bytes.as_mut_ptr(), bytes.len(), store) }
     }
 
     pub fn net_receive(&self, frame: &[u8]) {

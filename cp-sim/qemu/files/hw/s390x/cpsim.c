@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include <dlfcn.h>
+#include "cpu.h"
 #include "exec/address-spaces.h"
 #include "hw/boards.h"
 #include "qapi/error.h"
@@ -40,6 +41,13 @@ static bool cpsim_write(uint64_t address, const void *data, size_t length)
                                length) == MEMTX_OK;
 }
 
+static bool cpsim_access_logical(uint64_t address, void *data, size_t length,
+                                 bool store)
+{
+    return !s390_cpu_virt_mem_rw(S390_CPU(current_cpu), address, 0, data,
+                                 length, store);
+}
+
 static void cpsim_ipl(void)
 {
     qemu_system_reset_request(SHUTDOWN_CAUSE_HOST_QMP_SYSTEM_RESET);
@@ -71,6 +79,7 @@ static void cpsim_complete(UserCreatable *uc, Error **errp)
         .net_receive = cpsim_net_receive,
         .ipl = cpsim_ipl,
         .signal_shutdown = qemu_system_powerdown_request,
+        .access_logical = cpsim_access_logical,
     };
     CpsimAttach *attach;
     void *library;

@@ -60,6 +60,10 @@ typedef struct CpsimServices {
     void (*net_receive)(const void *frame, size_t length);
     void (*ipl)(void);
     void (*signal_shutdown)(void);
+
+    /* From diagnose() only.  This address is logical, for the calling CPU. */
+    bool (*access_logical)(uint64_t address, void *data, size_t length,
+                           bool store);
 } CpsimServices;
 
 /* What the library does for QEMU. */
