@@ -96,7 +96,10 @@ def test_completion_follows_help(typed, offered):
 def test_host_memory_sees_each_kind_once(tmp_path):
     size = 32 * MIB
     before = host_memory.measure([os.getpid()])
-    with os.fdopen(os.memfd_create("test"), "r+b") as shared, (tmp_path / "file").open("wb") as file:
+    with (
+        os.fdopen(os.memfd_create("test"), "r+b") as shared,
+        (tmp_path / "file").open("wb") as file,
+    ):
         private = os.urandom(size)
         for target in (shared, file):
             target.write(private)

@@ -1,6 +1,5 @@
 """The CP process, from the side of the command that starts it."""
 
-import select
 import signal
 import socket
 import subprocess
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from cpsim.errors import InputError, RunError
 from cpsim.system.logs import last_lines
+from cpsim.system.waiting import wait_readable
 
 START_S = 120.0
 END_S = 20.0
@@ -41,7 +41,7 @@ class CpProcess:
         return self._process.pid
 
     def wait_listening(self) -> None:
-        if not select.select([self._output], [], [], START_S)[0]:
+        if not wait_readable(self._output.fileno(), START_S):
             raise RunError(f"CP did not start within {START_S:g} s{last_lines(self._log)}")
         if self._output.readline().strip() == b"ready":
             return

@@ -5,6 +5,7 @@ Each CP caches what it has read, so even a reader would see stale blocks.
 
 import fcntl
 import os
+import resource
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -23,6 +24,9 @@ def lock_images(disks: Iterable[DiskSpec], cleanup: ExitStack) -> list[int]:
         identity = status.st_dev, status.st_ino
         if disk.writable or identity not in images:
             images[identity] = disk.path, disk.writable
+    # A large directory has more images than the usual soft limit allows. CP inherits the new one.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     return [_lock(path, writable, cleanup) for path, writable in images.values()]
 
 
@@ -37,8 +41,9 @@ def _lock(path: Path, writable: bool, cleanup: ExitStack) -> int:
             "Stop that system with `cpsim down`, or use a copy of the image."
         )
     # Whatever made the image left it in the host's page cache, where no CP would account for it.
-    os.fdatasync(descriptor)
-    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+    if os.fstat(descriptor).st_blocks:
+        os.fdatasync(descriptor)
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
     return descriptor
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import select
 import shutil
 import signal
 from collections.abc import Iterator, Sequence
@@ -23,7 +22,7 @@ from cpsim.system.qemu import all_disks
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.running import Progress, RunningSystem
 from cpsim.system.spec import VMRM_USERID, SystemSpec
-from cpsim.system.waiting import wait_until
+from cpsim.system.waiting import wait_readable, wait_until
 from vmrm.control import ControlClient, ControlError
 
 # More at once would finish no sooner, and a starved kernel reports stalls.
@@ -184,7 +183,7 @@ def _end_cp(pid: int, directory: RunDirectory) -> None:
             return
         for number in (signal.SIGTERM, signal.SIGKILL):
             signal.pidfd_send_signal(process, number)
-            if select.select([process], [], [], END_S / 2)[0]:
+            if wait_readable(process, END_S / 2):
                 return
     finally:
         os.close(process)

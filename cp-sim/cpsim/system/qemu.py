@@ -42,7 +42,6 @@ def guest_argv(
     guest: GuestSpec, products: Products, console_socket: Path, console_log: Path
 ) -> list[str]:
     size = guest.storage_bytes
-    console = f"path={_quoted(console_socket)},logfile={_quoted(console_log)}"
     options = [
         ("-display", "none"),
         ("-name", f"guest={_quoted(guest.userid)}"),
@@ -55,7 +54,9 @@ def guest_argv(
         ("-machine", "s390-ccw-virtio,memory-backend=ram"),
         ("-m", f"{size}B"),
         ("-object", f"cpsim,id=cp,library={_quoted(products.assist)}"),
-        ("-chardev", f"socket,id=con,server=on,wait=off,logappend=on,{console}"),
+        # A socket with no client fails each write, which Linux then repeats. A hub hides that.
+        ("-chardev", f"socket,id=keys,server=on,wait=off,path={_quoted(console_socket)}"),
+        ("-chardev", f"hub,id=con,chardevs.0=keys,logappend=on,logfile={_quoted(console_log)}"),
         ("-device", "sclpconsole,chardev=con"),
         *_device_options(guest, all_disks(guest, products)),
         *(("-device", device) for device in guest.extra_devices),

@@ -1,5 +1,6 @@
 """Polling with a deadline."""
 
+import select
 import time
 from collections.abc import Callable
 
@@ -14,3 +15,10 @@ def wait_until(condition: Callable[[], object], timeout_s: float) -> bool:
             return False
         time.sleep(POLL_S)
     return True
+
+
+def wait_readable(descriptor: int, timeout_s: float) -> bool:
+    """Unlike select, this takes a descriptor of any number."""
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(timeout_s * 1000))
