@@ -1,0 +1,232 @@
+//! CP and its guests in one thread, with one number standing for each page's bytes.
+
+#![allow(dead_code, reason = "each test file uses a part")]
+
+mod memory;
+
+use cp_control::{DeviceModel, Sample, UserSample};
+use cp_core::*;
+pub use memory::Memory;
+use std::collections::BTreeMap;
+
+pub const GUEST: GuestId = GuestId(0);
+pub const OTHER: GuestId = GuestId(1);
+pub const GUEST_PAGES: Page = 600;
+
+pub fn config(frames: u64, xstor_pages: u64, paging_pages: u64) -> Config {
+    let devices = DeviceModel {
+        delay: true,
+        paging_volumes: 2,
+        user_volumes: 2,
+        io_ms: 12.0,
+        page_ms: 0.1,
+        block_pages: 8,
+    };
+    Config {
+        frames,
+        xstor_pages,
+        paging_pages,
+        mdc: true,
+        devices,
+        inject: None,
+    }
+}
+
+pub struct Rig {
+    pub cp: RealStorage<Memory>,
+    pub now: Micros,
+    guests: BTreeMap<GuestId, GuestStorage>,
+}
+
+impl Rig {
+    pub fn new(config: Config) -> Self {
+        let pool = FramePool::new(private_cells(FramePool::CELLS));
+        let mut rig = Self {
+            cp: RealStorage::new(config, pool, Memory::default()),
+            now: 0,
+            guests: BTreeMap::new(),
+        };
+        rig.logon(GUEST);
+        rig.logon(OTHER);
+        rig
+    }
+
+    pub fn roomy() -> Self {
+        Self::new(config(4096, 4096, 4096))
+    }
+
+    pub fn logon(&mut self, id: GuestId) {
+        let table = PageTable::new(
+            private_cells(PageTable::cells_for(GUEST_PAGES)),
+            GUEST_PAGES,
+        );
+        self.cp.add_guest(id, table.clone());
+        let pause = || panic!("a page was left busy");
+        self.guests.insert(
+            id,
+            GuestStorage {
+                table,
+                pool: self.cp.pool().clone(),
+                pause,
+            },
+        );
+    }
+
+    pub fn logoff(&mut self, id: GuestId) {
+        self.cp.remove_guest(id);
+        self.guests.remove(&id);
+    }
+
+    pub fn guest(&self, id: GuestId) -> &GuestStorage {
+        &self.guests[&id]
+    }
+
+    pub fn state(&self, id: GuestId, page: Page) -> &'static str {
+        self.guest(id).table.get(page).name()
+    }
+
+    fn touch(&mut self, id: GuestId, page: Page, store: bool) -> Result<(), Touch> {
+        loop {
+            match self.guest(id).touch(page, store) {
+                Touch::Resident { .. } => return Ok(()),
+                Touch::Filled { .. } => {
+                    assert_eq!(
+                        self.cp.backing.frames.insert((id, page), 0),
+                        None,
+                        "an old frame"
+                    );
+                    return Ok(());
+                }
+                Touch::Preserved { .. } => {
+                    if let PageIn::ReadyAt(at) = self.cp.page_in(id, page, self.now).unwrap() {
+                        self.now = at;
+                    }
+                }
+                refused => return Err(refused),
+            }
+        }
+    }
+
+    pub fn read(&mut self, id: GuestId, page: Page) -> Result<u64, Touch> {
+        self.touch(id, page, false)
+            .map(|()| self.cp.backing.frames[&(id, page)])
+    }
+
+    /// False if the page raised an exception.
+    pub fn write(&mut self, id: GuestId, page: Page, value: u64) -> bool {
+        let stored = self.touch(id, page, true).is_ok();
+        if stored {
+            self.cp.backing.frames.insert((id, page), value);
+        }
+        stored
+    }
+
+    pub fn release(&mut self, id: GuestId, page: Page) {
+        let frames = &mut self.cp.backing.frames;
+        self.guests[&id].release(page, true, || _ = frames.insert((id, page), 0));
+        if !self.guests[&id].table.get(page).is_resident() {
+            frames.remove(&(id, page));
+        }
+    }
+
+    /// Starts an epoch, in which every guest empties its TLBs.
+    pub fn purge(&mut self) {
+        self.now += 1000;
+        self.cp.tick(self.now);
+        for guest in self.guests.values() {
+            guest.table.note_purged(self.cp.pool().epoch());
+        }
+    }
+
+    pub fn steal(&mut self, id: GuestId, page: Page) {
+        self.purge();
+        assert!(matches!(
+            self.cp.steal_range(id, page..page + 1, self.now),
+            Progress::Enough
+        ));
+    }
+
+    /// Steals, waiting for the paging volumes, until there is enough or something is in the way.
+    pub fn replenish(&mut self) -> Progress {
+        loop {
+            match self.cp.replenish(self.now) {
+                Progress::More => {}
+                Progress::BusyUntil(at) => self.now = at,
+                end => return end,
+            }
+        }
+    }
+
+    pub fn cache(&mut self, track: u64) {
+        let key = TrackKey { image: 1, track };
+        match self.cp.find_track(key) {
+            Some((slot, _)) => assert_eq!(self.cp.backing.tracks[&slot], track),
+            None => {
+                if let Some(slot) = self.cp.admit_track(key, self.now, self.now) {
+                    assert_eq!(
+                        self.cp.backing.tracks.insert(slot, track),
+                        None,
+                        "a slot in use"
+                    );
+                }
+            }
+        }
+    }
+
+    pub fn sample(&self) -> Sample {
+        let mut sample = Sample::default();
+        self.cp.describe(&mut sample);
+        sample
+    }
+
+    pub fn user(&self, id: GuestId) -> UserSample {
+        let mut user = UserSample::default();
+        self.cp.describe_guest(id, true, &mut user);
+        user
+    }
+
+    /// How many places in storage and xstor hold this value.
+    pub fn bytes_of(&self, value: u64) -> usize {
+        let memory = &self.cp.backing;
+        memory
+            .frames
+            .values()
+            .chain(memory.xstor.values())
+            .filter(|held| **held == value)
+            .count()
+    }
+
+    /// Frames are conserved, each has one owner, and CP's books agree with what is really held.
+    pub fn check(&self) {
+        let (memory, Sample { storage, mdc, .. }) = (&self.cp.backing, self.sample());
+        let held = memory.frames.len() as u64 + mdc.storage_pages;
+        assert_eq!(storage.free_frames + held as i64, storage.frames as i64);
+        assert_eq!(
+            memory.tracks.len() as u64 * TRACK_PAGES,
+            mdc.storage_pages + mdc.xstor_pages
+        );
+        assert!(memory.xstor.len() as u64 + mdc.xstor_pages <= storage.xstor_pages.max(32));
+        assert!(storage.paging_used <= storage.paging_pages);
+        let (mut resident, mut in_xstor) = (0, 0);
+        for (&id, guest) in &self.guests {
+            for page in 0..GUEST_PAGES {
+                let word = guest.table.get(page);
+                assert!(
+                    STATES.contains(&word.essa_result()),
+                    "{id:?} page {page} is {word:?}"
+                );
+                assert_eq!(word.is_resident(), memory.frames.contains_key(&(id, page)));
+            }
+            let user = self.user(id);
+            assert!(user.xstor_pages + user.dasd_pages >= user.census.unwrap().stable_preserved);
+            resident += user.resident_pages;
+            in_xstor += user.xstor_pages;
+        }
+        assert_eq!(
+            (resident, in_xstor),
+            (memory.frames.len() as u64, memory.xstor.len() as u64)
+        );
+    }
+}
+
+const STATES: [u8; 8] = [0x0, 0x2, 0x3, 0x4, 0x7, 0x8, 0xc, 0xf];
