@@ -163,7 +163,8 @@ def test_partitioning_shares_storage_among_those_who_log_on(start):
 
 def test_a_huge_directory_logs_on_a_few_and_says_little(start, refusal):
     spec, _, notes = start(users(10_000))
-    assert (len(spec.guests), sum(guest.autolog for guest in spec.guests)) == (10_000, 8)
+    assert (len(spec.guests), sum(guest.autolog for guest in spec.guests)) == (1008, 8)
+    assert "only 1000 users can wait, so not U1008, " in notes
     assert len(notes) < 1000
     assert "limit of 256" in refusal(start, users(300), 'logon = ["*"]')
 

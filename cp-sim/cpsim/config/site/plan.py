@@ -23,6 +23,8 @@ from vmrm.config import load_config, matches
 
 DEFAULT_LOGONS = 8
 MOST_LOGONS = 256
+# A running system holds every disk image open, whether or not its user is logged on.
+MOST_WAITING = 1000
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,9 @@ def _choose_logons(
 ) -> tuple[list[User], list[User]]:
     """Returns the users that log on at the start, and those that wait for XAUTOLOG."""
     patterns = settings.directory.logon
+    mapped_first = sorted(users, key=lambda user: not boots.is_mapped(user))
     if patterns is None:
-        started = sorted(users, key=lambda user: not boots.is_mapped(user))[:DEFAULT_LOGONS]
+        started = mapped_first[:DEFAULT_LOGONS]
     else:
         started = [user for user in users if any(matches(p, user.userid) for p in patterns)]
     if len(started) > MOST_LOGONS:
@@ -105,13 +108,17 @@ def _choose_logons(
             "name fewer, and XAUTOLOG others as you need them"
         )
     userids = {user.userid for user in started}
-    waiting = [user for user in users if user.userid not in userids]
-    if waiting:
-        notes.add(
-            f"not logged on: {some_of([user.userid for user in waiting])}; use XAUTOLOG, or choose "
-            "with --set directory.logon=ID,ID"
-        )
-    return started, waiting
+    return started, _waiting([user for user in mapped_first if user.userid not in userids], notes)
+
+
+def _waiting(others: list[User], notes: Notes) -> list[User]:
+    userids = [user.userid for user in others]
+    choose = "choose with --set directory.logon=ID,ID"
+    if waiting := userids[:MOST_WAITING]:
+        notes.add(f"not logged on: {some_of(waiting)}; use XAUTOLOG, or {choose}")
+    if left_out := userids[MOST_WAITING:]:
+        notes.add(f"only {MOST_WAITING} users can wait, so not {some_of(left_out)}; {choose}")
+    return others[:MOST_WAITING]
 
 
 def _hardware(
