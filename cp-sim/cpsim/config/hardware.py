@@ -22,6 +22,8 @@ class System(Table):
     essa: Annotated[Literal["hardware", "simulated"], ANY_CASE] = "hardware"
     discard: Annotated[Literal["normal", "eager"], ANY_CASE] = "normal"
     disk_delay: bool = True
+    # A deliberate defect in CP, to show that `cpsim check` can fail.
+    inject: Annotated[Literal["none", "stable-first"], ANY_CASE] = "none"
 
 
 class Disks(Table):
@@ -63,6 +65,7 @@ def system_spec(
         mdc=system.mdc,
         essa=system.essa,
         discard=system.discard,
+        inject=None if system.inject == "none" else system.inject,
         seed=seed,
         devices=devices,
         vmrm=vmrm,

@@ -81,6 +81,7 @@ def _point(phase: str, span: Span) -> Json:
         "free": end["storage"]["free_frames"],
         "resident": sum(user["resident_pages"] for user in end["users"]),
         "mdc": end["mdc"]["storage_pages"] + end["mdc"]["xstor_pages"],
+        "mdc_xstor": end["mdc"]["xstor_pages"],
         "xstor": end["storage"]["xstor_used"],
         "paging": end["storage"]["paging_used"],
     }
