@@ -56,7 +56,9 @@ def test_the_key_follows_contents_and_names_but_not_the_checkout(tmp_path):
 
 
 def test_a_changed_source_changes_what_is_built_from_it(builds):
-    assert counted(builds, counted(builds, "a")).label != counted(builds, counted(builds, "b")).label
+    assert (
+        counted(builds, counted(builds, "a")).label != counted(builds, counted(builds, "b")).label
+    )
 
 
 @pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text("")])

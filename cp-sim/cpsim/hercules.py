@@ -1,0 +1,137 @@
+"""Boots the guest kernel on Hercules: a machine with no CP, no ESSA and no virtio.
+
+The root image is an FBA disk there, and the console is the service processor's line-mode one.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from cpsim.build.products import parts
+from cpsim.errors import InputError, RunError
+from cpsim.hercules_console import run_console
+
+MIB = 1 << 20
+MIN_STORAGE_MIB = 64
+MAX_CPUS = 8  # the most that Debian's Hercules is built for
+
+# Where an s390 Linux image expects to find what its loader gives it.
+_MAGIC, _MAGIC_ADDRESS = b"S390EP", 0x10008
+_INITRD_FIELDS_ADDRESS = 0x10408
+_PARAMETERS_ADDRESS = 0x10480
+_PARAMETERS_BYTES = 896
+_INITRD_ADDRESS = 32 * MIB
+
+_OWN_PARAMETERS = ("console=ttyS0", "dasd=0.0.0100(ro)", "root=/dev/dasda", "rootwait", "ro")
+
+_CONFIGURATION = """\
+# Start with `hercules -f hercules.cnf` in this directory; hercules.rc then IPLs Linux.
+# Type a dot before a line for the guest's shell, as in `.uname -a`.
+ARCHMODE z/Arch
+MAINSIZE {storage_mib}
+NUMCPU {cpus}
+MAXCPU {cpus}
+# The code page of Linux's line-mode console.
+CODEPAGE 437/500
+# Hides program checks: Linux takes some in normal work, and one to find out about ESSA.
+OSTAILOR QUIET
+# Hercules would otherwise ask for priorities that need root.
+HERCPRIO 0
+TODPRIO 0
+CPUPRIO 0
+DEVPRIO 0
+
+# With no 3270 or 1052 device, Hercules listens on no port.
+0100 9336 root.fba
+"""
+
+
+def ipl(
+    kernel: Path | None,
+    *,
+    storage_bytes: int,
+    cpus: int = 1,
+    parameters: Sequence[str] = (),
+    initrd: Path | None = None,
+    write_config: Path | None = None,
+) -> int:
+    """Runs a kernel, by default the built one, in the foreground; returns the exit status.
+
+    With `write_config` it runs nothing, and fills that directory with all that Hercules needs.
+    """
+    storage_mib = storage_bytes // MIB
+    _check_machine(storage_mib, cpus, initrd)
+    command_line = _command_line(parameters)
+    if kernel is not None:
+        _check_kernel(kernel)
+    if write_config is not None:
+        _check_unused(write_config)
+    elif shutil.which("hercules") is None:
+        raise RunError("Hercules is not installed. Run `make setup`.")
+    kernel = kernel or parts()["kernel"].ensure()[0]
+    root_image = parts()["root image"].ensure()[0]
+
+    def write(directory: Path) -> None:
+        directory.mkdir(parents=True, exist_ok=True)
+        configuration = _CONFIGURATION.format(storage_mib=storage_mib, cpus=cpus)
+        (directory / "hercules.cnf").write_text(configuration)
+        (directory / "hercules.rc").write_text("ipl linux.ins\n")
+        # Hercules opens a disk for writing, so it must not get the image that guests share.
+        shutil.copyfile(root_image, directory / "root.fba")
+        _write_load_list(directory, kernel, command_line, initrd)
+
+    if write_config is not None:
+        write(write_config)
+        return 0
+    with tempfile.TemporaryDirectory(prefix="cpsim-hercules-") as directory:
+        write(Path(directory))
+        run_console(Path(directory))
+    return 0
+
+
+def _write_load_list(directory: Path, kernel: Path, command_line: str, initrd: Path | None) -> None:
+    """An .ins file names each file to load, and its address."""
+    shutil.copyfile(kernel, directory / "kernel")
+    (directory / "parmfile").write_text(command_line)
+    addresses = {"kernel": 0, "parmfile": _PARAMETERS_ADDRESS}
+    if initrd is not None:
+        shutil.copyfile(initrd, directory / "initrd")
+        fields = _INITRD_ADDRESS.to_bytes(8) + initrd.stat().st_size.to_bytes(8)
+        (directory / "initrd.addrsize").write_bytes(fields)
+        addresses |= {"initrd": _INITRD_ADDRESS, "initrd.addrsize": _INITRD_FIELDS_ADDRESS}
+    lines = [f"{name} {address:#010x}\n" for name, address in addresses.items()]
+    (directory / "linux.ins").write_text("* Linux for Hercules\n" + "".join(lines))
+
+
+def _command_line(parameters: Sequence[str]) -> str:
+    line = " ".join([*_OWN_PARAMETERS, *parameters])
+    if not line.isascii() or len(line) >= _PARAMETERS_BYTES:
+        raise InputError(
+            f"the kernel's parameters must be ASCII, and fit in {_PARAMETERS_BYTES - 1} characters "
+            f"with cpsim's own; they have {len(line)}."
+        )
+    return line
+
+
+def _check_machine(storage_mib: int, cpus: int, initrd: Path | None) -> None:
+    needed_mib = MIN_STORAGE_MIB + (initrd.stat().st_size // MIB if initrd else 0)
+    if storage_mib < needed_mib:
+        raise InputError(f"Linux on Hercules needs at least {needed_mib}M of storage.")
+    if not 1 <= cpus <= MAX_CPUS:
+        raise InputError(f"Hercules runs 1 to {MAX_CPUS} CPUs, not {cpus}.")
+
+
+def _check_kernel(kernel: Path) -> None:
+    with kernel.open("rb") as image:
+        image.seek(_MAGIC_ADDRESS)
+        if image.read(len(_MAGIC)) != _MAGIC:
+            raise InputError(
+                f"{kernel} is not an s390x Linux bzImage, which is all that cpsim loads into "
+                "Hercules. Use `--on qemu` for ELF and bare-metal images."
+            )
+
+
+def _check_unused(directory: Path) -> None:
+    if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
+        raise InputError(f"{directory} is in use. Name a new or an empty directory.")
