@@ -22,6 +22,7 @@
 #include <linux/mm.h>
 #include <linux/bit_spinlock.h>
 #include <linux/page_discard.h>
+#include <linux/pagevec.h>
 #include <linux/percpu.h>
 #include <linux/seq_file.h>
 #include <linux/workqueue.h>
@@ -34,15 +35,31 @@
 #define REREAD_AROUND		(SZ_64K / PAGE_SIZE)
 /* page_cache_ra_order() adds 2 to this. */
 #define REREAD_ORDER		3
-#define RELEASE_DELAY		(HZ / 2)
 
 DEFINE_STATIC_KEY_FALSE(page_discard_key);
 EXPORT_SYMBOL(page_discard_key);
 
 static DEFINE_PER_CPU(unsigned long [NR_DISCARD_PATHS], discards_met);
 
-/* Clean folios that only their buffer heads keep stable. */
-static unsigned long *pfns_with_buffers __ro_after_init;
+/* Folios that stay stable for now. Only a hint, so it holds no references. */
+struct deferred_folios {
+	unsigned long *pfns;
+	unsigned long delay;
+	struct delayed_work work;
+};
+
+/*
+ * Buffer heads outlive writeback, and would keep all that was ever written
+ * stable. They cannot be freed from the interrupt in which writeback ends.
+ */
+static struct deferred_folios with_buffers = { .delay = HZ / 2 };
+
+/*
+ * A host takes every volatile page before any stable one. While it is paging,
+ * a program would lose its text again before it had run for long.
+ */
+static struct deferred_folios text_in_use = { .delay = 10 * HZ };
+
 static unsigned long nr_pfns __ro_after_init;
 
 void page_discard_count(enum discard_path path)
@@ -80,15 +97,15 @@ static bool folio_has_buffers(struct folio *folio)
 	return folio_test_private(folio) && folio->mapping->a_ops->dirty_folio;
 }
 
-static void release_buffers(struct page *page)
+/* Give a folio another chance to become volatile. */
+static void revisit_folio(struct page *page)
 {
-	struct folio *folio = (struct folio *)page;
+	struct folio *folio = page_folio(page);
 
-	/* The page may have been reused since it was noted. */
+	/* The page may have been reused since it was deferred. */
 	if (!folio_try_get(folio))
 		return;
-	if (page_folio(page) == folio && folio_flags_allow_volatile(folio) &&
-	    folio_trylock(folio)) {
+	if (folio_flags_allow_volatile(folio) && folio_trylock(folio)) {
 		if (folio_can_be_reread(folio) && folio_has_buffers(folio))
 			filemap_release_folio(folio, GFP_NOWAIT);
 		folio_unlock(folio);
@@ -96,29 +113,30 @@ static void release_buffers(struct page *page)
 	folio_put(folio);
 }
 
-static void release_noted_buffers(struct work_struct *work)
+static void revisit_folios(struct work_struct *work)
 {
+	struct deferred_folios *set = container_of(work, struct deferred_folios, work.work);
 	unsigned long pfn;
 
-	for_each_set_bit(pfn, pfns_with_buffers, nr_pfns) {
-		clear_bit(pfn, pfns_with_buffers);
+	for_each_set_bit(pfn, set->pfns, nr_pfns) {
+		clear_bit(pfn, set->pfns);
 		if (pfn_to_online_page(pfn))
-			release_buffers(pfn_to_page(pfn));
+			revisit_folio(pfn_to_page(pfn));
 		cond_resched();
 	}
 }
-static DECLARE_DELAYED_WORK(release_work, release_noted_buffers);
 
-/*
- * Buffer heads outlive writeback, and would keep all that was ever written
- * stable. They cannot be freed from the interrupt in which writeback ends.
- */
-static void release_buffers_later(struct folio *folio)
+static void defer_folio(struct deferred_folios *set, struct folio *folio)
 {
 	if (folio_pfn(folio) >= nr_pfns)
 		return;
-	set_bit(folio_pfn(folio), pfns_with_buffers);
-	queue_delayed_work(system_unbound_wq, &release_work, RELEASE_DELAY);
+	set_bit(folio_pfn(folio), set->pfns);
+	queue_delayed_work(system_unbound_wq, &set->work, set->delay);
+}
+
+static bool folio_is_deferred(struct deferred_folios *set, struct folio *folio)
+{
+	return folio_pfn(folio) < nr_pfns && test_bit(folio_pfn(folio), set->pfns);
 }
 
 static bool folio_mappings_allow_volatile(struct folio *folio)
@@ -144,10 +162,10 @@ void folio_try_make_volatile(struct folio *folio, int refs)
 
 	if (!folio_has_no_other_user(folio, refs) || !folio_trylock(folio))
 		return;
-	if (!folio_can_be_reread(folio))
+	if (!folio_can_be_reread(folio) || folio_is_deferred(&text_in_use, folio))
 		goto unlock;
 	if (folio_has_buffers(folio)) {
-		release_buffers_later(folio);
+		defer_folio(&with_buffers, folio);
 		goto unlock;
 	}
 
@@ -312,6 +330,22 @@ static bool drop_into_range(struct address_space *mapping, pgoff_t index,
 	return true;
 }
 
+static void keep_text_stable(struct address_space *mapping, pgoff_t start, pgoff_t end)
+{
+	struct folio_batch fbatch;
+	int i;
+
+	folio_batch_init(&fbatch);
+	while (filemap_get_folios(mapping, &start, end - 1, &fbatch)) {
+		for (i = 0; i < folio_batch_count(&fbatch); i++) {
+			defer_folio(&text_in_use, fbatch.folios[i]);
+			/* Its I/O may have ended already. */
+			folio_make_stable(fbatch.folios[i], DISCARD_NEIGHBOUR);
+		}
+		folio_batch_release(&fbatch);
+	}
+}
+
 /**
  * page_discard_reread - Replace a run of discarded folios.
  * @file: The file.
@@ -346,6 +380,8 @@ void page_discard_reread(struct file *file, pgoff_t index, vm_flags_t vma_flags)
 	ractl._index = ra.start = start;
 	ra.size = end - start;
 	page_cache_ra_order(&ractl, &ra, REREAD_ORDER);
+	if (vma_flags & VM_EXEC)
+		keep_text_stable(mapping, start, end);
 }
 
 static const char * const discard_path_names[NR_DISCARD_PATHS] = {
@@ -395,15 +431,21 @@ static int __init page_discard_setup(char *arg)
 }
 early_param("page_discard", page_discard_setup);
 
+static bool __init init_deferred_folios(struct deferred_folios *set)
+{
+	INIT_DELAYED_WORK(&set->work, revisit_folios);
+	set->pfns = kvcalloc(BITS_TO_LONGS(nr_pfns), sizeof(long), GFP_KERNEL);
+	return set->pfns;
+}
+
 static int __init page_discard_init(void)
 {
 	/* init_on_free would write to discarded pages. */
 	if (!page_discard_wanted || !arch_has_page_discard() || want_init_on_free())
 		return 0;
-	pfns_with_buffers = kvcalloc(BITS_TO_LONGS(max_pfn), sizeof(long), GFP_KERNEL);
-	if (!pfns_with_buffers)
-		return -ENOMEM;
 	nr_pfns = max_pfn;
+	if (!init_deferred_folios(&with_buffers) || !init_deferred_folios(&text_in_use))
+		return -ENOMEM;
 	static_branch_enable(&page_discard_key);
 	debugfs_create_file("page_discard", 0444, NULL, NULL, &discards_met_fops);
 	pr_info("page_discard: clean page cache is volatile\n");
