@@ -1,0 +1,46 @@
+"""`cpsim torture`: try to make a guest lose a byte."""
+
+import json
+import sys
+from functools import partial
+
+import click
+
+from cpsim.torture import Injection, torture
+
+YEAR_S = 365 * 24 * 3600
+
+
+@click.command("torture")
+@click.option(
+    "--seconds",
+    type=click.IntRange(1, YEAR_S),
+    default=60,
+    show_default=True,
+    metavar="N",
+    help="How long to run, once the guests are up.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**63 - 1),
+    default=1,
+    show_default=True,
+    metavar="S",
+    help="Chooses the operations, the balloon sizes, the IPLs and CP's delays.",
+)
+@click.option(
+    "--inject",
+    type=click.Choice(["drop-stable"]),
+    help="Make CP throw away stable pages. The run must then fail.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+def command(seconds: int, seed: int, inject: Injection | None, as_json: bool) -> None:
+    """Check that no guest loses a byte while CP discards all that it may.
+
+    Two guests with two CPUs each verify data through every way to reach a page, under heavy paging,
+    while balloons move, guests re-IPL and files are rewritten. Any corruption, oops or stall gives
+    exit status 1.
+    """
+    report = torture(seconds, seed, inject, partial(click.echo, err=True))
+    click.echo(json.dumps(report.document(), indent=2) if as_json else "\n".join(report.lines()))
+    sys.exit(0 if report.passed else 1)

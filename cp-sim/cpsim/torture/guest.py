@@ -1,0 +1,198 @@
+"""Drives one guest: runs the guest program, moves the balloon, and re-IPLs without warning."""
+
+import json
+import random
+import re
+import threading
+import time
+from typing import Any
+
+from cpsim.errors import RunError
+from cpsim.system import RunningSystem, agent, attach
+from cpsim.system.logs import last_lines
+from cpsim.system.readiness import BootWatch
+from cpsim.system.waiting import wait_until
+from cpsim.torture.report import Failure, FailureKind
+from vmrm.control import ControlError
+
+READ_ONLY_DEVICE = 0x0200
+WRITABLE_DEVICE = 0x0201
+MAX_BALLOON_PAGES = 12_000
+BALLOON_MOVE_CHANCE = 0.1
+STALL_S = 90.0
+POLL_S = 0.2
+MIN_OPERATIONS = 100
+
+SCRIPT = f"""
+mkdir /run/ro /run/rw &&
+mount -t erofs -o ro /dev/disk/by-path/ccw-0.0.{READ_ONLY_DEVICE:04x} /run/ro &&
+mount -t ext4 -o noatime,errors=panic /dev/disk/by-path/ccw-0.0.{WRITABLE_DEVICE:04x} /run/rw &&
+exec torture "$0" /run/ro /run/rw
+"""
+KERNEL_COMPLAINT = re.compile(
+    r"^.*(BUG:|WARNING:|Oops|Kernel panic|User process fault|I/O error|-fs error|erofs: .*error"
+    r"|Out of memory|detected stall).*",
+    re.MULTILINE,
+)
+
+
+class _EndOfRoundError(Exception):
+    """Leaves the guest program's output in mid-flight."""
+
+
+class GuestDriver(threading.Thread):
+    """Goes on until `over` is set, and sets it on the first failure."""
+
+    def __init__(
+        self, system_name: str, userid: str, seed: int, round_s: float, over: threading.Event
+    ) -> None:
+        super().__init__(daemon=True)
+        self.userid = userid
+        self.ipls = 0
+        self.balloon_moves = 0
+        # The latest totals of each run of the guest program.
+        self.rounds: dict[int, dict[str, Any]] = {}
+        self.failure: Failure | None = None
+        self._system_name = system_name
+        self._random = random.Random(f"{seed} {userid}")
+        self._round_s = round_s
+        self._over = over
+        self._last_heard = time.monotonic()
+
+    @property
+    def has_started(self) -> bool:
+        """Whether the guest has done enough to have met discards and paging."""
+        return (
+            sum(sum(totals["progress"]) for totals in list(self.rounds.values())) >= MIN_OPERATIONS
+        )
+
+    def has_stalled(self) -> bool:
+        """For another thread to ask, since this one would be waiting for the guest."""
+        if time.monotonic() - self._last_heard < STALL_S:
+            return False
+        self._fail("stall", f"the guest said nothing for {STALL_S:g} s")
+        return True
+
+    def run(self) -> None:
+        try:
+            with attach(self._system_name) as system:
+                self._run_rounds(system)
+        except (RunError, ControlError, OSError) as error:
+            self._fail("error", str(error))
+        finally:
+            self._over.set()
+
+    def _run_rounds(self, system: RunningSystem) -> None:
+        try:
+            while not self._over.is_set():
+                self._run_round(system)
+        except TimeoutError:
+            self._fail("stall", f"a process made no progress for {STALL_S:g} s")
+        except agent.NoAgentError:
+            wait_until(lambda: not system.user(self.userid)["logged_on"], 2.0)
+            self._fail("error", "the connection to the guest was lost")
+        except RunError as error:
+            self._fail("error", str(error))
+
+    def _run_round(self, system: RunningSystem) -> None:
+        length_s = self._round_s * self._random.uniform(0.5, 1.0)
+        argv = ["sh", "-c", SCRIPT, str(self._random.getrandbits(48))]
+        # Its own generator, so that timing does not change what later rounds draw.
+        balloon = random.Random(self._random.random())
+        output, errors = _Output(), bytearray()
+
+        def on_output(data: bytes) -> None:
+            self._last_heard = time.monotonic()
+            if totals := output.feed(data):
+                self.rounds[self.ipls] = totals
+            if errors:
+                return  # it has found something, and is about to end by itself
+            if self._over.is_set():
+                raise _EndOfRoundError
+            if output.all_progressed_after(length_s):
+                self._ipl(system)
+                raise _EndOfRoundError
+            if balloon.random() < BALLOON_MOVE_CHANCE:
+                self._move_balloon(system, balloon.randrange(MAX_BALLOON_PAGES))
+
+        socket = system.directory.agent_socket(self.userid)
+        try:
+            status = agent.stream(socket, argv, [], on_output, errors.extend)
+        except _EndOfRoundError:
+            return
+        finally:
+            if errors:
+                kind: FailureKind = "corruption" if b"corruption" in errors else "error"
+                self._fail(kind, errors.decode(errors="replace").strip())
+        self._fail("error", f"the guest program ended with status {status}")
+
+    def _move_balloon(self, system: RunningSystem, pages: int) -> None:
+        _issue(system, f"SMSG {self.userid} CMM SHRINK {pages}")
+        self.balloon_moves += 1
+
+    def _ipl(self, system: RunningSystem) -> None:
+        resets = system.user(self.userid)["resets"]
+        _issue(system, f"FOR {self.userid} CMD IPL")
+        self.ipls += 1
+        sources = system.directory.agent_socket(self.userid), system.console_log(self.userid)
+        watch = BootWatch(system.guests[self.userid], *sources)
+        while not self._over.wait(POLL_S):
+            user = system.logged_on_guest(self.userid)
+            if user["resets"] > resets and watch.is_ready(user["cpu_s"]):
+                break
+        self._last_heard = time.monotonic()
+
+    def look_for_oops(self, system: RunningSystem) -> None:
+        """What the kernel said explains a failure better than its consequences do."""
+        if self.failure and self.failure.kind == "corruption":
+            return
+        log = system.console_log(self.userid)
+        user = system.user(self.userid)
+        if complaint := KERNEL_COMPLAINT.search(log.read_text(errors="replace")):
+            self.failure = Failure("oops", self.userid, complaint[0].strip())
+        elif ending := user["ended"]:
+            self.failure = Failure("oops", self.userid, ending["reason"] + last_lines(log))
+
+    def _fail(self, kind: FailureKind, message: str) -> None:
+        self.failure = self.failure or Failure(kind, self.userid, message)
+        self._over.set()
+
+
+class _Output:
+    """The guest program's lines of totals, and what they say about each worker's progress."""
+
+    def __init__(self) -> None:
+        self._partial = b""
+        self._began: float | None = None
+        # For each worker: its count of operations, and when that last changed.
+        self._workers: dict[int, tuple[int, float]] = {}
+
+    def all_progressed_after(self, running_s: float) -> bool:
+        """An IPL waits for this, so that it cannot hide a worker that is stuck."""
+        changes = [changed for _, changed in self._workers.values()]
+        return self._began is not None and min(changes) > self._began + running_s
+
+    def feed(self, data: bytes) -> dict[str, Any] | None:
+        """Returns the latest totals, if `data` completes a line."""
+        *lines, self._partial = (self._partial + data).split(b"\n")
+        if not lines:
+            return None
+        try:
+            totals: dict[str, Any] = json.loads(lines[-1])
+        except ValueError:
+            raise RunError(f"the guest program's output is garbled: {lines[-1]!r:.200}") from None
+        now = time.monotonic()
+        self._began = self._began or now
+        for worker, count in enumerate(totals["progress"]):
+            previous, changed = self._workers.get(worker, (None, now))
+            if count != previous:
+                self._workers[worker] = count, now
+            elif now - changed > STALL_S:
+                raise TimeoutError
+        return totals
+
+
+def _issue(system: RunningSystem, command: str) -> None:
+    response = system.command(command)
+    if response.rc:
+        raise RunError(f"CP refused `{command}`: {response.text}")

@@ -1,0 +1,112 @@
+"""What a torture run did and found."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from vmrm.sample import Counters
+
+FailureKind = Literal["corruption", "oops", "stall", "error"]
+
+CP_COUNTERS = (
+    "discard_faults",
+    "discards_found",
+    "refused_accesses",
+    "async_faults",
+    "essa_ops",
+    "diag10_pages",
+    "stolen_unused",
+    "stolen_stable",
+    "xstor_in",
+    "xstor_out",
+    "dasd_in",
+    "dasd_out",
+)
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: FailureKind
+    userid: str
+    message: str
+
+
+@dataclass
+class Tally:
+    """The counts of the guest program, over any number of its runs."""
+
+    bytes_verified: int = 0
+    corruptions: int = 0
+    operations: Counter[str] = field(default_factory=Counter)
+    discards_met: Counter[str] = field(default_factory=Counter)
+
+    def add(self, totals: Mapping[str, Any]) -> None:
+        self.bytes_verified += totals["bytes_verified"]
+        self.corruptions += totals["corruptions"]
+        self.operations.update(totals["operations"])
+        self.discards_met.update(totals["discards_met"])
+
+
+@dataclass
+class Report:
+    seed: int
+    inject: str | None
+    seconds: float = 0.0
+    ipls: int = 0
+    balloon_moves: int = 0
+    tally: Tally = field(default_factory=Tally)
+    counters: dict[str, int] = field(
+        default_factory=lambda: dict.fromkeys(("discards", *CP_COUNTERS), 0)
+    )
+    failures: list[Failure] = field(default_factory=list)
+    logs: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    def take_counters(self, counters: Counters) -> None:
+        by_name: Mapping[str, Any] = counters
+        self.counters = {"discards": counters["stolen_volatile"]}
+        self.counters |= {name: by_name[name] for name in CP_COUNTERS}
+
+    def document(self) -> dict[str, object]:
+        kinds = Counter(failure.kind for failure in self.failures)
+        return {
+            "passed": self.passed,
+            "seed": self.seed,
+            "inject": self.inject,
+            "seconds": round(self.seconds, 1),
+            "bytes_verified": self.tally.bytes_verified,
+            "corruptions": self.tally.corruptions,
+            "oopses": kinds["oops"],
+            "stalls": kinds["stall"],
+            **self.counters,
+            "ipls": self.ipls,
+            "balloon_moves": self.balloon_moves,
+            "discards_met": dict(self.tally.discards_met),
+            "operations": dict(self.tally.operations),
+            "failures": [asdict(failure) for failure in self.failures],
+            "logs": self.logs,
+        }
+
+    def lines(self) -> Iterator[str]:
+        counts = {name: n for name, n in self.document().items() if type(n) is int}
+        del counts["seed"]
+        yield from _table(counts)
+        if self.tally.discards_met:
+            yield "\nDiscards that the guest kernels met, by path:"
+            yield from _table(self.tally.discards_met)
+        yield ""
+        for failure in self.failures:
+            yield f"{failure.userid}: {failure.kind}: {failure.message}"
+        if self.logs:
+            yield f"The logs are in {self.logs}"
+        verdict = "PASSED" if self.passed else "FAILED"
+        yield f"{verdict} after {self.seconds:.0f} s, seed {self.seed}"
+
+
+def _table(counts: Mapping[str, object]) -> Iterator[str]:
+    for name, count in counts.items():
+        yield f"  {name:<22}{count:>18,}"

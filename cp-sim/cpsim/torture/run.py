@@ -1,0 +1,128 @@
+"""A torture run: a system far too small for its guests, under a CP that discards all it may."""
+
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Literal
+
+from cpsim.build import cache_directory, ensure_products
+from cpsim.errors import RunError
+from cpsim.system import RunningSystem, start
+from cpsim.system.running import Progress
+from cpsim.system.spec import MIB, DeviceModel, DiskSpec, GuestSpec, SystemSpec
+from cpsim.torture import disks
+from cpsim.torture.guest import POLL_S, READ_ONLY_DEVICE, WRITABLE_DEVICE, GuestDriver
+from cpsim.torture.report import Failure, Report
+
+Injection = Literal["drop-stable"]
+
+USERIDS = ("LINUX01", "LINUX02")
+PARAMETERS = ("cmma=on", "cmm.sender=OPERATOR", "panic_on_warn=1")
+LONGEST_ROUND_S = 240.0
+PROGRESS_S = 10.0
+
+
+class _KeepLogsError(Exception):
+    """A system keeps its logs if its block ends with an error."""
+
+
+def torture(seconds: float, seed: int, inject: Injection | None, progress: Progress) -> Report:
+    report = Report(seed, inject)
+    # A build that fails is no finding of ours, so it must not end up in the report.
+    ensure_products()
+    try:
+        with _started(seed, inject, progress) as system:
+            _drive(system, seconds, report, progress)
+            if not report.passed:
+                report.logs = str(system.logs.path)
+                raise _KeepLogsError
+    except _KeepLogsError:
+        pass
+    except RunError as error:
+        report.failures.append(Failure("error", "CP", str(error)))
+    return report
+
+
+@contextmanager
+def _started(seed: int, inject: Injection | None, progress: Progress) -> Iterator[RunningSystem]:
+    """CP holds the images open, so they are deleted early: even SIGKILL then leaves none."""
+    cache_directory().mkdir(parents=True, exist_ok=True)
+    with ExitStack() as running:
+        with tempfile.TemporaryDirectory(prefix="torture-", dir=cache_directory()) as directory:
+            spec = _make_system(Path(directory), seed, inject)
+            system = running.enter_context(start(spec, progress=progress))
+        yield system
+
+
+def _make_system(directory: Path, seed: int, inject: Injection | None) -> SystemSpec:
+    shared = DiskSpec(READ_ONLY_DEVICE, directory / "shared.img")
+    disks.make_read_only_disk(shared.path)
+    guests = []
+    for userid in USERIDS:
+        own = DiskSpec(WRITABLE_DEVICE, directory / f"{userid}.img", writable=True)
+        disks.make_writable_disk(own.path)
+        guests.append(
+            GuestSpec(userid, 128 * MIB, cpus=2, parameters=PARAMETERS, disks=(shared, own))
+        )
+    return SystemSpec(
+        storage_bytes=48 * MIB,
+        xstor_bytes=12 * MIB,
+        paging_bytes=512 * MIB,
+        guests=tuple(guests),
+        discard="eager",
+        seed=seed,
+        inject=inject,
+        # Waiting for modelled disks would only mean fewer discards a second.
+        devices=DeviceModel(delay=False),
+    )
+
+
+def _drive(system: RunningSystem, seconds: float, report: Report, progress: Progress) -> None:
+    over = threading.Event()
+    round_s = min(seconds / 2, LONGEST_ROUND_S)
+    drivers = [GuestDriver(system.name, userid, report.seed, round_s, over) for userid in USERIDS]
+    began = time.monotonic()
+    next_progress_s = PROGRESS_S
+    try:
+        for driver in drivers:
+            driver.start()
+        while not over.wait(POLL_S) and not any(driver.has_stalled() for driver in drivers):
+            report.seconds = time.monotonic() - began
+            report.take_counters(system.sample()["counters"])
+            if report.seconds >= next_progress_s:
+                progress(f"{report.seconds:.0f} s: {report.counters['discards']:,} discards")
+                next_progress_s += PROGRESS_S
+            if report.counters["refused_accesses"]:
+                break
+            # A run that ended before the guests got going would prove nothing.
+            if report.seconds >= seconds and all(driver.has_started for driver in drivers):
+                break
+    finally:
+        over.set()
+    for driver in drivers:
+        while driver.is_alive() and not driver.has_stalled():
+            driver.join(POLL_S)
+        driver.look_for_oops(system)
+    report.seconds = time.monotonic() - began
+    report.take_counters(system.sample()["counters"])
+    _collect(drivers, report)
+
+
+def _collect(drivers: Sequence[GuestDriver], report: Report) -> None:
+    for driver in drivers:
+        report.ipls += driver.ipls
+        report.balloon_moves += driver.balloon_moves
+        for totals in driver.rounds.values():
+            report.tally.add(totals)
+        if driver.failure:
+            report.failures.append(driver.failure)
+    if refused := report.counters["refused_accesses"]:
+        message = f"{refused} device accesses went to unused or discarded pages"
+        report.failures.append(Failure("error", "CP", message))
+    if report.passed and not report.counters["discards"]:
+        report.failures.append(
+            Failure("error", "CP", "nothing was discarded, so nothing is proved")
+        )

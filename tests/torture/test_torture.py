@@ -1,0 +1,46 @@
+"""`cpsim torture` passes on a sound system, and fails on one that loses pages."""
+
+import json
+
+import pytest
+
+# Those that a few seconds reach many times over; docs/torture.md has the rarer ones.
+COMMON_PATHS = (
+    "read",
+    "splice",
+    "sendfile",
+    "page_fault",
+    "user_access",
+    "large_folio",
+)
+
+
+@pytest.mark.guests
+def test_no_byte_is_lost_while_pages_are_discarded_and_paged(cpsim):
+    done = cpsim("torture", "--seconds", 16, "--seed", 7, "--json")
+    report = json.loads(done.stdout)
+
+    assert (done.returncode, report["failures"]) == (0, [])
+    assert report["corruptions"] == report["refused_accesses"] == 0
+    for count in ("bytes_verified", "discards", "discard_faults", "stolen_stable", "diag10_pages"):
+        assert report[count] > 0, count
+    assert [path for path in COMMON_PATHS if not report["discards_met"][path]] == []
+
+
+@pytest.mark.guests
+def test_dropped_stable_pages_are_seen(cpsim):
+    done = cpsim("torture", "--seconds", 120, "--inject", "drop-stable", "--json")
+    report = json.loads(done.stdout)
+
+    assert done.returncode == 1
+    assert report["corruptions"] + report["oopses"] > 0, report["failures"]
+
+
+@pytest.mark.parametrize(
+    "option", [("--seconds", "0"), ("--seconds", "soon"), ("--seed", "-1"), ("--inject", "all")]
+)
+def test_a_bad_option_is_refused_by_name(cpsim, option):
+    done = cpsim("torture", *option)
+
+    assert done.returncode == 2
+    assert option[0] in done.stderr
