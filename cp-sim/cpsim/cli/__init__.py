@@ -15,6 +15,7 @@ from cpsim.errors import CpsimError
 # Modules are imported on use, so that a quick command does not pay for the others.
 COMMANDS = {
     "config": "config",
+    "check": "check",
     "compare": "compare",
     "conformance": "conformance",
     "console": "console",
@@ -22,7 +23,9 @@ COMMANDS = {
     "down": "down",
     "exec": "exec",
     "ipl": "ipl",
+    "report": "report",
     "run": "run",
+    "sweep": "sweep",
     "torture": "torture",
     "up": "up",
     "doctor": "doctor",

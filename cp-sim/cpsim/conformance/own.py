@@ -1,0 +1,75 @@
+"""The project's own tests: how their images are built, and the system that each one needs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from cpsim.build.cache import Recipe, Versions
+from cpsim.build.job import PROJECT, Job, output_of
+from cpsim.conformance.runner import Trial, system_for
+from cpsim.system.spec import MIB, PAGE_BYTES, DiskSpec, GuestSpec, SystemSpec
+
+SUITE = "cpsim"
+SOURCES = PROJECT / "linux-guest/conformance"
+TIMEOUT_S = 300.0
+
+# lib/machine.h and lib/disk.h state the same two facts.
+GUEST_STORAGE = 32 * MIB
+DISK_CONTENTS = b"\x5a" * PAGE_BYTES
+
+_COMPILER = "s390x-linux-gnu-gcc"
+_FLAGS = (
+    *("-std=gnu11", "-O1", "-Wall", "-Werror", "-march=z10", "-msoft-float", "-ffreestanding"),
+    # The lowcore is at address zero.
+    *("-fno-delete-null-pointer-checks", "--param=min-pagesize=0"),
+    *("-fno-pie", "-fno-stack-protector", "-fno-strict-aliasing"),
+    *("-nostdlib", "-static", "-Wl,--build-id=none,--no-warn-rwx-segments"),
+)
+
+
+def ensure_images() -> Path:
+    """The directory with an ELF image for each source file."""
+    recipe = Recipe("conformance", "Building the conformance tests", [SOURCES, *_FLAGS], _build)
+    return recipe.ensure().directory
+
+
+def _build(job: Job) -> Versions:
+    library = SOURCES / "lib"
+    job.run(_COMPILER, *_FLAGS, "-r", "-o", "lib.o", *sorted(library.glob("*.[cS]")))
+    for source in sorted(SOURCES.glob("*.c")):
+        image = job.out / f"{source.stem}.elf"
+        job.run(_COMPILER, *_FLAGS, "-T", library / "image.lds", "-o", image, source, "lib.o")
+    return {"gcc": output_of(_COMPILER, "-dumpfullversion")}
+
+
+def trials(scratch: Path) -> list[Trial]:
+    """`scratch` receives a disk image, and must outlast the runs."""
+    images = ensure_images()
+    disk = DiskSpec(0x0100, scratch / "disk.img", writable=True)
+    disk.path.write_bytes(DISK_CONTENTS)
+
+    def guest(image: str, userid: str = "TESTER") -> GuestSpec:
+        return GuestSpec(userid, GUEST_STORAGE, kernel=images / f"{image}.elf", bare_metal=True)
+
+    def alone(image: str) -> SystemSpec:
+        return system_for(guest(image))
+
+    def beside_witness(image: str) -> SystemSpec:
+        witness = replace(guest("witness", "WITNESS"), classes="BG")
+        neighbor = replace(guest(image, "NEIGHBOR"), autolog=False)
+        return replace(system_for(witness), storage_bytes=16 * MIB, guests=(neighbor, witness))
+
+    plain = ("essa-table", "essa-operands", "access", "diag8", "diag10", "diag258", "iucv")
+    systems = {image: alone(image) for image in plain} | {
+        "essa-table-simulated": replace(alone("essa-table"), essa="simulated"),
+        "essa-operands-simulated": replace(alone("essa-operands"), essa="simulated"),
+        "accounting": alone("accounting"),
+        "no-memassist": system_for(replace(guest("no-memassist"), memassist=False)),
+        "change-bit": system_for(replace(guest("change-bit"), disks=(disk,))),
+        "reset": system_for(replace(guest("reset"), classes="AG")),
+        "residue": beside_witness("residue"),
+        "flood": beside_witness("flood"),
+    }
+    return [
+        Trial(SUITE, (name, f"{name}-witness")[: len(system.guests)], system, TIMEOUT_S)
+        for name, system in systems.items()
+    ]

@@ -1,0 +1,60 @@
+"""Boots test images, each on a system of its own, and collects their verdicts."""
+
+from dataclasses import dataclass
+
+from cpsim.conformance.transcript import Check, Result, Transcript
+from cpsim.system import RunningSystem, start
+from cpsim.system.logs import last_lines
+from cpsim.system.spec import MIB, DeviceModel, GuestSpec, SystemSpec
+from cpsim.system.waiting import wait_until
+
+MOST_REAL_STORAGE = 512 * MIB
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A system, and the name under which each of its guests is reported."""
+
+    suite: str
+    names: tuple[str, ...]
+    system: SystemSpec
+    timeout_s: float
+
+
+def system_for(guest: GuestSpec) -> SystemSpec:
+    """Enough storage that CP steals from a guest of ordinary size only when it is told to."""
+    return SystemSpec(
+        storage_bytes=min(guest.storage_bytes + 32 * MIB, MOST_REAL_STORAGE),
+        xstor_bytes=8 * MIB,
+        paging_bytes=guest.storage_bytes + 64 * MIB,
+        guests=(guest,),
+        devices=DeviceModel(delay=False),
+    )
+
+
+def run_trial(trial: Trial) -> list[Result]:
+    with start(trial.system, wait=False) as system:
+        wait_until(
+            lambda: not any(u["logged_on"] for u in system.sample()["users"]), trial.timeout_s
+        )
+        return [
+            Result(trial.suite, name, _checks(system, guest.userid, trial.timeout_s))
+            for name, guest in zip(trial.names, trial.system.guests, strict=True)
+        ]
+
+
+def _checks(system: RunningSystem, userid: str, timeout_s: float) -> tuple[Check, ...]:
+    """The image's own verdicts, and one more if it did not end as it should."""
+    user = system.user(userid)
+    transcript = Transcript.read(system.console_log(userid))
+    if user["logged_on"]:
+        problem = f"did not end within {timeout_s:g} s"
+    elif not user["ended"]:
+        problem = "was never started"
+    elif user["ended"]["failed"] or transcript.status is None:
+        problem = f"ended early: {user['ended']['reason']}{last_lines(system.user_log(userid), 2)}"
+    elif transcript.exited_badly and all(c.outcome != "fail" for c in transcript.checks):
+        problem = f"ended with status {transcript.status}"
+    else:
+        return transcript.checks
+    return (*transcript.checks, Check("fail", f"the image {problem}"))
