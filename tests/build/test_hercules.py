@@ -9,11 +9,11 @@ import pytest
 
 from cpsim.build import ensure_products
 from cpsim.build.job import build_environment
-from cpsim.hercules_console import panel_commands
+from cpsim.hercules_console import pieces_of
 from tests.support import eventually
 
-# Between them: program text that the guest runs from, and a large file that it only reads.
-FILES = ("/bin/bash", "/usr/sbin/apache2", "/usr/lib/s390x-linux-gnu/libcrypto.so.3")
+# Files that the shell has mapped, and one that is only read.
+FILES = ("/bin/bash", "/usr/sbin/apache2", "/lib/s390x-linux-gnu/libc.so.6")
 AWKWARD_TEXT = "100% [Mixed] {case} ~|\\!# " * 8 + "^n"
 SCRIPT = f"""\
 cat /proc/cmdline
@@ -24,7 +24,7 @@ md5sum {" ".join(FILES)}
 for i in $(seq 200); do echo "line $i"; done
 echo '{AWKWARD_TEXT}' | md5sum
 grep -m 1 ' page_discard_' /proc/kallsyms
-cd /sys/kernel/debug/dasd && test ! -e ../page_discard && echo 'no discard counters'
+cd /sys/kernel/debug/s390dbf && test ! -e ../page_discard && echo 'no discard counters'
 """
 
 
@@ -45,7 +45,7 @@ def file_in_root_image(path):
 def test_with_cmma_on_the_patched_kernel_falls_back(transcript):
     assert "cmma=on" in transcript
     assert re.search(r" [tT] page_discard_\w+$", transcript, re.MULTILINE)
-    assert "no discard counters" in transcript  # they appear once the patch is active
+    assert "\nno discard counters\n" in transcript  # they appear once the patch is active
 
 
 @pytest.mark.guests
@@ -105,6 +105,9 @@ def test_bad_input_is_refused(cpsim, options, complaint):
 
 
 def test_a_line_is_escaped_and_split_for_the_service_processor():
+    def panel_commands(line):
+        return [piece.command for piece in pieces_of(line)]
+
     assert panel_commands("") == [".%"]
     assert panel_commands("date +%s") == [".date +%%s%"]
     assert panel_commands("%" * 61) == ["." + "%" * 120 + "^n", ".%%%"]
