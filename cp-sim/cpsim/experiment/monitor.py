@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 
 from cpsim.experiment.bench import Bench, Clients, Json
 from cpsim.experiment.span import Span
@@ -25,7 +26,9 @@ SERIES_RATES = (
 class Monitor:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
-        self._inflated: set[str] = set()
+        self._released_when_asked: Counter[str] = Counter()
+        self._decisions: list[Json] = []
+        self._decision_bytes = 0
         self.sample = bench.control.sample()
         self.whole = Span(self.sample, self.sample)
         self.series: list[Json] = []
@@ -41,34 +44,33 @@ class Monitor:
         self.sample = sample
         self.whole.extend(span)
         self.series.append(_point(phase, span))
-        self._follow_balloons(span)
+        # Asking disturbs a guest, so it waits until a balloon is about to lose its peak.
+        if (decision := self.last_decision()) and decision["growth_pending"]:
+            self.read_balloons()
         return span
 
     def decisions(self) -> list[Json]:
         """VMRM's log so far, without a line that is still being written."""
-        log = self._bench.decisions_log
-        lines = log.read_text(encoding="utf-8").split("\n")[:-1] if log.exists() else []
-        return [json.loads(line) for line in lines]
+        with suppress(FileNotFoundError), self._bench.decisions_log.open("rb") as log:
+            log.seek(self._decision_bytes)
+            for line in log.read().split(b"\n")[:-1]:
+                self._decisions.append(json.loads(line))
+                self._decision_bytes += len(line) + 1
+        return self._decisions
 
-    def read_balloons(self, still_inflating: frozenset[str] = frozenset()) -> None:
+    def last_decision(self) -> Json | None:
+        return next(reversed(self.decisions()), None)
+
+    def read_balloons(self) -> None:
         """Asks each guest whose balloon has grown since it was last asked."""
-        for userid in sorted(self._inflated - still_inflating):
-            pages = self._bench.balloon_pages(userid)
-            if pages is None:
-                pages = self._released_pages(userid)
-            self.peak_balloon_pages[userid] = max(self.peak_balloon_pages[userid], pages)
-        self._inflated &= still_inflating
-
-    def _follow_balloons(self, span: Span) -> None:
-        """Asking disturbs a guest, so it is asked only when its balloon comes to rest."""
-        earlier = users_by_id(span.start)
-        inflating = frozenset(
-            userid
-            for userid, user in users_by_id(span.end).items()
-            if user["counters"]["diag10_pages"] > earlier[userid]["counters"]["diag10_pages"]
-        )
-        self._inflated |= inflating
-        self.read_balloons(inflating)
+        for user in self.sample["users"]:
+            userid, released = user["userid"], user["counters"]["diag10_pages"]
+            if released > self._released_when_asked[userid]:
+                self._released_when_asked[userid] = released
+                pages = self._bench.balloon_pages(userid)
+                if pages is None:
+                    pages = self._released_pages(userid)
+                self.peak_balloon_pages[userid] = max(self.peak_balloon_pages[userid], pages)
 
     def _released_pages(self, userid: str) -> int:
         census = users_by_id(self._bench.control.sample(census=True))[userid]["census"]

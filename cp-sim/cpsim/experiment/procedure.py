@@ -73,7 +73,7 @@ class _Procedure:
         vmrm_interval_s = self._experiment.vmrm.interval if run.mode.cmm1 else None
         steadiness = Steadiness(monitor.sample, run.measure, vmrm_interval_s)
         deadline_s = monitor.time_s + run.settle
-        while obstacle := steadiness.obstacle(next(reversed(monitor.decisions()), None)):
+        while obstacle := steadiness.obstacle(monitor.last_decision()):
             if monitor.time_s >= deadline_s or self._vmrm_ending():
                 return obstacle
             self._report(f"not steady yet: {obstacle}")
