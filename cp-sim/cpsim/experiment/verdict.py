@@ -41,4 +41,9 @@ def _host_warnings(host: Json, own_cores: float) -> list[str]:
     others = host["cpu_busy"] - own_cores / host["processors"]
     if others >= DISTURBED_SHARE:
         found.append(f"other programs took about {others:.0%} of the host's CPU")
+    if host.get("memory_mib", 0) > host.get("memory_bound_mib", 0):
+        found.append(
+            f"host memory was over its bound of {host['memory_bound_mib']:.0f} MiB, with "
+            f"{host['page_cache_mib']:.0f} MiB of it in the host's page cache"
+        )
     return found
