@@ -15,6 +15,11 @@ from cpsim.system.spec import MIB, MIN_LINUX_BYTES, VMRM_USERID, DiskSpec, Guest
 GUEST_OVERHEAD_BYTES = 64 * MIB
 FIXED_OVERHEAD_BYTES = 64 * MIB
 
+# The model keeps 12 bytes for each page of a guest, and at most 32 for each of CP's.
+MODEL_GUEST_SHARE = 12 / 4096
+MODEL_STORAGE_SHARE = 32 / 4096
+MAX_MODEL_TIER_BYTES = 4 << 40
+
 MAX_CPUS = 64
 MAX_PARAMETER_BYTES = 4095
 USERID = re.compile(r"[^\s/a-z]{1,8}")
@@ -27,8 +32,11 @@ def check_system(spec: SystemSpec) -> None:
             raise InputError(f"user {userid} is defined twice. Rename or remove one of them.")
     for guest in spec.guests:
         _check_guest(guest)
-    _check_memory(spec)
-    _check_paging(spec)
+    if spec.model:
+        _check_model(spec)
+    else:
+        _check_memory(spec)
+        _check_paging(spec)
 
 
 def host_memory_limit() -> int:
@@ -112,6 +120,21 @@ def _check_memory(spec: SystemSpec) -> None:
             f"({_size(spec.xstor_bytes)}) and the emulators of {guests} guests "
             f"({_size(overhead)}) need {_size(needed)} of memory, but this machine has "
             f"{_size(limit)}. Lower system.storage, system.xstor or servers.count."
+        )
+
+
+def _check_model(spec: SystemSpec) -> None:
+    tiers = {"storage": spec.storage_bytes, "xstor": spec.xstor_bytes, "paging": spec.paging_bytes}
+    for key, size in tiers.items():
+        if size > MAX_MODEL_TIER_BYTES:
+            raise InputError(f"system.{key} can be at most 4T with --engine model. Lower it.")
+    defined = sum(guest.storage_bytes for guest in spec.guests if guest.autolog)
+    held = min(defined, spec.storage_bytes + spec.xstor_bytes)
+    needed = FIXED_OVERHEAD_BYTES + int(MODEL_GUEST_SHARE * defined + MODEL_STORAGE_SHARE * held)
+    if needed > (limit := host_memory_limit()):
+        raise InputError(
+            f"modelling {_size(defined)} of guest storage takes {_size(needed)} of memory, but "
+            f"this machine has {_size(limit)}. Lower servers.count or servers.storage."
         )
 
 

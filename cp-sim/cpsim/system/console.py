@@ -16,6 +16,7 @@ from typing import BinaryIO
 
 from cpsim.errors import RunError
 from cpsim.system.images import try_lock
+from cpsim.system.manifest import GuestKind
 from cpsim.system.running import RunningSystem
 from cpsim.system.terminal import DETACH_KEY, Keyboard, To, raw_mode, write_all
 from cpsim.system.waiting import wait_until
@@ -35,7 +36,7 @@ TERMINAL_QUERY = re.compile(rb"\x1b\[[0-9?>]*[nc]")
 
 def attach_console(system: RunningSystem, userid: str) -> None:
     """Returns when the user detaches or the guest logs off."""
-    if userid not in system.guests:
+    if system.guests.get(userid) in (None, GuestKind.MODELLED):
         system.logged_on_guest(userid)  # says what it is instead
     # QEMU serves one client, and would leave a second waiting in silence.
     with system.directory.console_lock(userid).open("w") as lock:

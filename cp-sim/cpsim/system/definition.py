@@ -1,6 +1,7 @@
 """The document that CP starts from. cp-sim/control/src/definition.rs explains each field."""
 
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from cpsim.build import Products, cache_directory
 from cpsim.system.logs import Logs
 from cpsim.system.qemu import all_disks, extent_bytes, guest_argv
 from cpsim.system.rundir import RunDirectory
-from cpsim.system.spec import PAGE_BYTES, VMRM_USERID, GuestSpec, SystemSpec, VmrmSpec
+from cpsim.system.spec import PAGE_BYTES, VMRM_USERID, DiskSpec, GuestSpec, SystemSpec, VmrmSpec
 
 HTTP_PORT = 80
 AGENT_PORT = 1023
@@ -21,11 +22,11 @@ def paging_directory(spec: SystemSpec) -> Path:
 
 
 @dataclass(frozen=True)
-class Definition:
+class Definition(ABC):
     spec: SystemSpec
-    products: Products
     directory: RunDirectory
     logs: Logs
+    program: Path
 
     def document(self, autolog: Collection[str]) -> dict[str, object]:
         """CP logs on the guests in `autolog` by itself."""
@@ -51,42 +52,35 @@ class Definition:
         config = self.spec.vmrm.config if self.spec.vmrm else "* No guests are managed.\n"
         return config.read_bytes() if isinstance(config, Path) else config.encode()
 
+    @abstractmethod
+    def images(self) -> list[DiskSpec]:
+        """Every extent of a file that CP will open."""
+
+    @abstractmethod
+    def _argv(self, guest: GuestSpec) -> list[str]: ...
+
+    @abstractmethod
+    def _devices(self, guest: GuestSpec) -> dict[str, object]: ...
+
     def _guest(self, guest: GuestSpec, autolog: bool) -> dict[str, object]:
         userid = guest.userid
-        console = self.directory.console_socket(userid), self.logs.console(userid)
         return {
             "userid": userid,
             "classes": guest.classes,
             "autolog": autolog,
-            "argv": guest_argv(guest, self.products, *console),
+            "argv": self._argv(guest),
             "log": str(self.logs.user(userid)),
             "commands": list(guest.commands),
             "machine": self._machine(guest),
         }
 
     def _machine(self, guest: GuestSpec) -> dict[str, object]:
-        forwards = [
-            {"socket": str(self.directory.http_socket(guest.userid)), "port": HTTP_PORT},
-            {"socket": str(self.directory.agent_socket(guest.userid)), "port": AGENT_PORT},
-        ]
-        disks = [
-            {
-                "device": disk.device,
-                "path": str(disk.path),
-                "offset_bytes": disk.offset_bytes,
-                "size_bytes": extent_bytes(disk),
-                "writable": disk.writable,
-                "cached": disk.cached,
-            }
-            for disk in all_disks(guest, self.products)
-        ]
         return {
             "storage_pages": guest.storage_bytes // PAGE_BYTES,
             "max_storage_pages": (guest.max_storage_bytes or guest.storage_bytes) // PAGE_BYTES,
             "cpus": guest.cpus,
             "memassist": guest.memassist,
-            "disks": disks,
-            "forwards": forwards if guest.has_network else [],
+            **self._devices(guest),
         }
 
     def _vmrm(self) -> dict[str, object]:
@@ -104,4 +98,37 @@ class Definition:
             "autolog": self.spec.vmrm is not None,
             "argv": [sys.executable, "-m", "vmrm", *(f"--{k}={v}" for k, v in options.items())],
             "log": str(self.logs.user(VMRM_USERID)),
+        }
+
+
+@dataclass(frozen=True)
+class LiveDefinition(Definition):
+    products: Products
+
+    def images(self) -> list[DiskSpec]:
+        return [disk for guest in self.spec.guests for disk in all_disks(guest, self.products)]
+
+    def _argv(self, guest: GuestSpec) -> list[str]:
+        console = self.directory.console_socket(guest.userid), self.logs.console(guest.userid)
+        return guest_argv(guest, self.products, *console)
+
+    def _devices(self, guest: GuestSpec) -> dict[str, object]:
+        forwards = [
+            {"socket": str(self.directory.http_socket(guest.userid)), "port": HTTP_PORT},
+            {"socket": str(self.directory.agent_socket(guest.userid)), "port": AGENT_PORT},
+        ]
+        disks = [
+            {
+                "device": disk.device,
+                "path": str(disk.path),
+                "offset_bytes": disk.offset_bytes,
+                "size_bytes": extent_bytes(disk),
+                "writable": disk.writable,
+                "cached": disk.cached,
+            }
+            for disk in all_disks(guest, self.products)
+        ]
+        return {
+            "disks": disks,
+            "forwards": forwards if guest.has_network else [],
         }

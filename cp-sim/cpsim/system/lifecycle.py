@@ -9,16 +9,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from cpsim.build import ensure_products
+from cpsim.build import ensure_model, ensure_products
 from cpsim.errors import RunError
 from cpsim.system import rundir
 from cpsim.system.checks import check_system
 from cpsim.system.cp_process import END_S, CpProcess
-from cpsim.system.definition import Definition, paging_directory
+from cpsim.system.definition import Definition, LiveDefinition, paging_directory
 from cpsim.system.images import lock_images
 from cpsim.system.logs import UNNAMED_PREFIX, Logs, default_logs, prune_logs
 from cpsim.system.manifest import GuestKind, Manifest
-from cpsim.system.qemu import all_disks
+from cpsim.system.modelled import ModelDefinition, wait_booted
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.running import Progress, RunningSystem
 from cpsim.system.spec import VMRM_USERID, SystemSpec
@@ -50,9 +50,10 @@ def start(
     )
     check_system(spec)
     logs = Logs(log_directory.absolute()) if log_directory else default_logs(directory.path.name)
-    definition = Definition(spec, ensure_products(), directory, logs)
+    definition = _define(spec, directory, logs)
     autolog = [guest.userid for guest in spec.guests if guest.autolog]
-    at_once = BOOTS_PER_PROCESSOR * len(os.sched_getaffinity(0)) if wait else len(autolog)
+    staggered = wait and not spec.model
+    at_once = BOOTS_PER_PROCESSOR * len(os.sched_getaffinity(0)) if staggered else len(autolog)
     failed = False
     try:
         with _launched(definition, autolog[:at_once], background) as system:
@@ -104,6 +105,14 @@ def stop(name: str) -> bool:
     return True
 
 
+def _define(spec: SystemSpec, directory: RunDirectory, logs: Logs) -> Definition:
+    if spec.model:
+        program, _ = ensure_model()
+        return ModelDefinition(spec, directory, logs, program)
+    products = ensure_products()
+    return LiveDefinition(spec, directory, logs, products.cp, products)
+
+
 @contextmanager
 def _launched(
     definition: Definition, autolog: Sequence[str], background: bool
@@ -117,10 +126,12 @@ def _launched(
         locks = [lock, *_prepare_files(definition, cleanup)]
         directory.vmrm_config.write_bytes(definition.vmrm_config())
         directory.definition.write_text(json.dumps(definition.document(autolog), indent=1))
-        cp = CpProcess(definition.products.cp, directory.definition, logs.cp, locks)
+        cp = CpProcess(definition.program, directory.definition, logs.cp, locks)
         cleanup.enter_context(closing(cp))
         cp.wait_listening()
-        guests = {guest.userid: GuestKind.of(guest) for guest in definition.spec.guests}
+        guests = {
+            guest.userid: GuestKind.of(guest, definition.spec) for guest in definition.spec.guests
+        }
         writers = [g.userid for g in definition.spec.guests if any(d.writable for d in g.disks)]
         manifest = Manifest(cp.pid, str(logs.path), guests, writers)
         manifest.write(directory.manifest)
@@ -137,8 +148,7 @@ def _launched(
 def _prepare_files(definition: Definition, cleanup: ExitStack) -> list[int]:
     """Returns the descriptors that lock the disk images."""
     spec = definition.spec
-    disks = [disk for guest in spec.guests for disk in all_disks(guest, definition.products)]
-    image_locks = lock_images(disks, cleanup)
+    image_locks = lock_images(definition.images(), cleanup)
     paging_directory(spec).mkdir(parents=True, exist_ok=True)
     prune_logs(rundir.sweep())
     definition.logs.begin([VMRM_USERID, *(guest.userid for guest in spec.guests)])
@@ -154,9 +164,12 @@ def _boot(
 ) -> None:
     # Nothing is measured during boot, so modelled disk time would only keep the user waiting.
     system.control.set_disk_delay(False)
-    for number, userid in enumerate(system.booting(begun, queued), start=1):
-        if progress:
-            progress(f"{userid} is ready ({number} of {len(begun) + len(queued)})")
+    if spec.model:
+        wait_booted(system)
+    else:
+        for number, userid in enumerate(system.booting(begun, queued), start=1):
+            if progress:
+                progress(f"{userid} is ready ({number} of {len(begun) + len(queued)})")
     system.control.set_disk_delay(spec.devices.delay)
 
 

@@ -6,16 +6,19 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Self
 
-from cpsim.system.spec import GuestSpec
+from cpsim.system.spec import GuestSpec, SystemSpec
 
 
 class GuestKind(StrEnum):
     BUILT_ROOT = "built-root"  # runs the exec agent
     OWN_LINUX = "own-linux"  # may run it
     BARE_METAL = "bare-metal"
+    MODELLED = "modelled"
 
     @classmethod
-    def of(cls, guest: GuestSpec) -> "GuestKind":
+    def of(cls, guest: GuestSpec, spec: SystemSpec) -> "GuestKind":
+        if spec.model:
+            return cls.MODELLED
         if guest.bare_metal:
             return cls.BARE_METAL
         return cls.BUILT_ROOT if guest.built_root and guest.network else cls.OWN_LINUX

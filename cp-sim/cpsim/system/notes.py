@@ -15,7 +15,7 @@ def boot_notes(system: RunningSystem, spec: SystemSpec, sample: Sample) -> Itera
     users = users_by_id(sample)
     for guest in spec.guests:
         userid = guest.userid
-        if guest.kernel and (shortfall := _hinting_shortfall(users[userid])):
+        if guest.kernel and not spec.model and (shortfall := _hinting_shortfall(users[userid])):
             yield f"{userid}: {shortfall}"
         own_linux = users[userid]["logged_on"] and system.guests[userid] is GuestKind.OWN_LINUX
         if own_linux and not agent.answers(system.directory.agent_socket(userid), LONGEST_PROBE_S):

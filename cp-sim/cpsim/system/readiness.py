@@ -1,5 +1,6 @@
 """Decides when a guest has finished booting."""
 
+import re
 import time
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from cpsim.system.manifest import GuestKind
 FIRST_PROBE_S = 0.5
 LONGEST_PROBE_S = 8.0
 
+# BusyBox follows its prompt with a question to the terminal.
+PROMPT = re.compile(r"(login:|#) (\[6n)?$")
 IDLE_WINDOW_S = 3.0
 IDLE_CPU_SHARE = 0.03
 # A guest that is neither idle nor at a prompt by then is taken to be doing its work.
@@ -41,7 +44,7 @@ class BootWatch:
             return True
         if self._kind is GuestKind.BUILT_ROOT:
             return False
-        at_prompt = last_lines(self._console_log, 1).endswith(("login: ", "# "))
+        at_prompt = bool(PROMPT.search(last_lines(self._console_log, 1)))
         return at_prompt or self._went_idle(cpu_s) or self.elapsed_s > BUSY_BOOT_S
 
     def _agent_answers(self) -> bool:

@@ -78,6 +78,11 @@ class RunningSystem:
             raise InputError(
                 f"{userid} is a service of CP, not a guest. See {self.user_log(userid)}"
             )
+        if self.guests[userid] is GuestKind.MODELLED:
+            raise InputError(
+                f"{userid} is a modelled guest, which has no console and runs no programs. "
+                "Use `cpsim cp`, or start the system with --engine live."
+            )
         if not user["logged_on"]:
             why = f" ({user['ended']['reason']})" if user["ended"] else ""
             option = "" if self.name == "default" else f" --system {self.name}"

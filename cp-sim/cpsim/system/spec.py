@@ -81,6 +81,17 @@ class VmrmSpec:
 
 
 @dataclass(frozen=True)
+class ModelSpec:
+    """Makes the guests modelled ones. cp-sim/control/src/model.rs explains each field."""
+
+    machine: Literal["z9", "z990"] = "z9"
+    processors: int = 4
+    lockstep: bool = False
+    files: int = 1
+    file_bytes: int = MIB
+
+
+@dataclass(frozen=True)
 class SystemSpec:
     """One CP and its users. VMRMSVM is always in the directory, and runs if `vmrm` is given."""
 
@@ -95,4 +106,5 @@ class SystemSpec:
     inject: Literal["drop-stable", "stable-first"] | None = None
     devices: DeviceModel = DeviceModel()
     vmrm: VmrmSpec | None = None
+    model: ModelSpec | None = None
     paging_directory: Path | None = None  # None: the user's cache
