@@ -39,7 +39,7 @@ def test_a_cp_that_drops_stable_pages_fails(trials):
 
 def test_an_image_that_does_not_end_fails(trials):
     (result,) = run_trial(replace(trials["essa-table"], timeout_s=0))
-    assert result.checks[-1].rule == "the image did not end within 0 s"
+    assert result.checks[-1].rule == "the image did not end within 0 s of processor time"
 
 
 def test_foreign_images_are_reported_one_by_one(cpsim, tmp_path):

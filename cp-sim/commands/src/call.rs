@@ -67,6 +67,7 @@ impl Call<'_> {
 /// Only a logon looks in the directory; to other commands an unknown user is not logged on.
 pub fn refused(userid: &str, refusal: Refusal) -> Error {
     let refusal = match refusal {
+        Refusal::NotInDirectory if userid == OPERATOR => Refusal::NotAGuest,
         Refusal::NotInDirectory => Refusal::NotLoggedOn,
         other => other,
     };
@@ -82,13 +83,9 @@ pub fn guests(sample: &Sample) -> impl Iterator<Item = &UserSample> {
 }
 
 pub fn user<'a>(sample: &'a Sample, userid: &str) -> Result<&'a UserSample> {
-    let absent = match userid {
-        OPERATOR => Refusal::NotAGuest,
-        _ => Refusal::NotLoggedOn,
-    };
     logged_on(sample)
         .find(|user| user.userid == userid)
-        .ok_or_else(|| refused(userid, absent))
+        .ok_or_else(|| refused(userid, Refusal::NotInDirectory))
 }
 
 pub fn guest<'a>(sample: &'a Sample, userid: &str) -> Result<&'a UserSample> {

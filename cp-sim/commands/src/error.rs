@@ -1,6 +1,7 @@
 //! HCP messages. A message's number is the command's return code.
 
-use crate::{MAX_COMMAND_CHARS, units::size};
+use crate::MAX_COMMAND_CHARS;
+use crate::units::{megabytes, megabytes_up, size};
 use cp_control::Refusal;
 use std::fmt;
 
@@ -84,7 +85,11 @@ fn refused(userid: &str, refusal: &Refusal) -> (&'static str, u32, String) {
         Refusal::OutOfRange { min, max } => (
             "SIM",
             9002,
-            format!("Size must be from {} to {}", size(*min), size(*max)),
+            format!(
+                "Size must be from {} to {}",
+                megabytes_up(*min),
+                megabytes(*max)
+            ),
         ),
         Refusal::Failed(cause) => ("SIM", 9003, format!("Failed for {userid}: {cause}")),
     }

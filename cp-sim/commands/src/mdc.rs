@@ -1,6 +1,6 @@
 //! The minidisk cache.
 
-use crate::call::{Call, SYSTEM};
+use crate::call::{Call, SYSTEM, refused};
 use crate::error::{Error, Lines};
 use crate::units::{megabytes, on_off, percent};
 use cp_control::{Limits, Order, Refusal, Tier};
@@ -59,6 +59,14 @@ fn set_limits(call: &mut Call, tier: Tier) -> Lines {
     };
     if limits.min_pages > limits.max_pages {
         return Err(Error::BadOperand);
+    }
+    let storage = call.sample_at_end()?.storage;
+    let max = match tier {
+        Tier::Storage => storage.frames,
+        Tier::Xstor => storage.xstor_pages,
+    };
+    if limits.min_pages > max {
+        return Err(refused(SYSTEM, Refusal::OutOfRange { min: 0, max }));
     }
     call.order(SYSTEM, Order::SetMdcLimits { tier, limits })
 }

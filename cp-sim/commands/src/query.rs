@@ -42,7 +42,7 @@ pub fn cplevel(call: &mut Call) -> Lines {
     answer(
         call,
         &[
-            "z/VM Version 5 Release 3.0, service level 0000 (64-bit)",
+            "z/VM Version 5 Release 4.0, service level 0000 (64-bit)",
             emulator,
         ],
     )

@@ -19,6 +19,10 @@ pub fn megabytes(pages: u64) -> String {
     format!("{}M", pages / PAGES_PER_MIB)
 }
 
+pub fn megabytes_up(pages: u64) -> String {
+    format!("{}M", pages.div_ceil(PAGES_PER_MIB))
+}
+
 /// Reads `64M` and the like, rounding up to whole pages.
 pub fn parse_size(word: &str) -> Option<u64> {
     let unit = "KMGTPE".find(word.chars().last()?)?;

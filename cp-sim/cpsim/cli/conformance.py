@@ -41,7 +41,7 @@ def command(tests: tuple[str, ...], directory: Path | None, verbose: bool, as_js
         listed = [asdict(result) | {"outcome": result.outcome} for result in results]
         click.echo(json.dumps({"schema": 1, "checks": totals, "tests": listed}, indent=2))
     else:
-        click.echo("\n{pass} checks passed, {fail} failed, {skip} skipped.".format_map(totals))
+        click.echo("\n{} checks passed, {} failed, {} skipped.".format(*totals.values()))
     if failed := [result.name for result in results if result.outcome == "fail"]:
         raise RunError(f"these tests failed: {', '.join(failed)}")
 

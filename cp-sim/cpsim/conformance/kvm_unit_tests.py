@@ -83,7 +83,7 @@ def _trial(images: Path, name: str, entry: Entry) -> Trial | Result:
         bare_metal=True,
         extra_devices=(NETWORK_DEVICE,) * options.count(NETWORK_DEVICE),
     )
-    # The suite's limits are meant for an idle machine; ours only has to end a hang.
+    # The suite's shortest limits are meant for KVM.
     timeout_s = max(int(entry.get("timeout", "0")), DEFAULT_TIMEOUT_S)
     return Trial(SUITE, (name,), system_for(guest), timeout_s)
 

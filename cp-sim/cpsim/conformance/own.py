@@ -10,7 +10,7 @@ from cpsim.system.spec import MIB, PAGE_BYTES, DiskSpec, GuestSpec, SystemSpec
 
 SUITE = "cpsim"
 SOURCES = PROJECT / "linux-guest/conformance"
-TIMEOUT_S = 300.0
+TIMEOUT_S = 60.0
 
 # lib/machine.h and lib/disk.h state the same two facts.
 GUEST_STORAGE = 32 * MIB

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
-from cpsim.conformance.transcript import Check, Result, Transcript
+from cpsim.conformance.transcript import PASSED, Check, Result, Transcript
 from cpsim.system import RunningSystem, start
 from cpsim.system.logs import last_lines
 from cpsim.system.spec import MIB, DeviceModel, GuestSpec, SystemSpec
 from cpsim.system.waiting import wait_until
 
 MOST_REAL_STORAGE = 512 * MIB
+# Limits are in processor time, so that a busy host fails no test. This one ends an idle hang.
+BUSY_HOST_SLOWDOWN = 10
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,16 @@ def system_for(guest: GuestSpec) -> SystemSpec:
 
 def run_trial(trial: Trial) -> list[Result]:
     with start(trial.system, wait=False) as system:
-        wait_until(
-            lambda: not any(u["logged_on"] for u in system.sample()["users"]), trial.timeout_s
-        )
+        wait_until(lambda: _is_over(system, trial), trial.timeout_s * BUSY_HOST_SLOWDOWN)
         return [
             Result(trial.suite, name, _checks(system, guest.userid, trial.timeout_s))
             for name, guest in zip(trial.names, trial.system.guests, strict=True)
         ]
+
+
+def _is_over(system: RunningSystem, trial: Trial) -> bool:
+    used_s = [user["cpu_s"] for user in system.sample()["users"] if user["logged_on"]]
+    return not used_s or max(used_s) > trial.timeout_s
 
 
 def _checks(system: RunningSystem, userid: str, timeout_s: float) -> tuple[Check, ...]:
@@ -48,13 +53,15 @@ def _checks(system: RunningSystem, userid: str, timeout_s: float) -> tuple[Check
     user = system.user(userid)
     transcript = Transcript.read(system.console_log(userid))
     if user["logged_on"]:
-        problem = f"did not end within {timeout_s:g} s"
+        problem = f"did not end within {timeout_s:g} s of processor time"
     elif not user["ended"]:
         problem = "was never started"
     elif user["ended"]["failed"] or transcript.status is None:
         problem = f"ended early: {user['ended']['reason']}{last_lines(system.user_log(userid), 2)}"
     elif transcript.exited_badly and all(c.outcome != "fail" for c in transcript.checks):
         problem = f"ended with status {transcript.status}"
+    elif transcript.status == PASSED and not transcript.checks:
+        return (Check("pass", "the image ended normally"),)
     else:
         return transcript.checks
     return (*transcript.checks, Check("fail", f"the image {problem}"))

@@ -22,7 +22,7 @@ _VERDICTS: dict[str, Outcome] = {
 }
 _VERDICT = re.compile(rf"^({'|'.join(_VERDICTS)}): (.*)$", re.MULTILINE)
 _EXIT = re.compile(r"^EXIT: STATUS=(-?[0-9]{1,10})$", re.MULTILINE)
-_PASSED, _ALL_SKIPPED = 1, 77
+PASSED, _ALL_SKIPPED = 1, 77
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Transcript:
 
     @property
     def exited_badly(self) -> bool:
-        return self.status not in (None, _PASSED, _ALL_SKIPPED)
+        return self.status not in (None, PASSED, _ALL_SKIPPED)
 
 
 @dataclass(frozen=True)

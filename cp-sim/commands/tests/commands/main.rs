@@ -1,0 +1,4 @@
+mod double;
+mod layouts;
+mod orders;
+mod robustness;
