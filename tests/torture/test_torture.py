@@ -17,12 +17,12 @@ COMMON_PATHS = (
 
 @pytest.mark.guests
 def test_no_byte_is_lost_while_pages_are_discarded_and_paged(cpsim):
-    done = cpsim("torture", "--seconds", 16, "--seed", 7, "--json")
+    done = cpsim("torture", "--seconds", 15, "--seed", 7, "--json")
     report = json.loads(done.stdout)
 
     assert (done.returncode, report["failures"]) == (0, [])
     assert report["corruptions"] == report["refused_accesses"] == 0
-    for count in ("bytes_verified", "discards", "discard_faults", "stolen_stable", "diag10_pages"):
+    for count in ("bytes_verified", "discards", "discard_faults", "stolen_stable", "balloon_moves"):
         assert report[count] > 0, count
     assert [path for path in COMMON_PATHS if not report["discards_met"][path]] == []
 
@@ -33,7 +33,7 @@ def test_dropped_stable_pages_are_seen(cpsim):
     report = json.loads(done.stdout)
 
     assert done.returncode == 1
-    assert report["corruptions"] + report["oopses"] > 0, report["failures"]
+    assert report["corruptions"] > 0, report["failures"]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from cpsim.errors import RunError
 from cpsim.system import RunningSystem, agent, attach
 from cpsim.system.logs import last_lines
 from cpsim.system.readiness import BootWatch
+from cpsim.system.running import BOOT_TIMEOUT_S
+from cpsim.system.spec import PAGE_BYTES
 from cpsim.system.waiting import wait_until
 from cpsim.torture.report import Failure, FailureKind
 from vmrm.control import ControlError
@@ -21,7 +23,10 @@ MAX_BALLOON_PAGES = 12_000
 BALLOON_MOVE_CHANCE = 0.1
 STALL_S = 90.0
 POLL_S = 0.2
-MIN_OPERATIONS = 100
+# The first checks to be reported may have begun before the steal.
+WITNESS_CHECKS = 3
+# On a slow host, booting would otherwise take up a short run.
+MIN_ROUND_OPERATIONS = 60
 
 SCRIPT = f"""
 mkdir /run/ro /run/rw &&
@@ -52,26 +57,30 @@ class GuestDriver(threading.Thread):
         self.balloon_moves = 0
         # The latest totals of each run of the guest program.
         self.rounds: dict[int, dict[str, Any]] = {}
+        # CP has paged out the witness pages, and the guest has found them intact.
+        self.witness_returned = False
         self.failure: Failure | None = None
         self._system_name = system_name
         self._random = random.Random(f"{seed} {userid}")
         self._round_s = round_s
         self._over = over
-        self._last_heard = time.monotonic()
+        self._witness_stolen_at: int | None = None
+        self._expect_output_within(BOOT_TIMEOUT_S)
 
     @property
-    def has_started(self) -> bool:
-        """Whether the guest has done enough to have met discards and paging."""
-        return (
-            sum(sum(totals["progress"]) for totals in list(self.rounds.values())) >= MIN_OPERATIONS
-        )
+    def operations(self) -> int:
+        return sum(sum(totals["progress"]) for totals in list(self.rounds.values()))
 
     def has_stalled(self) -> bool:
         """For another thread to ask, since this one would be waiting for the guest."""
-        if time.monotonic() - self._last_heard < STALL_S:
+        since, patience_s = self._silence
+        if time.monotonic() - since < patience_s:
             return False
-        self._fail("stall", f"the guest said nothing for {STALL_S:g} s")
+        self._fail("stall", f"the guest said nothing for {patience_s:g} s")
         return True
+
+    def _expect_output_within(self, patience_s: float) -> None:
+        self._silence = time.monotonic(), patience_s
 
     def run(self) -> None:
         try:
@@ -102,17 +111,21 @@ class GuestDriver(threading.Thread):
         output, errors = _Output(), bytearray()
 
         def on_output(data: bytes) -> None:
-            self._last_heard = time.monotonic()
+            self._expect_output_within(STALL_S)
             if totals := output.feed(data):
                 self.rounds[self.ipls] = totals
             if errors:
                 return  # it has found something, and is about to end by itself
             if self._over.is_set():
                 raise _EndOfRoundError
+            if not self.witness_returned:
+                if totals:
+                    self._page_out_witness(system, totals)
+                return
             if output.all_progressed_after(length_s):
                 self._ipl(system)
                 raise _EndOfRoundError
-            if balloon.random() < BALLOON_MOVE_CHANCE:
+            if not self.balloon_moves or balloon.random() < BALLOON_MOVE_CHANCE:
                 self._move_balloon(system, balloon.randrange(MAX_BALLOON_PAGES))
 
         socket = system.directory.agent_socket(self.userid)
@@ -126,21 +139,31 @@ class GuestDriver(threading.Thread):
                 self._fail(kind, errors.decode(errors="replace").strip())
         self._fail("error", f"the guest program ended with status {status}")
 
+    def _page_out_witness(self, system: RunningSystem, totals: dict[str, Any]) -> None:
+        checks = totals["witness_checks"]
+        if not checks:
+            return
+        # Repeated, because CP leaves a page that is in a TLB.
+        for frame in totals["witness_frames"]:
+            issue(system, f"CPSIM STEAL {self.userid} {frame * PAGE_BYTES:X}")
+        self._witness_stolen_at = self._witness_stolen_at or checks
+        self.witness_returned = checks >= self._witness_stolen_at + WITNESS_CHECKS
+
     def _move_balloon(self, system: RunningSystem, pages: int) -> None:
-        _issue(system, f"SMSG {self.userid} CMM SHRINK {pages}")
+        issue(system, f"SMSG {self.userid} CMM SHRINK {pages}")
         self.balloon_moves += 1
 
     def _ipl(self, system: RunningSystem) -> None:
         resets = system.user(self.userid)["resets"]
-        _issue(system, f"FOR {self.userid} CMD IPL")
+        issue(system, f"FOR {self.userid} CMD IPL")
         self.ipls += 1
+        self._expect_output_within(BOOT_TIMEOUT_S)
         sources = system.directory.agent_socket(self.userid), system.console_log(self.userid)
         watch = BootWatch(system.guests[self.userid], *sources)
         while not self._over.wait(POLL_S):
             user = system.logged_on_guest(self.userid)
             if user["resets"] > resets and watch.is_ready(user["cpu_s"]):
                 break
-        self._last_heard = time.monotonic()
 
     def look_for_oops(self, system: RunningSystem) -> None:
         """What the kernel said explains a failure better than its consequences do."""
@@ -169,8 +192,10 @@ class _Output:
 
     def all_progressed_after(self, running_s: float) -> bool:
         """An IPL waits for this, so that it cannot hide a worker that is stuck."""
-        changes = [changed for _, changed in self._workers.values()]
-        return self._began is not None and min(changes) > self._began + running_s
+        if self._began is None:
+            return False
+        counts, changes = zip(*self._workers.values(), strict=True)
+        return bool(sum(counts) >= MIN_ROUND_OPERATIONS and min(changes) > self._began + running_s)
 
     def feed(self, data: bytes) -> dict[str, Any] | None:
         """Returns the latest totals, if `data` completes a line."""
@@ -192,7 +217,7 @@ class _Output:
         return totals
 
 
-def _issue(system: RunningSystem, command: str) -> None:
+def issue(system: RunningSystem, command: str) -> None:
     response = system.command(command)
     if response.rc:
         raise RunError(f"CP refused `{command}`: {response.text}")

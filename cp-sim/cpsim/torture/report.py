@@ -79,7 +79,8 @@ class Report:
             "inject": self.inject,
             "seconds": round(self.seconds, 1),
             "bytes_verified": self.tally.bytes_verified,
-            "corruptions": self.tally.corruptions,
+            # A guest may not live to send its last totals.
+            "corruptions": max(self.tally.corruptions, kinds["corruption"]),
             "oopses": kinds["oops"],
             "stalls": kinds["stall"],
             **self.counters,

@@ -3,7 +3,7 @@
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Literal
@@ -14,7 +14,7 @@ from cpsim.system import RunningSystem, start
 from cpsim.system.running import Progress
 from cpsim.system.spec import MIB, DeviceModel, DiskSpec, GuestSpec, SystemSpec
 from cpsim.torture import disks
-from cpsim.torture.guest import POLL_S, READ_ONLY_DEVICE, WRITABLE_DEVICE, GuestDriver
+from cpsim.torture.guest import POLL_S, READ_ONLY_DEVICE, WRITABLE_DEVICE, GuestDriver, issue
 from cpsim.torture.report import Failure, Report
 
 Injection = Literal["drop-stable"]
@@ -23,6 +23,12 @@ USERIDS = ("LINUX01", "LINUX02")
 PARAMETERS = ("cmma=on", "cmm.sender=OPERATOR", "panic_on_warn=1")
 LONGEST_ROUND_S = 240.0
 PROGRESS_S = 10.0
+GRACE_S = 5.0
+# In each guest: a run that ended before the guests got going would prove nothing.
+MIN_OPERATIONS = 100
+# Paging begins once the witness pages have come back; see witness.c in the guest program.
+BOOT_STORAGE_MIB = 256
+STORAGE_MIB = 48
 
 
 class _KeepLogsError(Exception):
@@ -68,7 +74,7 @@ def _make_system(directory: Path, seed: int, inject: Injection | None) -> System
             GuestSpec(userid, 128 * MIB, cpus=2, parameters=PARAMETERS, disks=(shared, own))
         )
     return SystemSpec(
-        storage_bytes=48 * MIB,
+        storage_bytes=BOOT_STORAGE_MIB * MIB,
         xstor_bytes=12 * MIB,
         paging_bytes=512 * MIB,
         guests=tuple(guests),
@@ -85,30 +91,46 @@ def _drive(system: RunningSystem, seconds: float, report: Report, progress: Prog
     round_s = min(seconds / 2, LONGEST_ROUND_S)
     drivers = [GuestDriver(system.name, userid, report.seed, round_s, over) for userid in USERIDS]
     began = time.monotonic()
-    next_progress_s = PROGRESS_S
+
+    def run_until(is_done: Callable[[], bool]) -> bool:
+        """False if the run failed first."""
+        while not over.wait(POLL_S) and not any(driver.has_stalled() for driver in drivers):
+            before_s, report.seconds = report.seconds, time.monotonic() - began
+            report.take_counters(system.sample()["counters"])
+            if report.seconds // PROGRESS_S > before_s // PROGRESS_S:
+                progress(f"{report.seconds:.0f} s: {report.counters['discards']:,} discards")
+            if report.counters["refused_accesses"]:
+                break
+            if is_done():
+                return True
+        return False
+
+    def operations() -> int:
+        return min(driver.operations for driver in drivers)
+
     try:
         for driver in drivers:
             driver.start()
-        while not over.wait(POLL_S) and not any(driver.has_stalled() for driver in drivers):
-            report.seconds = time.monotonic() - began
-            report.take_counters(system.sample()["counters"])
-            if report.seconds >= next_progress_s:
-                progress(f"{report.seconds:.0f} s: {report.counters['discards']:,} discards")
-                next_progress_s += PROGRESS_S
-            if report.counters["refused_accesses"]:
-                break
-            # A run that ended before the guests got going would prove nothing.
-            if report.seconds >= seconds and all(driver.has_started for driver in drivers):
-                break
+        if run_until(lambda: all(driver.witness_returned for driver in drivers)):
+            issue(system, f"CPSIM STORAGE {STORAGE_MIB}M")
+            run_until(lambda: report.seconds >= seconds and operations() >= MIN_OPERATIONS)
     finally:
         over.set()
-    for driver in drivers:
-        while driver.is_alive() and not driver.has_stalled():
-            driver.join(POLL_S)
-        driver.look_for_oops(system)
+    _wait_for_drivers(system, drivers)
     report.seconds = time.monotonic() - began
     report.take_counters(system.sample()["counters"])
     _collect(drivers, report)
+
+
+def _wait_for_drivers(system: RunningSystem, drivers: Sequence[GuestDriver]) -> None:
+    """A run passes only if every guest is still answering. One that has failed need not wait."""
+    for driver in drivers:
+        while driver.is_alive() and not driver.has_stalled():
+            driver.join(GRACE_S)
+            if any(other.failure for other in drivers):
+                break
+    for driver in drivers:
+        driver.look_for_oops(system)
 
 
 def _collect(drivers: Sequence[GuestDriver], report: Report) -> None:

@@ -39,18 +39,35 @@ static void print_discards_met(void)
 	fclose(counts);
 }
 
+static void print_list(const char *name, const atomic_ulong *numbers, int count)
+{
+	printf("\"%s\": [", name);
+	for (int i = 0; i < count; i++)
+		printf("%s%lu", i ? ", " : "", numbers[i]);
+	printf("], ");
+}
+
 static void report(void)
 {
-	printf("{\"bytes_verified\": %lu, \"corruptions\": %lu, \"progress\": [",
-	       ledger->bytes_verified, ledger->corruptions);
-	for (int worker = 0; worker < WORKERS; worker++)
-		printf("%s%lu", worker ? ", " : "", ledger->progress[worker]);
-	printf("], \"operations\": {");
+	printf("{\"bytes_verified\": %lu, \"corruptions\": %lu, \"witness_checks\": %lu, ",
+	       ledger->bytes_verified, ledger->corruptions, ledger->witness_checks);
+	print_list("witness_frames", ledger->witness_frames, WITNESS_PAGES);
+	print_list("progress", ledger->progress, WORKERS);
+	printf("\"operations\": {");
 	print_operations();
 	printf("}, \"discards_met\": {");
 	print_discards_met();
 	printf("}}\n");
 	fflush(stdout);
+}
+
+/* True in the child, which ends when we do. */
+static bool fork_child(void)
+{
+	if (check(fork(), "fork"))
+		return false;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return true;
 }
 
 int main(int argc, char **argv)
@@ -67,11 +84,11 @@ int main(int argc, char **argv)
 		name_file(name, sizeof(name), argv[3], file);
 		create_file(name, file);
 	}
+	if (fork_child())
+		watch_witness();
 	for (int worker = 0; worker < WORKERS; worker++) {
-		if (!check(fork(), "fork")) {
-			prctl(PR_SET_PDEATHSIG, SIGKILL);
+		if (fork_child())
 			work(worker, strtoull(argv[1], NULL, 10), argv[2], argv[3]);
-		}
 	}
 	while (!check(waitpid(-1, &status, WNOHANG), "waitpid")) {
 		report();

@@ -25,6 +25,7 @@
 #define MAX_RANGE	(256UL << 10)
 #define WORKERS		6
 #define MAX_PATHS	32
+#define WITNESS_PAGES	48
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -38,6 +39,8 @@ struct ledger {
 	atomic_ulong corruptions;
 	atomic_ulong operations[MAX_PATHS];
 	atomic_ulong progress[WORKERS];
+	atomic_ulong witness_checks;
+	atomic_ulong witness_frames[WITNESS_PAGES];
 };
 
 /* Whole pages of an open file, which one operation works on. */
@@ -121,6 +124,9 @@ void by_truncation(const struct range *range);
 /* anonymous.c */
 void create_arena(int worker);
 void by_anonymous_memory(const struct range *range);
+
+/* witness.c */
+_Noreturn void watch_witness(void);
 
 /* worker.c */
 void name_file(char *name, size_t size, const char *directory, int file);
