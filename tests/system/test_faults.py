@@ -46,11 +46,11 @@ def test_when_paging_fails_cp_warns_and_stops_a_guest_by_name(boot, image, full,
     # so it must not be less than either guest.
     room = 96 * MIB
     sizes = {"xstor_bytes": 0, "paging_bytes": room if full == "paging" else 2 * room}
-    system = boot(small_system(linux("SURVIVOR", 72), victim(image, 96), **sizes))
+    system = boot(small_system(linux("SURVIVOR", 64), victim(image, 96), **sizes))
     if full == "disk":
         resource.prlimit(system.cp_pid, resource.RLIMIT_FSIZE, (room, room))
     with survivor_is_unharmed(system), synced_data_survives(system, image):
-        fill(system, "SURVIVOR", 44)
+        fill(system, "SURVIVOR", 28)
         assert system.command("CPSIM STORAGE 16M").rc == 0
         with pytest.raises(RunError, match=rf"VICTIM is not logged on \(.*{cause}"):
             fill(system, "VICTIM", 72)

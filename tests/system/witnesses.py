@@ -14,6 +14,9 @@ def victim(image, mib=128):
 @contextmanager
 def synced_data_survives(system, image):
     data = os.urandom(64 * 1024)
+    # What it wrote before its last logoff is what it reads now.
+    read = system.execute("VICTIM", ["head", "-c", str(len(data)), disk_node(0x201)])
+    assert read.stdout == image.read_bytes()[: len(data)]
     write = ["dd", f"of={disk_node(0x201)}", "bs=4k", "iflag=fullblock", "conv=fsync"]
     assert system.execute("VICTIM", write, stdin=data).status == 0
     yield

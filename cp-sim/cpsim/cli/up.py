@@ -1,6 +1,7 @@
 """`cpsim up`: start a system in the background."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,10 +12,10 @@ from cpsim.config.experiment import load_experiment
 from cpsim.config.kinds import kind_of
 from cpsim.config.modes import MODE_NAMES, Mode
 from cpsim.config.site import load_system
-from cpsim.experiment.system import system_spec
+from cpsim.experiment.system import modelled_spec, system_spec
 from cpsim.system import start
 from cpsim.system.notes import boot_notes, summary
-from cpsim.system.spec import SystemSpec
+from cpsim.system.spec import ModelSpec, SystemSpec
 
 
 @click.command("up")
@@ -22,20 +23,21 @@ from cpsim.system.spec import SystemSpec
 @click.option("--mode", metavar="MODE", help=f"{', '.join(MODE_NAMES)}; join them with +.")
 @click.option(
     "--engine",
-    type=click.Choice(["live"]),
+    type=click.Choice(["live", "model"], case_sensitive=False),
     default="live",
-    expose_value=False,
-    help="Real guests under QEMU.",
+    help="Real guests under QEMU, or modelled ones.",
 )
 @click.option("--set", "overrides", metavar="KEY=VALUE", multiple=True, help="Override a key.")
 @system_option
-def command(file: Path, mode: str | None, overrides: tuple[str, ...], name: str) -> None:
+def command(
+    file: Path, mode: str | None, engine: str, overrides: tuple[str, ...], name: str
+) -> None:
     """Start a system in the background, and return when its guests are ready.
 
     FILE is a z/VM user directory, a system file or an experiment. An experiment's servers get no
     load.
     """
-    spec, notes = _load(file, None if mode is None else Mode.parse(mode), overrides)
+    spec, notes = _load(file, None if mode is None else Mode.parse(mode), engine, overrides)
     for note in notes:
         click.echo(note)
     progress = partial(click.echo, err=True)
@@ -45,8 +47,14 @@ def command(file: Path, mode: str | None, overrides: tuple[str, ...], name: str)
             click.echo(line)
 
 
-def _load(file: Path, mode: Mode | None, overrides: Sequence[str]) -> tuple[SystemSpec, list[str]]:
+def _load(
+    file: Path, mode: Mode | None, engine: str, overrides: Sequence[str]
+) -> tuple[SystemSpec, list[str]]:
     if kind_of(file) != "experiment":
-        return load_system(file, mode, overrides)
+        spec, notes = load_system(file, mode, overrides)
+        return replace(spec, model=ModelSpec() if engine == "model" else None), notes
     experiment = load_experiment(file, overrides)
-    return system_spec(experiment.with_mode(mode) if mode else experiment), []
+    experiment = experiment.with_mode(mode) if mode else experiment
+    if engine == "model":
+        return modelled_spec(experiment, lockstep=False), []
+    return system_spec(experiment), []
