@@ -37,6 +37,8 @@ impl DirectFile {
             buffered,
             direct: direct.ok(),
         };
+        // An image that has just been made is still dirty, and would stay in the cache.
+        let _ = file.buffered.sync_data();
         file.leave_cache();
         file
     }
