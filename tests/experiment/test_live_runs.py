@@ -107,6 +107,8 @@ def test_a_killed_and_a_hung_guest_are_named_and_the_other_goes_on(small):
 
     with LiveEngine().start(experiment, None, print) as bench:
         run = describe_run(experiment, "live", {}, measure(experiment, bench, sabotage))
+        stopped = users_by_id(bench.control.sample())["LINUX02"]
+    assert (stopped["logged_on"], stopped["resident_pages"], stopped["dasd_pages"]) == (False, 0, 0)
     killed, hung = problems(run)
     assert killed.startswith("LINUX01 logged off") and hung.startswith("LINUX02 hung")
     assert run["errors"] > 0 and run["guests"][2]["transactions"] > 0

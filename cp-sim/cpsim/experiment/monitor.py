@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from cpsim.experiment.bench import Bench, Clients, Json
 from cpsim.experiment.span import Span
+from cpsim.experiment.watchdog import Watchdog
 from vmrm.sample import PAGES_PER_MIB, users_by_id
 
 TICK_S = 1.0
@@ -24,8 +25,9 @@ SERIES_RATES = (
 
 
 class Monitor:
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, timeout_s: float) -> None:
         self._bench = bench
+        self.watchdog = Watchdog(bench.control, timeout_s)
         self._released_when_asked: Counter[str] = Counter()
         self._decisions: list[Json] = []
         self._decision_bytes = 0
@@ -43,6 +45,7 @@ class Monitor:
         span = Span.between(self.sample, sample, clients.take())
         self.sample = sample
         self.whole.extend(span)
+        self.watchdog.watch(span)
         self.series.append(_point(phase, span))
         # Asking disturbs a guest, so it waits until a balloon is about to lose its peak.
         if (decision := self.last_decision()) and decision["growth_pending"]:

@@ -10,7 +10,8 @@ from cpsim.experiment.steady import Steadiness
 from vmrm.balloon import USERID as VMRM_USERID
 from vmrm.sample import UserSample, users_by_id
 
-PRIMING_TICK_S = 0.5
+# CP's clock counts in microseconds.
+CLOCK_STEP_S = 1e-6
 PROGRESS_EVERY_S = 15.0
 
 
@@ -35,7 +36,7 @@ class _Procedure:
         self._experiment = experiment
         self._bench = bench
         self._progress = progress
-        self._monitor = Monitor(bench)
+        self._monitor = Monitor(bench, experiment.workload.timeout)
         self._reported_s = self._monitor.time_s
 
     def run(self) -> Measurement:
@@ -60,9 +61,9 @@ class _Procedure:
         self._report(f"priming: {requests} requests", now=True)
         self._bench.control.set_disk_delay(False)
         with self._bench.clients(prime=True) as clients:
-            span = self._monitor.tick("prime", clients, PRIMING_TICK_S)
+            span = self._monitor.tick("prime", clients, self._bench.priming_tick_s)
             while not all(tally.finished for tally in span.tallies.values()):
-                span.extend(self._monitor.tick("prime", clients, PRIMING_TICK_S))
+                span.extend(self._monitor.tick("prime", clients, self._bench.priming_tick_s))
                 self._report(f"priming: {span.transactions} of {requests} requests done")
         self._bench.control.set_disk_delay(self._experiment.system.disk_delay)
         return span
@@ -84,7 +85,7 @@ class _Procedure:
         seconds = self._experiment.run.measure
         self._report(f"measuring for {seconds:g} s", now=True)
         span = Span(self._monitor.sample, self._monitor.sample)
-        while (left_s := seconds - span.seconds) > 0:
+        while (left_s := seconds - span.seconds) > CLOCK_STEP_S / 2:
             # The last tick takes up the remainder, so that none is too short to give rates.
             span.extend(
                 self._monitor.tick("measure", clients, TICK_S if left_s > 2 * TICK_S else left_s)
@@ -101,6 +102,7 @@ class _Procedure:
             suspects = {userid for userid in suspects if _silent(tick.tallies[userid])}
         users = users_by_id(self._monitor.sample)
         reasons = {userid: _failure(users[userid], tally) for userid, tally in tallies.items()}
+        reasons.update(self._monitor.watchdog.forced)
         reasons[VMRM_USERID] = self._vmrm_ending()
         return [{"userid": userid, "reason": why} for userid, why in reasons.items() if why]
 

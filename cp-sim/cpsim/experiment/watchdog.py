@@ -1,0 +1,36 @@
+"""Logs hung servers off during a run, so that their frames and paging slots go to the others."""
+
+from cpsim.experiment.span import Span
+from vmrm.control import ControlClient
+from vmrm.sample import users_by_id
+
+# A request begins a moment after the tick that saw the last one end.
+QUIET_SHARE_OF_TIMEOUT = 0.5
+
+
+class Watchdog:
+    """A server that times out while it pages or reads is only slow, and is left alone."""
+
+    def __init__(self, control: ControlClient, timeout_s: float) -> None:
+        self._control = control
+        self._quiet_s = QUIET_SHARE_OF_TIMEOUT * timeout_s
+        self._last_active_s: dict[str, float] = {}
+        self.forced: dict[str, str] = {}
+
+    def watch(self, span: Span) -> None:
+        before, after, now_s = users_by_id(span.start), users_by_id(span.end), span.end["time_s"]
+        held_by_cp = span.end["storage"]["free_frames"] < 0
+        for userid, tally in span.tallies.items():
+            user = after[userid]
+            worked = any(
+                user["counters"][name] != before[userid]["counters"][name]
+                for name in ("xstor_in", "dasd_in", "disk_reads")
+            )
+            if tally.latencies_ms or worked or held_by_cp or user["page_wait"]:
+                self._last_active_s[userid] = now_s
+            quiet_s = now_s - self._last_active_s.setdefault(userid, span.start["time_s"])
+            if tally.timeouts and user["logged_on"] and quiet_s >= self._quiet_s:
+                self._control.command(f"FORCE {userid} IMMEDIATE")
+                self.forced[userid] = (
+                    f"hung: no response, paging or disk I/O for {quiet_s:.0f} s; it was logged off"
+                )
