@@ -6,16 +6,34 @@ BIN := .venv/bin
 CARGO := cd cp-sim && setup/cargo.sh
 SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest)
 
-.PHONY: help setup demo test lint format lock clean packages
+.PHONY: help setup demo study regress regress-live validate test lint format lock clean packages
 
 help: ## List these targets
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 8
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
 
 setup: .venv/installed ## Install and build what is missing (OPTIONS go to `cpsim setup`)
 	$(BIN)/cpsim setup $(OPTIONS)
 
 demo: setup ## Compare none, CMM1, CMMA and both on real guests
-	$(BIN)/cpsim compare configs/demo.toml
+	$(BIN)/cpsim compare configs/demo.toml --out results/demo
+
+study: .venv/installed ## Run IBM's whole study on the model, and write its report
+	$(BIN)/cpsim sweep configs/ibm-apache.toml --engine model \
+		--cases configs/sweeps/ibm-study.toml --out results/study
+	$(BIN)/cpsim report results/study
+
+regress: .venv/installed ## Check the model against its baseline (UPDATE=1 replaces that)
+	$(BIN)/cpsim compare configs/regress.toml --engine model \
+		--modes none,cmm1,cmma,cmma-unused,both --out results/$@ $(SET:%=--set %)
+	$(BIN)/cpsim check results/$@ --baseline tests/baselines/model $(if $(UPDATE),--update)
+
+regress-live: setup ## Check real guests against their baseline (UPDATE=1 replaces that)
+	$(BIN)/cpsim compare configs/regress.toml --modes none,cmma --out results/$@ $(SET:%=--set %)
+	$(BIN)/cpsim check results/$@ --baseline tests/baselines/live $(if $(UPDATE),--update)
+
+validate: setup ## Run small experiments on both engines, and print their disagreement
+	$(BIN)/cpsim validate configs/validate.toml --case none --case cmm1 --case cmma --case both \
+		--case 'cmma system.storage=128M system.xstor=16M'
 
 test: setup ## Run all tests, those with real guests included
 	$(CARGO) test --locked

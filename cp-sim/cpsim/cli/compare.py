@@ -1,12 +1,16 @@
 """`cpsim compare`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
 
+from cpsim.analysis.schema import Result
+from cpsim.build import cache_directory
 from cpsim.cli.measuring import measure_and_print, measuring_options
 from cpsim.config.experiment import load_experiment
 from cpsim.config.modes import MODE_NAMES, parse_modes
+from cpsim.experiment.bench import Json
 
 
 @click.command("compare")
@@ -21,6 +25,14 @@ from cpsim.config.modes import MODE_NAMES, parse_modes
 def command(
     file: Path, modes: str, engine: str, overrides: tuple[str, ...], out: Path | None, as_json: bool
 ) -> None:
-    """Measure the experiment in FILE in several modes, side by side."""
+    """Measure the experiment in FILE in several modes, side by side, and write a report."""
     experiment = load_experiment(file, overrides)
-    measure_and_print([experiment.with_mode(m) for m in parse_modes(modes)], engine, out, as_json)
+    experiments = [experiment.with_mode(mode) for mode in parse_modes(modes)]
+    directory = out or cache_directory() / "reports" / file.stem
+    measure_and_print(experiments, engine, out, as_json, then=partial(_report, directory))
+
+
+def _report(directory: Path, result: Json) -> None:
+    from cpsim.report.page import write_report  # matplotlib would slow down --help and errors.
+
+    click.echo(f"The report is {write_report(Result.model_validate(result), directory)}", err=True)

@@ -8,6 +8,7 @@ import click
 from cpsim.config.experiment import Experiment
 from cpsim.errors import RunError
 from cpsim.experiment import runner, table
+from cpsim.experiment.bench import Json
 
 _OPTIONS = (
     click.argument("file", type=click.Path(path_type=Path)),
@@ -42,8 +43,13 @@ def measuring_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def measure_and_print(
-    experiments: Sequence[Experiment], engine: str, out: Path | None, as_json: bool
+    experiments: Sequence[Experiment],
+    engine: str,
+    out: Path | None,
+    as_json: bool,
+    then: Callable[[Json], None] = lambda result: None,
 ) -> None:
+    """`then` sees the result even if some runs failed."""
     result = runner.run_all(experiments, engine, out, lambda text: click.echo(text, err=True))
     if as_json:
         click.echo(runner.to_json(result))
@@ -51,5 +57,6 @@ def measure_and_print(
         click.echo("\n" + table.render(result["runs"]))
     if out:
         click.echo(f"The result is in {out / 'result.json'}", err=True)
+    then(result)
     if failures := runner.failures(result):
         raise RunError("\n  ".join(["not every run succeeded:", *failures]))

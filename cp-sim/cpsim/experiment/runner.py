@@ -10,12 +10,13 @@ from cpsim.errors import InputError, RunError
 from cpsim.experiment import verdict
 from cpsim.experiment.bench import Engine, Json, Progress
 from cpsim.experiment.live import LiveEngine
+from cpsim.experiment.model import ModelEngine
 from cpsim.experiment.procedure import measure
 from cpsim.experiment.result import describe_run
 from vmrm.control import ControlError
 
 SCHEMA = 1
-ENGINES: dict[str, Engine] = {"live": LiveEngine()}
+ENGINES: dict[str, Engine] = {"live": LiveEngine(), "model": ModelEngine()}
 
 
 def run_all(
@@ -25,7 +26,7 @@ def run_all(
     for experiment in experiments:
         ENGINES[engine].check(experiment)
     if out:
-        _check_writable(out)
+        check_writable(out)
     result: Json = {"schema": SCHEMA, "runs": [], "aborted": []}
     for number, experiment in enumerate(experiments, start=1):
         mode = experiment.run.mode.name
@@ -62,7 +63,7 @@ def _prefixed(progress: Progress, prefix: str) -> Progress:
     return lambda text: progress(f"{prefix} {text}")
 
 
-def _check_writable(out: Path) -> None:
+def check_writable(out: Path) -> None:
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()

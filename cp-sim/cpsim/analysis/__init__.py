@@ -1,0 +1,1 @@
+"""What sweeps, reports and checks share: reading results, and their statistics."""

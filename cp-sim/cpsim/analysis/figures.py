@@ -1,0 +1,73 @@
+"""The figures that sweeps summarise and reports draw, and the points they are averaged over."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from cpsim.analysis.intervals import Mean, mean_of
+from cpsim.analysis.schema import Run
+
+PROVENANCE = {"live": "live", "model": "modelled"}
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    title: str
+    unit: str
+    of: Callable[[Run], float | None]
+
+
+RATE = Figure("tx_per_s", "Transaction rate", "transactions/s", lambda run: run.tx_per_s)
+PROCESSOR = Figure(
+    "processor_percent", "Processor use", "% of all processors", lambda r: 100 * r.cpu_utilization
+)
+ITR = Figure("itr", "ITR", "transactions/s at full processor use", lambda run: run.itr)
+PAGING_SPACE = Figure("paging_used_mib", "Paging space used", "MiB", lambda r: r.paging_used_mib)
+MEDIAN = Figure("latency_p50_ms", "Median latency", "ms", lambda run: run.latency_ms.p50)
+TAIL = Figure("latency_p99_ms", "99th percentile latency", "ms", lambda run: run.latency_ms.p99)
+FIGURES = (RATE, PROCESSOR, ITR, PAGING_SPACE, MEDIAN, TAIL)
+
+
+@dataclass(frozen=True)
+class Point:
+    """The repeats of one mode at one setting."""
+
+    runs: tuple[Run, ...]
+
+    @property
+    def first(self) -> Run:
+        return self.runs[0]
+
+    def mean(self, of: Callable[[Run], float | None]) -> Mean | None:
+        values = [value for run in self.runs if (value := of(run)) is not None]
+        return mean_of(values) if values else None
+
+    def value(self, of: Callable[[Run], float | None]) -> float:
+        """The mean alone, with nothing counted as zero."""
+        return sum(of(run) or 0.0 for run in self.runs) / len(self.runs)
+
+    def cell(self, figure: Figure) -> str:
+        mean = self.mean(figure.of)
+        if mean is None:
+            return "-"
+        style = ",.1f" if mean.value < 1000 else ",.0f"
+        return format(mean.value, style) + (
+            "" if mean.margin is None else f" ± {mean.margin:{style}}"
+        )
+
+
+def points_of(runs: Iterable[Run]) -> list[Point]:
+    repeats: defaultdict[object, list[Run]] = defaultdict(list)
+    for run in runs:
+        repeats[run.sweep.case, run.engine, run.mode, *run.sweep.varied.items()].append(run)
+    return [Point(tuple(each)) for each in repeats.values()]
+
+
+def cases_of(runs: Iterable[Run]) -> list[list[Point]]:
+    """Points that belong on one chart or in one table. Live and modelled ones never mix."""
+    cases: defaultdict[object, list[Point]] = defaultdict(list)
+    for point in points_of(runs):
+        place = point.first.sweep
+        cases[place.case, point.first.engine, *place.varied].append(point)
+    return list(cases.values())

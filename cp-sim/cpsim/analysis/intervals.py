@@ -1,0 +1,28 @@
+"""Means, and how well they are known."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+CONFIDENCE = 0.95
+
+
+class Mean(NamedTuple):
+    value: float
+    # Half the width of the confidence interval. One value gives none.
+    margin: float | None
+
+
+def mean_of(values: Sequence[float]) -> Mean:
+    if len(values) == 1:
+        return Mean(values[0], None)
+    error = statistics.stdev(values) / math.sqrt(len(values))
+    return Mean(statistics.fmean(values), student_factor(len(values) - 1, CONFIDENCE) * error)
+
+
+def student_factor(freedom: float, confidence: float) -> float:
+    """How many standard errors a two-sided interval reaches."""
+    from scipy.special import stdtrit  # Slow to import, and most commands never get here.
+
+    return float(stdtrit(freedom, (1 + confidence) / 2))

@@ -1,0 +1,167 @@
+"""The parts of result.json that are read back. docs/results.md describes the fields."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from cpsim.config.experiment import Experiment
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Control characters would drive a terminal, and XML cannot hold them."""
+    return _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
+
+
+Text = Annotated[str, AfterValidator(printable)]
+# The upper bound keeps sums and squares finite.
+Amount = Annotated[float, Field(ge=0, le=1e18, strict=True)]
+Seconds = Annotated[Amount, Field(ge=1e-6)]
+Whole = Annotated[int, Field(ge=0, le=10**18)]
+Positive = Annotated[Whole, Field(ge=1)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Latency(Part):
+    p50: Amount | None
+    p95: Amount | None
+    p99: Amount | None
+
+
+class Host(Part):
+    cpu_busy: Amount
+
+
+class Tick(Part):
+    time_s: Amount
+    phase: Text
+    tx_per_s: Amount
+    stolen_unused_per_s: Amount
+    stolen_volatile_per_s: Amount
+    stolen_stable_per_s: Amount
+    xstor_in_per_s: Amount
+    xstor_out_per_s: Amount
+    dasd_in_per_s: Amount
+    dasd_out_per_s: Amount
+    # Below zero while CP draws on its reserve.
+    free_mib: float
+    resident_mib: Amount
+    mdc_mib: Amount
+    mdc_xstor_mib: Amount
+    xstor_mib: Amount
+
+
+class Batch(Part):
+    """Totals over a stretch of the measured interval."""
+
+    seconds: Amount
+    transactions: Amount
+    stolen: Amount
+    stolen_stable: Amount
+    paged: Amount
+
+
+class GuestDecision(Part):
+    action: Text
+    size_pages: Whole
+
+
+class Decision(Part):
+    time_s: Amount
+    shortage: bool
+    reason: Text
+    guests: list[GuestDecision]
+
+
+class Place(Part):
+    """Where a run belongs in a sweep."""
+
+    case: Text = ""
+    varied: dict[Text, Text] = {}
+    repeat: Positive = 1
+
+
+class Run(Part):
+    mode: Text
+    engine: Literal["live", "model"]
+    servers: Positive
+    overcommit: Amount
+    seconds: Seconds
+    tx_per_s: Amount
+    latency_ms: Latency
+    errors: Whole
+    bad_bodies: Whole
+    cpu_ms_per_tx: Amount | None
+    cpu_cores: Amount
+    processors: Positive
+    cpu_utilization: Amount
+    itr: Amount | None
+    essa_ops: Whole
+    discard_faults: Whole
+    stolen_unused: Whole
+    stolen_volatile: Whole
+    stolen_stable: Whole
+    xstor_in: Whole
+    xstor_out: Whole
+    dasd_in: Whole
+    dasd_out: Whole
+    mdc_hit_ratio: Amount | None
+    paging_used_mib: Amount
+    paging_busy: Amount | None
+    user_disk_busy: Amount | None
+    diag10_pages: Whole
+    shrink_messages: Whole
+    min_guest_mib: Amount
+    host: Host | None
+    config: Experiment
+    versions: dict[Text, Text]
+    problems: list[Text]
+    warnings: list[Text]
+    sweep: Place = Place()
+    series: list[Tick] = []
+    vmrm_decisions: list[Decision] = []
+    # A baseline holds these in place of the long lists.
+    batches: list[Batch] = []
+    digests: dict[Text, Text] = {}
+    # The run as the file has it, fields that are not named above included.
+    fields: dict[str, Any] = Field(repr=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_fields(cls, data: object) -> object:
+        return {**data, "fields": data} if isinstance(data, dict) else data
+
+    @model_validator(mode="after")
+    def _varied_keys_exist(self) -> Self:
+        if unknown := self.sweep.varied.keys() - self.settings.keys():
+            raise ValueError(f"it varies {min(unknown)}, which is no key of an experiment")
+        return self
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The experiment's values by dotted key."""
+        tables = self.config.resolved()
+        return {f"{name}.{key}": value for name in tables for key, value in tables[name].items()}
+
+
+class NotRun(Part):
+    mode: Text
+    error: Text
+    sweep: Place = Place()
+
+
+class Result(Part):
+    runs: list[Run]
+    aborted: list[NotRun] = []
+    skipped: list[NotRun] = []
+
+
+def describe(mode: str, place: Place) -> str:
+    """A name for a point, such as `cmma, servers.count=8`."""
+    name = ", ".join([mode, *(f"{key}={value}" for key, value in place.varied.items())])
+    return f"{place.case}: {name}" if place.case else name

@@ -1,0 +1,1 @@
+"""Compares a result with a baseline. docs/regression.md explains the method."""

@@ -1,0 +1,34 @@
+"""Writes a baseline: a result without its long lists, small enough to commit."""
+
+from pathlib import Path
+
+from cpsim.analysis.files import write_whole
+from cpsim.analysis.schema import Result, Run
+from cpsim.check.exact import LONG_LISTS, digests
+from cpsim.check.noise import batches_of
+from cpsim.errors import InputError
+from cpsim.experiment.bench import Json
+from cpsim.experiment.runner import SCHEMA, to_json
+
+
+def require_sound(baseline: Result) -> None:
+    faults = [f"{lost.mode}: {lost.error}" for lost in baseline.aborted]
+    faults += [f"{run.mode}: {problem}" for run in baseline.runs for problem in run.problems]
+    if faults:
+        raise InputError(f"a failed run is no baseline ({faults[0]}); measure it again")
+
+
+def write_baseline(result: Result, path: Path) -> None:
+    require_sound(result)
+    if any(run.config.system.inject != "none" for run in result.runs):
+        raise InputError("a run with system.inject is no baseline; measure it again without")
+    write_whole(path, to_json({"schema": SCHEMA, "runs": list(map(_reduced, result.runs))}) + "\n")
+
+
+def _reduced(run: Run) -> Json:
+    kept = {name: value for name, value in run.fields.items() if name not in LONG_LISTS}
+    # The version of a product that the user built by hand is its path on that machine.
+    kept["versions"] = {name: "own" if "/" in text else text for name, text in run.versions.items()}
+    if run.engine == "model":
+        return kept | {"digests": digests(run)}
+    return kept | {"batches": [batch.model_dump() for batch in batches_of(run)]}

@@ -1,0 +1,60 @@
+"""Modelled runs repeat bit for bit, so any difference counts."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from cpsim.analysis.schema import Run, printable
+from cpsim.check.finding import Finding, change
+from cpsim.check.matching import Pair
+
+LONG_LISTS = ("guests", "series", "vmrm_decisions")
+# These say what ran, and not what was measured.
+NOT_MEASURED = {"mode", "config", "versions", "sweep", "digests"}
+_ABSENT = "absent"
+
+
+def compare_exactly(pair: Pair) -> Iterator[Finding]:
+    before = _measurements(pair.before[0])
+    for run in pair.after:
+        subject = f"{pair.name}, repeat {run.sweep.repeat}" if run.sweep.repeat > 1 else pair.name
+        after = _measurements(run)
+        for name in before | after:
+            old, new = before.get(name, _ABSENT), after.get(name, _ABSENT)
+            outcome = _describe(name, old, new)
+            yield Finding(subject, printable(name), "passed" if old == new else "failed", outcome)
+
+
+def digests(run: Run) -> dict[str, str]:
+    """A short stand-in for each long list, so that a baseline is small and still exact."""
+    present = (name for name in LONG_LISTS if name in run.fields)
+    return run.digests | {name: _digest(run.fields[name]) for name in present}
+
+
+def _digest(value: object) -> str:
+    # Some tools rewrite 1.0 as 1, which changes no measurement.
+    same_numbers = json.loads(json.dumps(value), parse_int=float)
+    return hashlib.sha256(json.dumps(same_numbers, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _measurements(run: Run) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in (run.fields | digests(run)).items():
+        if name in NOT_MEASURED:
+            continue
+        if isinstance(value, dict):
+            flat |= {f"{name}.{key}": inner for key, inner in value.items()}
+        else:
+            flat[name] = value
+    return flat
+
+
+def _describe(name: str, old: Any, new: Any) -> str:
+    if old == new:
+        return "unchanged"
+    if name in LONG_LISTS:
+        return "its entries changed"
+    if {type(old), type(new)} <= {int, float} and max(abs(old), abs(new)) < 1e18:
+        return f"{old:,} -> {new:,}{change(old, new)}"
+    return printable(f"{old!s:.200} -> {new!s:.200}")

@@ -1,0 +1,53 @@
+"""All the findings about a result."""
+
+from collections.abc import Iterator
+
+from cpsim.analysis.schema import Result, describe
+from cpsim.check.baseline import require_sound
+from cpsim.check.exact import compare_exactly
+from cpsim.check.finding import Finding
+from cpsim.check.matching import common_engine, pair_runs
+from cpsim.check.ratios import compare_ratios
+from cpsim.errors import InputError
+
+
+def check(result: Result, baseline: Result) -> list[Finding]:
+    """Raises `InputError` if the two cannot be compared."""
+    require_sound(baseline)
+    engine = common_engine(result, baseline)
+    pairs = pair_runs(result, baseline)
+    findings = list(_completion(result))
+    if engine == "model":
+        return findings + [finding for pair in pairs for finding in compare_exactly(pair)]
+    if len({run.config.run.mode for run in baseline.runs}) < 2:
+        raise InputError(
+            "live runs are checked by ratios between modes, and the baseline has only "
+            f"{baseline.runs[0].mode}; measure both with `cpsim compare` and two or more modes"
+        )
+    return findings + list(compare_ratios(pairs))
+
+
+def notes(result: Result, baseline: Result) -> list[str]:
+    """What may explain a failure: other software, a deliberate defect, a disturbed host."""
+    before = baseline.runs[0].versions
+    found = []
+    for run in result.runs:
+        found += [
+            f"{name} is {version}, and {before[name]} in the baseline"
+            for name, version in run.versions.items()
+            if before.get(name, version) != version
+        ]
+        if run.config.system.inject != "none":
+            found.append(f"CP had the deliberate defect {run.config.system.inject}")
+        found += [f"{describe(run.mode, run.sweep)}: {text}" for text in run.warnings]
+    return list(dict.fromkeys(found))
+
+
+def _completion(result: Result) -> Iterator[Finding]:
+    for run in result.runs:
+        name = describe(run.mode, run.sweep)
+        subject = f"{name}, repeat {run.sweep.repeat}" if run.sweep.repeat > 1 else name
+        problems = run.problems or ([f"{run.bad_bodies} bad bodies"] if run.bad_bodies else [])
+        yield Finding(subject, "run", "failed" if problems else "passed", "; ".join(problems))
+    for lost in result.aborted:
+        yield Finding(describe(lost.mode, lost.sweep), "run", "failed", f"aborted: {lost.error}")

@@ -1,0 +1,99 @@
+"""`cpsim sweep`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from cpsim.analysis.schema import Result, describe
+from cpsim.build import cache_directory
+from cpsim.cli.measuring import measuring_options
+from cpsim.config.modes import MODE_NAMES, parse_modes
+from cpsim.errors import InputError, RunError
+from cpsim.experiment import runner
+from cpsim.sweep import summary
+from cpsim.sweep.driver import Sweep
+from cpsim.sweep.plan import Case, plan, read_cases
+
+
+@click.command("sweep")
+@click.option(
+    "--modes",
+    metavar="A,B",
+    help=f"Modes, from {', '.join(MODE_NAMES)}. Default: the file's run.mode.",
+)
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="KEY=V1,V2",
+    help="Values of a key, as in servers.count=8,16. Several of these give every combination.",
+)
+@click.option(
+    "--cases",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Several sweeps in one, from a file, in place of --modes and --vary.",
+)
+@click.option(
+    "--repeats",
+    type=click.IntRange(min=1),
+    default=1,
+    show_default=True,
+    help="Runs of each point. Two or more give confidence intervals.",
+)
+@click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    help="Modelled runs at once. Default: one for each processor.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--fresh", is_flag=True, help="Measure again what an earlier sweep saved.")
+@measuring_options
+def command(
+    file: Path,
+    modes: str | None,
+    vary: tuple[str, ...],
+    cases: Path | None,
+    repeats: int,
+    jobs: int | None,
+    scheduler: str | None,
+    fresh: bool,
+    engine: str,
+    overrides: tuple[str, ...],
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """Measure the experiment in FILE over modes and the values of any keys.
+
+    After an interruption, the same command goes on where it stopped.
+    """
+    planned = plan(file, overrides, _cases(cases, modes, vary), repeats)
+    directory = out or cache_directory() / "sweeps" / file.stem
+    sweep = Sweep(planned, engine, directory, _processes(engine, jobs), scheduler)
+    document = sweep.run(fresh, keep_points=out is not None)
+    result = Result.model_validate(document)
+    click.echo(runner.to_json(document) if as_json else summary.render(result))
+    click.echo(f"The result is in {directory}; `cpsim report` draws it.", err=True)
+    failures = [(run, problem) for run in result.runs for problem in run.problems]
+    lines = [f"{describe(run.mode, run.sweep)}: {problem}" for run, problem in failures]
+    lines += [f"{describe(lost.mode, lost.sweep)}: {lost.error}" for lost in result.aborted]
+    if lines:
+        raise RunError("\n  ".join(["these runs failed; the same command retries them:", *lines]))
+
+
+def _cases(path: Path | None, modes: str | None, vary: tuple[str, ...]) -> list[Case]:
+    if path is None:
+        if modes is not None:
+            parse_modes(modes)
+        return [Case(modes=modes, vary=vary)]
+    if modes or vary:
+        raise InputError("--cases names its own modes and keys; leave out --modes and --vary")
+    return read_cases(path)
+
+
+def _processes(engine: str, jobs: int | None) -> int:
+    if engine == "model":
+        return jobs or len(os.sched_getaffinity(0))
+    if jobs and jobs > 1:
+        raise InputError("live runs at once would disturb each other; leave out --jobs")
+    return 1

@@ -1,0 +1,88 @@
+"""Says which resource limited a mode, from how busy each one was."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from cpsim.analysis.figures import RATE, Point
+from cpsim.analysis.schema import Run
+from cpsim.report.layout import Layout
+
+# Queues form well before a resource is wholly busy.
+SATURATED = 0.85
+
+
+class Limit(NamedTuple):
+    resource: str
+    share: float
+    evidence: str
+
+
+def limit_of(point: Point) -> Limit:
+    """Clients that mostly think are held up by nothing, however busy the system is.
+
+    Disks come before processors because a live host's figure includes other programs.
+    """
+    thinking = point.value(_thinking)
+    if thinking >= SATURATED:
+        return Limit("think time", thinking, f"clients thought for {thinking:.0%} of the time")
+    resources = list(_resources(point))
+    if saturated := [each for each in resources if each.share >= SATURATED]:
+        return saturated[0]
+    busiest = max(resources, key=lambda each: each.share)
+    evidence = f"nothing was saturated; {busiest.resource} were the busiest, {busiest.evidence}"
+    return Limit("response time", busiest.share, evidence)
+
+
+def sentences(layout: Layout) -> dict[str, str]:
+    """What to say of each line, after its name."""
+    return {name: _sentence(layout, line) for name, line in layout.lines.items()}
+
+
+def _sentence(layout: Layout, line: list[Point]) -> str:
+    if layout.numeric:
+        stretches = [list(alike) for _, alike in groupby(line, lambda p: limit_of(p).resource)]
+    else:
+        stretches = [[point] for point in line]
+    clauses = []
+    for stretch in stretches:
+        first, last = stretch[0], stretch[-1]
+        limit = limit_of(last)
+        where = "" if first is last else f"at {layout.tick(last)}, "
+        clauses.append(f"by {limit.resource}{layout.at(first, last)} ({where}{limit.evidence})")
+    return f"{_course(layout, line)} It was limited {', and '.join(clauses)}."
+
+
+def _course(layout: Layout, line: list[Point]) -> str:
+    peak, last = max(line, key=lambda point: point.value(RATE.of)), line[-1]
+    text = f"reached {peak.value(RATE.of):,.1f} transactions/s{layout.at(peak, peak)}"
+    if peak is not last:
+        text += f", against {last.value(RATE.of):,.1f}{layout.at(last, last)}"
+    return f"{text}."
+
+
+def _resources(point: Point) -> Iterator[Limit]:
+    paging = point.value(lambda run: run.paging_busy)
+    pages = point.value(lambda run: (run.dasd_in + run.dasd_out) / run.seconds)
+    yield Limit("the paging volumes", paging, f"{paging:.0%} busy with {pages:,.0f} pages/s")
+
+    disks, hits = point.value(lambda run: run.user_disk_busy), point.mean(lambda r: r.mdc_hit_ratio)
+    cache = f" with {hits.value:.0%} of reads in the minidisk cache" if hits else ""
+    yield Limit("the minidisk volumes", disks, f"{disks:.0%} busy{cache}")
+
+    own, cost = point.value(lambda r: r.cpu_utilization), point.value(lambda run: run.cpu_ms_per_tx)
+    each = f" at {cost:,.1f} ms a transaction" if cost else ""
+    if point.first.engine == "live":
+        busy = point.value(lambda run: run.host.cpu_busy if run.host else None)
+        yield Limit("the host's processors", busy, f"{busy:.0%} busy; cpsim took {own:.0%}{each}")
+    else:
+        yield Limit("the processors", own, f"{own:.0%} busy{each}")
+
+    virtual = point.value(lambda run: run.cpu_cores / (run.servers * run.config.servers.cpus))
+    yield Limit("the servers' own CPUs", virtual, f"{min(virtual, 1):.0%} busy{each}")
+
+
+def _thinking(run: Run) -> float:
+    """By Little's law, the share of the clients that are between two requests."""
+    workload = run.config.workload
+    return min(1, run.tx_per_s * workload.think / (run.servers * workload.connections))

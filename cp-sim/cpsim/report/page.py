@@ -1,0 +1,95 @@
+"""Puts a report together, and writes its files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from cpsim.analysis.figures import FIGURES, Point, cases_of
+from cpsim.analysis.files import write_whole
+from cpsim.analysis.schema import Result, describe
+from cpsim.config.units import format_size
+from cpsim.report import comparisons, limits, timelines
+from cpsim.report.canvas import Chart, styled
+from cpsim.report.layout import Layout
+from cpsim.report.tables import csv_files
+
+# Each takes a moment to draw. series.csv and decisions.csv have all runs.
+MOST_CLOSE_UPS = 8
+
+
+@dataclass(frozen=True)
+class Section:
+    layout: Layout
+    sentences: dict[str, str]
+    comparisons: list[Chart]
+    frames: list[Chart]
+    decisions: list[Chart]
+
+
+def write_report(result: Result, directory: Path) -> Path:
+    with styled():
+        sections = [_section(points) for points in cases_of(result.runs)]
+    files = csv_files(result)
+    for number, section in enumerate(sections, start=1):
+        for chart in (*section.comparisons, *section.frames, *section.decisions):
+            files[f"chart-{number}-{chart.name}.svg"] = chart.svg
+    files["report.html"] = _html(result, sections)
+    for name, text in files.items():
+        write_whole(directory / name, text)
+    # What an earlier result left behind would pass for part of this one.
+    for old in (*directory.glob("chart-[0-9]*-*.svg"), directory / "decisions.csv"):
+        if old.name not in files:
+            old.unlink(missing_ok=True)
+    return directory / "report.html"
+
+
+def _section(points: list[Point]) -> Section:
+    layout = Layout.of(points)
+    close_ups = list(layout.close_ups().items())[:MOST_CLOSE_UPS]
+    runs = [(n, subject, point.first) for n, (subject, point) in enumerate(close_ups, start=1)]
+    return Section(
+        layout,
+        limits.sentences(layout),
+        [comparisons.compare(layout, figure) for figure in FIGURES],
+        [timelines.frames(run, text, f"frames-{n}") for n, text, run in runs if run.series],
+        [
+            timelines.decisions(run, text, f"vmrm-{n}")
+            for n, text, run in runs
+            if run.vmrm_decisions
+        ],
+    )
+
+
+def _html(result: Result, sections: list[Section]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    versions = dict.fromkeys(entry for run in result.runs for entry in run.versions.items())
+    return environment.get_template("report.html.jinja").render(
+        result=result,
+        sections=sections,
+        versions=versions,
+        figures=FIGURES,
+        describe=describe,
+        setting=_setting,
+        size=format_size,
+        ms=_milliseconds,
+        limit_of=limits.limit_of,
+    )
+
+
+def _setting(layout: Layout, key: str, style: Callable[[Any], str] = "{:g}".format) -> str:
+    """A key's value in a case, or its values where it is varied."""
+    values = dict.fromkeys(point.first.settings[key] for point in layout.points)
+    return " / ".join(style(value) for value in values)
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:g}"

@@ -1,0 +1,83 @@
+"""Charts of one run over time."""
+
+from collections.abc import Callable
+from statistics import fmean
+
+from cpsim.analysis.figures import PROVENANCE
+from cpsim.analysis.schema import Run, Tick
+from cpsim.config.units import MIB
+from cpsim.report.canvas import Canvas, Chart
+from vmrm.sample import PAGES_PER_MIB
+
+# More points than this would only make the file larger.
+MOST_POINTS = 300
+
+# From the bottom up: real storage, then xstor.
+LAYERS: dict[str, tuple[str, Callable[[Tick], float]]] = {
+    "guests, storage": ("#0072b2", lambda tick: tick.resident_mib),
+    "MDC, storage": ("#009e73", lambda tick: tick.mdc_mib - tick.mdc_xstor_mib),
+    "free storage": ("#e4e4e4", lambda tick: tick.free_mib),
+    "guests, xstor": ("#8ecdf0", lambda tick: tick.xstor_mib - tick.mdc_xstor_mib),
+    "MDC, xstor": ("#96dcc3", lambda tick: tick.mdc_xstor_mib),
+}
+ACTIONS = {
+    "shrink": ("v", "#d55e00", "told to shrink"),
+    "grow": ("^", "#009e73", "allowed to grow"),
+    "resend": ("x", "#555555", "told again"),
+}
+
+
+def frames(run: Run, subject: str, name: str) -> Chart:
+    canvas = Canvas("Where the frames are", PROVENANCE[run.engine], subject)
+    ticks = [*run.series[: -1 : 1 + len(run.series) // MOST_POINTS], run.series[-1]]
+    areas = canvas.axes.stackplot(
+        [tick.time_s for tick in ticks],
+        [[max(0.0, size(tick)) for tick in ticks] for _, size in LAYERS.values()],
+        colors=[colour for colour, _ in LAYERS.values()],
+    )
+    for area, label in zip(areas, LAYERS, strict=True):
+        canvas.explain(area, label)
+    system = run.config.system
+    canvas.explain(canvas.axes.axhline(system.storage / MIB, color="black", lw=0.8), "real storage")
+    canvas.axes.set_ylim(0, 1.1 * (system.storage + system.xstor) / MIB)
+    canvas.axes.margins(x=0)
+    _mark_measuring(canvas, run)
+    return canvas.finish(name, _time_label(run), "MiB")
+
+
+def decisions(run: Run, subject: str, name: str) -> Chart:
+    canvas = Canvas("VMRM's decisions", PROVENANCE[run.engine], subject)
+    axes, made = canvas.axes, [decision for decision in run.vmrm_decisions if decision.guests]
+    defined = run.config.server_storage() / MIB
+    sizes = [[guest.size_pages / PAGES_PER_MIB for guest in each.guests] for each in made]
+    # Before the first decision no guest has a balloon, and the last one holds to the end.
+    end_s = max([run.vmrm_decisions[-1].time_s, *(tick.time_s for tick in run.series[-1:])])
+    times = [0, *(decision.time_s for decision in made), end_s]
+    steps = [[defined], *sizes]
+    steps.append(steps[-1])
+    (line,) = axes.step(times, list(map(fmean, steps)), where="post", color="#0072b2")
+    canvas.explain(line, "mean size")
+    least, most = list(map(min, steps)), list(map(max, steps))
+    if least != most:
+        band = axes.fill_between(times, least, most, step="post", color="#0072b2", alpha=0.2, lw=0)
+        canvas.explain(band, "least to most")
+    for action, (marker, colour, label) in ACTIONS.items():
+        acted = [n for n, each in enumerate(made) if any(g.action == action for g in each.guests)]
+        if acted:
+            places = [made[n].time_s for n in acted], [fmean(sizes[n]) for n in acted]
+            canvas.explain(axes.plot(*places, marker, color=colour)[0], label)
+    if floor := run.config.vmrm.floor / MIB:
+        canvas.explain(axes.axhline(floor, color="#555555", ls="--", lw=0.8), "floor")
+    axes.set_ylim(0, 1.12 * defined)
+    _mark_measuring(canvas, run)
+    return canvas.finish(name, _time_label(run), "Size that VMRM leaves a guest, MiB")
+
+
+def _mark_measuring(canvas: Canvas, run: Run) -> None:
+    if ends := [tick.time_s for tick in run.series if tick.phase == "measure"]:
+        bar = canvas.axes.axvspan(ends[-1] - run.seconds, ends[-1], 0.965, 0.99, color="#e69f00")
+        canvas.explain(bar, "measured")
+
+
+def _time_label(run: Run) -> str:
+    return f"{'Virtual seconds' if run.engine == 'model' else 'Seconds'} since CP started"

@@ -1,0 +1,107 @@
+"""Makes the runs that are not yet saved, and gathers all of them into one result."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cpsim.analysis.files import write_whole
+from cpsim.config.experiment import Experiment
+from cpsim.errors import InputError
+from cpsim.experiment import runner
+from cpsim.experiment.bench import Json
+from cpsim.sweep import workers
+from cpsim.sweep.plan import Job
+from cpsim.sweep.progress import Meter, metered
+from cpsim.sweep.store import Store, open_store, software_mark
+from cpsim.sweep.summary import summarise
+
+
+@dataclass
+class Sweep:
+    jobs: Sequence[Job]
+    engine: str
+    out: Path
+    processes: int = 1
+    scheduler: str | None = None
+    _outcomes: dict[Experiment, Json | str] = field(default_factory=dict, init=False)
+
+    def run(self, fresh: bool = False, keep_points: bool = True) -> Json:
+        """Writes result.json even when interrupted. Cases that share a point measure it once."""
+        names = {job.experiment: job.name for job in self.jobs if not job.obstacle}
+        self._check(names)
+        software = "cluster" if self.scheduler else software_mark(self.engine)
+        with open_store(self.out, self.engine, software) as store:
+            for experiment in names:
+                if fresh:
+                    store.forget(experiment)
+                elif run := store.load(experiment):
+                    self._outcomes[experiment] = run
+            try:
+                self._measure({e: n for e, n in names.items() if e not in self._outcomes}, store)
+            finally:
+                result = self._result()
+                if self._outcomes:
+                    write_whole(self.out / "result.json", runner.to_json(result) + "\n")
+            if not keep_points and not runner.failures(result):
+                store.remove()
+        return result
+
+    def _check(self, names: dict[Experiment, str]) -> None:
+        if not names:
+            first = self.jobs[0]
+            raise InputError(f"{first.name}: {first.obstacle}; use fewer servers or more storage")
+        for experiment, name in () if self.scheduler else names.items():
+            try:
+                runner.ENGINES[self.engine].check(experiment)
+            except InputError as error:
+                raise InputError(f"{name}: {error}") from None
+
+    def _measure(self, pending: dict[Experiment, str], store: Store) -> None:
+        with metered(len(pending), sum(map(self._work, pending))) as meter:
+            if self._outcomes:
+                meter.say(
+                    f"Resuming: {len(self._outcomes)} of {len(self._outcomes) + len(pending)} runs "
+                    f"are already in {self.out}. --fresh measures them again."
+                )
+            if store.outdated:
+                meter.say(
+                    f"cpsim has changed since {store.outdated} saved runs; making them again."
+                )
+            with closing(self._start(list(pending), meter)) as outcomes:
+                for experiment, outcome in outcomes:
+                    if isinstance(outcome, str):
+                        text = f"aborted: {outcome}"
+                    else:
+                        store.save(experiment, outcome)
+                        text = f"{outcome['tx_per_s']:.1f} tx/s"
+                    self._outcomes[experiment] = outcome
+                    meter.finish(self._work(experiment), f"{pending[experiment]}: {text}")
+
+    def _start(self, pending: list[Experiment], meter: Meter) -> workers.Outcomes:
+        if self.scheduler:
+            return workers.on_cluster(pending, self.engine, self.scheduler, meter.say)
+        if (count := min(self.processes, len(pending))) > 1:
+            return workers.in_processes(pending, self.engine, count)
+        say = meter.say if self.engine == "live" else lambda text: None
+        return workers.one_by_one(pending, self.engine, self.out / "logs", say)
+
+    def _work(self, experiment: Experiment) -> float:
+        """A rough cost. A live run's is mostly waiting; a modelled run's grows with its servers."""
+        servers, seconds = experiment.servers.count, experiment.run.measure
+        if self.engine == "model":
+            return servers * seconds
+        return 2 * seconds + servers * (1 + experiment.workload.files / 100)
+
+    def _result(self) -> Json:
+        result: Json = {"schema": runner.SCHEMA, "runs": [], "aborted": [], "skipped": []}
+        for job in self.jobs:
+            place = {"sweep": job.place.model_dump()}
+            outcome = self._outcomes.get(job.experiment, "the sweep was interrupted")
+            if job.obstacle:
+                result["skipped"].append({"mode": job.mode, "error": job.obstacle} | place)
+            elif isinstance(outcome, str):
+                result["aborted"].append({"mode": job.mode, "error": outcome} | place)
+            else:
+                result["runs"].append(outcome | {"mode": job.mode} | place)
+        return result | {"summary": summarise(result["runs"])}

@@ -1,0 +1,138 @@
+"""Turns modes, varied keys and repeats into the list of runs to make."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from cpsim.analysis.schema import Place, describe
+from cpsim.config.document import Document
+from cpsim.config.experiment import Experiment, load_experiment
+from cpsim.config.modes import parse_modes
+from cpsim.config.tomltext import split_key
+from cpsim.config.units import format_size
+from cpsim.config.values import Table
+from cpsim.errors import InputError
+from cpsim.system.spec import MIN_LINUX_BYTES
+
+MOST_RUNS = 2000
+SEEDS = 1 << 63
+
+
+def _valid_modes(text: str) -> str:
+    try:
+        parse_modes(text)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
+class Case(Table):
+    """One grid of runs. Its keys are spelled as the command's options are."""
+
+    title: str = ""
+    modes: Annotated[str, AfterValidator(_valid_modes)] | None = None
+    vary: tuple[str, ...] = ()
+    set: tuple[str, ...] = ()
+
+
+class CasesFile(Table):
+    cases: dict[str, Case] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Job:
+    experiment: Experiment
+    place: Place
+
+    @property
+    def mode(self) -> str:
+        return self.experiment.run.mode.name
+
+    @property
+    def name(self) -> str:
+        name = describe(self.mode, self.place)
+        return f"{name}, repeat {self.place.repeat}" if self.place.repeat > 1 else name
+
+    @property
+    def obstacle(self) -> str | None:
+        """That partitions become too small is one of the study's findings, and no mistake."""
+        share = self.experiment.server_storage()
+        if share >= MIN_LINUX_BYTES:
+            return None
+        return f"a partition of {format_size(share)} is too small to boot Linux"
+
+
+def read_cases(path: Path) -> list[Case]:
+    cases = Document.read(path).validate(CasesFile).cases
+    return [case.model_copy(update={"title": case.title or name}) for name, case in cases.items()]
+
+
+def plan(file: Path, overrides: Sequence[str], cases: Sequence[Case], repeats: int) -> list[Job]:
+    """A whole round comes before the next repeat, so that a host's drift hits all points alike."""
+    points = sum(_size(case) for case in cases)
+    if points * repeats > MOST_RUNS:
+        raise InputError(
+            f"this sweep has {points * repeats:,} runs, and the limit is {MOST_RUNS:,}; "
+            "use fewer values, modes or repeats"
+        )
+    jobs = [job for case in cases for job in _grid(file, overrides, case)]
+    return [_repeated(job, earlier) for earlier in range(repeats) for job in jobs]
+
+
+def _size(case: Case) -> int:
+    modes = 1 if case.modes is None else len(parse_modes(case.modes))
+    return modes * math.prod(len(values) for values in _axes(case.vary).values())
+
+
+def _axes(texts: Sequence[str]) -> dict[str, list[str]]:
+    axes: dict[str, list[str]] = {}
+    for text in texts:
+        name, _, listed = text.partition("=")
+        key = ".".join(split_key(name)).lower()
+        values = [value.strip() for value in listed.split(",") if value.strip()]
+        if "." not in key or not values:
+            raise InputError(f"--vary {text}: write KEY=V1,V2, as in servers.count=8,16,32")
+        if key == "run.mode":
+            raise InputError(f"--vary {text}: name modes with --modes {listed}")
+        if key in axes:
+            raise InputError(f"--vary {text}: {key} is varied twice; list all its values once")
+        axes[key] = values
+    return axes
+
+
+def _grid(file: Path, overrides: Sequence[str], case: Case) -> Iterator[Job]:
+    axes, seen = _axes(case.vary), set()
+    for values in itertools.product(*axes.values()):
+        varied = dict(zip(axes, values, strict=True))
+        experiment = _load(file, [*overrides, *case.set], varied)
+        if experiment in seen:  # 1G and 1024M are one point.
+            continue
+        seen.add(experiment)
+        for mode in [experiment.run.mode] if case.modes is None else parse_modes(case.modes):
+            yield Job(experiment.with_mode(mode), Place(case=case.title, varied=varied))
+
+
+def _load(file: Path, overrides: Sequence[str], varied: dict[str, str]) -> Experiment:
+    settings = [f"{key}={value}" for key, value in varied.items()]
+    try:
+        return load_experiment(file, [*overrides, *settings])
+    except InputError as error:
+        message = str(error)
+        for setting in settings:
+            message = message.replace(f"--set {setting}:", f"--vary {setting}:")
+        raise InputError(message) from None
+
+
+def _repeated(job: Job, earlier: int) -> Job:
+    """Each repeat has a seed of its own, or the model would give the same figures again."""
+    run = job.experiment.run
+    reseeded = run.model_copy(update={"seed": (run.seed + earlier) % SEEDS})
+    return Job(
+        job.experiment.model_copy(update={"run": reseeded}),
+        job.place.model_copy(update={"repeat": earlier + 1}),
+    )

@@ -1,0 +1,89 @@
+"""Keeps each finished run in a file of its own, so that an interrupted sweep can go on."""
+
+import fcntl
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import vmrm
+from cpsim import experiment as experiment_package
+from cpsim.analysis.files import write_whole
+from cpsim.analysis.schema import Run
+from cpsim.build import ensure_model, ensure_products
+from cpsim.config.experiment import Experiment
+from cpsim.errors import InputError
+from cpsim.experiment import runner
+from cpsim.experiment.bench import Json
+
+
+def run_name(experiment: Experiment) -> str:
+    digest = hashlib.sha256(json.dumps(experiment.resolved(), sort_keys=True).encode())
+    return f"{experiment.run.mode.name}-{experiment.servers.count}-{digest.hexdigest()[:16]}"
+
+
+def software_mark(engine: str) -> str:
+    """Changes with the programs that make a run, so that no stale run passes for a new one."""
+    folders = [*vmrm.__path__, *experiment_package.__path__]
+    sources = [path for folder in folders for path in sorted(Path(folder).glob("*.py"))]
+    digest = hashlib.sha256()
+    for path in [*sources, *_programs(engine)]:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+def _programs(engine: str) -> list[Path]:
+    if engine == "model":
+        return [ensure_model()[0]]
+    built = ensure_products()
+    return [built.qemu, built.kernel, built.root_image, built.cp, built.assist, built.load]
+
+
+class Store:
+    def __init__(self, folder: Path, engine: str, software: str) -> None:
+        self._folder = folder
+        self._engine = engine
+        self._software = software
+        self.outdated = 0
+
+    def load(self, experiment: Experiment) -> Json | None:
+        """None unless a sound run of the same software is there."""
+        try:
+            saved = json.loads(self._path(experiment).read_bytes())
+            run, software = Run.model_validate(saved["run"]), saved["software"]
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
+        if software != self._software:
+            self.outdated += 1
+            return None
+        return None if run.problems else run.fields
+
+    def save(self, experiment: Experiment, run: Json) -> None:
+        write_whole(self._path(experiment), json.dumps({"software": self._software, "run": run}))
+
+    def forget(self, experiment: Experiment) -> None:
+        self._path(experiment).unlink(missing_ok=True)
+
+    def remove(self) -> None:
+        shutil.rmtree(self._folder)
+
+    def _path(self, experiment: Experiment) -> Path:
+        return self._folder / f"{self._engine}-{run_name(experiment)}.json"
+
+
+@contextmanager
+def open_store(out: Path, engine: str, software: str) -> Iterator[Store]:
+    runner.check_writable(out)
+    folder = out / "points"
+    folder.mkdir(exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"another sweep is writing to {out}; wait for it, or name another --out"
+            ) from None
+        yield Store(folder, engine, software)

@@ -1,0 +1,67 @@
+"""A sweep's points with their confidence intervals, as JSON and as text."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from cpsim.analysis import figures
+from cpsim.analysis.figures import FIGURES, PROVENANCE, Point, cases_of, points_of
+from cpsim.analysis.schema import Result, Run, describe
+from cpsim.experiment.bench import Json
+
+WIDTH = 120
+COLUMNS = {
+    "tx/s": figures.RATE,
+    "CPU %": figures.PROCESSOR,
+    "paging MiB": figures.PAGING_SPACE,
+    "p99 ms": figures.TAIL,
+}
+
+
+def summarise(runs: Sequence[Json]) -> list[Json]:
+    return [_entry(point) for point in points_of(map(Run.model_validate, runs))]
+
+
+def _entry(point: Point) -> Json:
+    place = point.first.sweep
+    entry: Json = {"case": place.case, "mode": point.first.mode, "varied": place.varied}
+    entry["repeats"] = len(point.runs)
+    for figure in FIGURES:
+        mean = point.mean(figure.of)
+        entry[figure.key] = {"mean": mean.value, "ci95": mean.margin} if mean else None
+    return entry
+
+
+def render(result: Result) -> str:
+    console = Console(width=WIDTH, markup=False, emoji=False, highlight=False, color_system=None)
+    with console.capture() as captured:
+        for points in cases_of(result.runs):
+            first = points[0].first
+            console.print(f"\n{first.sweep.case or 'Sweep'} ({PROVENANCE[first.engine]})")
+            console.print(_table(points))
+    lines = [line.rstrip() for line in captured.get().splitlines()]
+    return "\n".join([*lines, *dict.fromkeys(_remarks(result))])
+
+
+def _table(points: list[Point]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table.add_column("mode", overflow="fold")
+    for heading in (*points[0].first.sweep.varied, *COLUMNS):
+        table.add_column(heading, justify="right", overflow="fold")
+    modes = [point.first.mode for point in points]
+    for point in sorted(points, key=lambda point: modes.index(point.first.mode)):
+        values = point.first.sweep.varied.values()
+        table.add_row(point.first.mode, *values, *map(point.cell, COLUMNS.values()))
+    return table
+
+
+def _remarks(result: Result) -> Iterator[str]:
+    yield ""
+    if any(run.sweep.repeat > 1 for run in result.runs):
+        yield "Figures are means of the repeats, with 95% confidence intervals."
+    for lost in result.skipped:
+        yield f"Skipped, {describe(lost.mode, lost.sweep)}: {lost.error}."
+    for run in result.runs:
+        yield from (f"Note, {describe(run.mode, run.sweep)}: {text}." for text in run.warnings)
