@@ -1,5 +1,6 @@
 //! The JSON document that CP starts from.
 
+use crate::ModelDefinition;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -21,6 +22,9 @@ pub struct Definition {
     pub inject: Option<Injection>,
     pub devices: DeviceModel,
     pub users: Vec<UserDefinition>,
+    /// Only for the model engine.
+    #[serde(default)]
+    pub model: Option<ModelDefinition>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -72,6 +76,7 @@ pub struct UserDefinition {
     /// Log on when CP starts.
     pub autolog: bool,
     /// The process that CP starts at logon: QEMU for a guest, any program for a service.
+    /// A modelled guest has its kernel parameters here.
     pub argv: Vec<String>,
     /// Receives that process's output, and command responses that the user did not collect.
     pub log: PathBuf,

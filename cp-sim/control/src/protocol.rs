@@ -1,6 +1,6 @@
 //! The control socket: one JSON object a line, and one reply to each request, in order.
 
-use crate::Sample;
+use crate::{Sample, Tally, WorkloadRequest};
 use serde::{Deserialize, Serialize};
 
 /// The issuer of commands that come from the host. It has every privilege class.
@@ -25,6 +25,8 @@ pub enum Request {
     },
     /// Turn modelled disk service time on or off.
     DiskDelay { on: bool },
+    /// Only the model engine has clients of its own.
+    Workload(WorkloadRequest),
     /// End every user, then CP.
     Shutdown,
 }
@@ -34,6 +36,8 @@ pub enum Request {
 pub enum Reply {
     Command(Response),
     Sample(Box<Sample>),
+    Tallies { tallies: Vec<Tally> },
+    Balloon { pages: Option<u64> },
     Done {},
     Refused { error: String },
 }

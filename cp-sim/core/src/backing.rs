@@ -25,6 +25,16 @@ pub enum Cause {
     PageIn,
 }
 
+impl Cause {
+    /// As a trace shows it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Steal => "STEAL",
+            Self::PageIn => "PAGEIN",
+        }
+    }
+}
+
 /// A page is busy while any of these reads or writes its frame.
 pub trait Backing {
     /// The frames leave the host, and read as zeros from then on.

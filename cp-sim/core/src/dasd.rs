@@ -13,6 +13,7 @@ pub(crate) struct Dasd {
     pub volumes: Volumes,
     pub block_pages: usize,
     blocks: u64,
+    used_blocks: u64,
     /// Block `n` is number `n / volumes` on volume `n % volumes`.
     in_use: Vec<Slots>,
     /// The page in each slot of each block that has ever been used.
@@ -30,6 +31,7 @@ impl Dasd {
             in_use: (0..model.paging_volumes)
                 .map(|_| Slots::default())
                 .collect(),
+            used_blocks: 0,
             contents: Vec::new(),
             reads: HashMap::new(),
             high_pages: 0,
@@ -42,7 +44,7 @@ impl Dasd {
 
     /// A block counts in full until its last page has gone.
     pub fn used_pages(&self) -> u64 {
-        self.in_use.iter().map(Slots::used).sum::<u64>() * self.block_pages as u64
+        self.used_blocks * self.block_pages as u64
     }
 
     /// Of the volumes with room, the one that can write first.
@@ -61,6 +63,7 @@ impl Dasd {
             self.contents.resize(start + self.block_pages, EMPTY);
         }
         self.contents[start..][..pages.len()].copy_from_slice(pages);
+        self.used_blocks += 1;
         self.high_pages = self.high_pages.max(self.used_pages());
         block
     }
@@ -79,6 +82,7 @@ impl Dasd {
         if slots.iter().all(|&slot| slot == EMPTY) {
             let count = self.volumes.count();
             self.in_use[(block.0 % count) as usize].give_back(block.0 / count);
+            self.used_blocks -= 1;
             self.reads.remove(&block);
         }
     }

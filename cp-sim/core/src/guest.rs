@@ -38,6 +38,21 @@ pub struct GuestStorage {
     pub pause: fn(),
 }
 
+pub(crate) fn touched(word: PageWord, store: bool, epoch: u64) -> PageWord {
+    match (word.usage(), word.content()) {
+        (_, Content::Resident) | (Usage::Stable, Content::Zero) => word
+            .with_content(Content::Resident)
+            .with_changed(word.changed() || store)
+            .with_released(false)
+            .referenced_in(epoch),
+        _ => word,
+    }
+}
+
+pub(crate) fn released(word: PageWord, mark: bool) -> PageWord {
+    word.with(Usage::Stable, Content::Zero).with_released(mark)
+}
+
 impl GuestStorage {
     #[inline]
     fn update(&self, page: Page, next: impl Fn(PageWord) -> PageWord) -> Change {
@@ -53,23 +68,21 @@ impl GuestStorage {
     pub fn touch(&self, page: Page, store: bool) -> Touch {
         let epoch = self.pool.epoch();
         self.table.note_reference(epoch);
-        let Change { old, new } = self.update(page, |word| match (word.usage(), word.content()) {
-            (_, Content::Resident) | (Usage::Stable, Content::Zero) => word
-                .with_content(Content::Resident)
-                .with_changed(word.changed() || store)
-                .with_released(false)
-                .referenced_in(epoch),
-            _ => word,
-        });
+        let change = self.update(page, |word| touched(word, store, epoch));
+        self.conclude_touch(change, 1)
+    }
+
+    /// Accounts for the frames that touching this many pages took.
+    pub(crate) fn conclude_touch(&self, Change { old, new }: Change, pages: Page) -> Touch {
         let changed = new.changed();
         match (old.usage(), old.content()) {
             (_, Content::Preserved) => Touch::Preserved {
                 on_dasd: old.on_dasd(),
             },
             (Usage::Stable, Content::Zero) => {
-                self.pool.add_free(-1);
-                self.table.add_resident(1);
-                self.table.count(Event::FirstTouch);
+                self.pool.add_free(-i64::from(pages));
+                self.table.add_resident(pages.into());
+                self.table.count_many(Event::FirstTouch, pages);
                 Touch::Filled { changed }
             }
             (Usage::Unused, Content::Zero) => Touch::Unused,
@@ -103,10 +116,9 @@ impl GuestStorage {
     }
 
     fn zero(&self, page: Page, cpus_stopped: bool, mark: bool, erase: impl FnOnce()) -> Release {
-        let released = |word: PageWord| word.with(Usage::Stable, Content::Zero).with_released(mark);
         let Change { old, mut new } = self.update(page, |word| {
             if !word.is_resident() {
-                released(word)
+                released(word, mark)
             } else if word.pins() > 0 {
                 word.with(Usage::Stable, Content::Resident)
             } else if cpus_stopped || self.table.may_steal(word) {
@@ -117,7 +129,7 @@ impl GuestStorage {
         });
         if new.content() == Content::Busy {
             erase();
-            new = released(old);
+            new = released(old, mark);
             self.table.publish(page, new);
             self.table.add_resident(-1);
             self.pool.add_free(1);

@@ -13,6 +13,7 @@ mod mdc;
 mod page;
 mod pool;
 mod real;
+mod runs;
 mod slots;
 mod table;
 mod victims;
@@ -24,7 +25,7 @@ pub use guest::{Change, GuestStorage, Release, Touch};
 pub use mdc::{TRACK_PAGES, TrackKey};
 pub use page::{Content, EssaOp, PageWord, Usage};
 pub use pool::{Cells, FramePool, RESERVE_FRAMES, private_cells};
-pub use real::{Config, PageIn, Progress, RealStorage};
+pub use real::{Config, DiskRead, Movement, PageIn, Progress, RealStorage, tracks_of};
 pub use table::{Event, PageTable};
 pub use volumes::Micros;
 

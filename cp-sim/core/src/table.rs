@@ -14,6 +14,8 @@ const GROUP_PAGES: Page = 512;
 const PURGED: usize = 0;
 const LAST_REFERENCE: usize = 1;
 const RESIDENT: usize = 2;
+/// Every hint that any group has.
+const ALL_HINTS: usize = 3;
 const EVENTS: usize = 8;
 const HEADER_CELLS: usize = 16;
 
@@ -37,17 +39,38 @@ pub(crate) enum Hint {
     Volatile = 2,
     /// A page whose saved copy the guest has given up.
     Dropped = 4,
+    Stable = 8,
 }
 
 impl Hint {
+    pub(crate) fn of_class(class: Usage) -> Self {
+        match class {
+            Usage::Unused => Self::Unused,
+            Usage::Volatile => Self::Volatile,
+            _ => Self::Stable,
+        }
+    }
+
     fn after(old: PageWord, new: PageWord) -> Option<Self> {
         match (old.content(), new.content(), new.steal_class()) {
             (Content::Preserved, Content::Zero, _) => Some(Self::Dropped),
-            (_, Content::Resident, Usage::Unused) => Some(Self::Unused),
-            (_, Content::Resident, Usage::Volatile) => Some(Self::Volatile),
+            (_, Content::Resident, class) => Some(Self::of_class(class)),
             _ => None,
         }
     }
+}
+
+/// How many of the words, from the first on, have this value. It tests eight at a time.
+fn count_leading(words: &[AtomicU64], value: u64) -> usize {
+    let difference = |word: &AtomicU64| word.load(SeqCst) ^ value;
+    let all_same =
+        |chunk: &&[AtomicU64; 8]| chunk.iter().fold(0, |bits, word| bits | difference(word)) == 0;
+    let skipped = 8 * words.as_chunks().0.iter().take_while(all_same).count();
+    skipped
+        + words[skipped..]
+            .iter()
+            .take_while(|word| difference(word) == 0)
+            .count()
 }
 
 /// The cells hold a header, then one set of hints for each group, then one word for each page.
@@ -101,6 +124,21 @@ impl PageTable {
         )
     }
 
+    /// Like `scan`, but neighbours with the same word come together. Most have one.
+    pub(crate) fn scan_runs(
+        &self,
+        mut rest: Range<Page>,
+    ) -> impl Iterator<Item = (Range<Page>, PageWord)> {
+        let words = &self.words()[..rest.end as usize];
+        std::iter::from_fn(move || {
+            let (first, others) = words[rest.start as usize..].split_first()?;
+            let stored = first.load(SeqCst);
+            let run = rest.start..rest.start + 1 + count_leading(others, stored) as Page;
+            rest.start = run.end;
+            Some((run, PageWord::from_stored(stored)))
+        })
+    }
+
     /// False if someone else changed the word first.
     pub(crate) fn replace(&self, page: Page, old: PageWord, new: PageWord) -> bool {
         let word = &self.words()[page as usize];
@@ -111,12 +149,39 @@ impl PageTable {
             return false;
         }
         if let Some(hint) = Hint::after(old, new) {
-            let hints = &self.hints()[(page / GROUP_PAGES) as usize];
-            if hints.load(SeqCst) & hint as u64 == 0 {
-                hints.fetch_or(hint as u64, SeqCst);
-            }
+            self.add_hint(page / GROUP_PAGES, hint);
         }
         true
+    }
+
+    fn add_hint(&self, group: Page, hint: Hint) {
+        let cells = self.cells();
+        let hints = &cells[HEADER_CELLS + group as usize];
+        if hints.load(SeqCst) & hint as u64 == 0 {
+            hints.fetch_or(hint as u64, SeqCst);
+            cells[ALL_HINTS].fetch_or(hint as u64, SeqCst);
+        }
+    }
+
+    /// Changes the first page and those after it with the same word, and returns which they are.
+    pub(crate) fn update_run(
+        &self,
+        pages: Range<Page>,
+        next: impl Fn(PageWord) -> PageWord,
+    ) -> (Range<Page>, Change) {
+        let (run, old) = self.scan_runs(pages).next().expect("there is a first page");
+        let new = next(old);
+        if new != old {
+            let words = &self.words()[run.start as usize..run.end as usize];
+            words
+                .iter()
+                .for_each(|word| word.store(new.stored(), Relaxed));
+            if let Some(hint) = Hint::after(old, new) {
+                (run.start / GROUP_PAGES..run.end.div_ceil(GROUP_PAGES))
+                    .for_each(|group| self.add_hint(group, hint));
+            }
+        }
+        (run, Change { old, new })
     }
 
     /// Changes a word, unless it is busy.
@@ -138,20 +203,32 @@ impl PageTable {
     /// ESSA, unless the page is busy.
     pub fn try_essa(&self, page: Page, op: EssaOp) -> Option<Change> {
         let change = self.try_update(page, |word| word.after_essa(op))?;
-        self.count(Event::Essa);
-        if op == EssaOp::SetStableIfResident && change.old.is_discarded() {
-            self.count(Event::DiscardFound);
-        }
+        self.count_essa(op, change, 1);
         Some(change)
+    }
+
+    pub(crate) fn count_essa(&self, op: EssaOp, change: Change, pages: Page) {
+        self.count_many(Event::Essa, pages);
+        if op == EssaOp::SetStableIfResident && change.old.is_discarded() {
+            self.count_many(Event::DiscardFound, pages);
+        }
     }
 
     /// Ends a busy spell. Only whoever made the page busy may call this.
     pub(crate) fn publish(&self, page: Page, word: PageWord) {
         self.words()[page as usize].store(word.stored(), SeqCst);
+        if let Some(hint) = Hint::after(word, word) {
+            self.add_hint(page / GROUP_PAGES, hint);
+        }
     }
 
     /// Visits each group that has the hint. The visitor says whether the hint still holds.
     pub(crate) fn visit_hinted(&self, hint: Hint, mut visit: impl FnMut(Range<Page>) -> bool) {
+        let all_hints = &self.cells()[ALL_HINTS];
+        if all_hints.load(SeqCst) & hint as u64 == 0 {
+            return;
+        }
+        all_hints.fetch_and(!(hint as u64), SeqCst);
         for (group, hints) in (0..).zip(self.hints()) {
             if hints.load(SeqCst) & hint as u64 == 0 {
                 continue;
@@ -160,7 +237,7 @@ impl PageTable {
             hints.fetch_and(!(hint as u64), SeqCst);
             let first: Page = group * GROUP_PAGES;
             if visit(first..self.pages.min(first.saturating_add(GROUP_PAGES))) {
-                hints.fetch_or(hint as u64, SeqCst);
+                self.add_hint(group, hint);
             }
         }
     }
@@ -200,7 +277,11 @@ impl PageTable {
     }
 
     pub fn count(&self, event: Event) {
-        self.cells()[EVENTS + event as usize].fetch_add(1, Relaxed);
+        self.count_many(event, 1);
+    }
+
+    pub(crate) fn count_many(&self, event: Event, times: u32) {
+        self.cells()[EVENTS + event as usize].fetch_add(times.into(), Relaxed);
     }
 
     pub fn counters(&self) -> Counters {
@@ -222,7 +303,8 @@ impl PageTable {
     pub fn census(&self, working_epoch: u64) -> Census {
         use {Content::*, Usage::*};
         let mut census = Census::default();
-        for (_, word) in self.scan(0..self.pages) {
+        for (run, word) in self.scan_runs(0..self.pages) {
+            let pages = u64::from(run.end - run.start);
             *match (word.usage(), word.content()) {
                 (Stable, Preserved) => &mut census.stable_preserved,
                 (Stable, Zero) => &mut census.stable_zero,
@@ -232,11 +314,11 @@ impl PageTable {
                 (PotentiallyVolatile, _) => &mut census.potentially_volatile,
                 (Volatile, Zero) => &mut census.discarded,
                 (Volatile, _) => &mut census.volatile_resident,
-            } += 1;
-            census.released += u64::from(word.released());
-            census.pinned += u64::from(word.pins() > 0);
+            } += pages;
+            census.released += pages * u64::from(word.released());
+            census.pinned += pages * u64::from(word.pins() > 0);
             census.working_set +=
-                u64::from(word.is_resident() && word.referenced() >= working_epoch);
+                pages * u64::from(word.is_resident() && word.referenced() >= working_epoch);
         }
         census
     }

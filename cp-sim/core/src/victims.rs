@@ -6,7 +6,6 @@
 use crate::table::Hint;
 use crate::{GuestId, Page, PageTable, PageWord, Usage};
 use std::cmp::Reverse;
-use std::ops::Range;
 
 /// The order of the fields keeps pages that were used together next to each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,10 +15,39 @@ pub(crate) struct Victim {
     pub page: Page,
 }
 
+/// Neighbouring victims of one age.
+#[derive(Clone, Copy)]
+struct Run {
+    first: Victim,
+    pages: Page,
+}
+
+/// Drops all but the oldest `size` pages, of which there must be as many. Returns the newest age.
+fn keep_oldest(batch: &mut Vec<Run>, size: usize) -> u64 {
+    let (mut undecided, mut wanted) = (0..batch.len(), size);
+    loop {
+        let middle = undecided.len() / 2;
+        let index = undecided.start + middle;
+        let (older, run, _) =
+            batch[undecided.clone()].select_nth_unstable_by_key(middle, |run| run.first);
+        let older_pages: usize = older.iter().map(|run| run.pages as usize).sum();
+        if wanted <= older_pages {
+            undecided.end = index;
+        } else if wanted > older_pages + run.pages as usize {
+            wanted -= older_pages + run.pages as usize;
+            undecided.start = index + 1;
+        } else {
+            run.pages = (wanted - older_pages) as Page;
+            batch.truncate(index + 1);
+            return batch[index].first.referenced;
+        }
+    }
+}
+
 pub(crate) struct Victims {
     pub class: Usage,
     /// The oldest is last.
-    batch: Vec<Victim>,
+    batch: Vec<Run>,
 }
 
 impl Victims {
@@ -31,15 +59,19 @@ impl Victims {
     }
 
     pub fn peek(&self) -> Option<Victim> {
-        self.batch.last().copied()
+        self.batch.last().map(|run| run.first)
     }
 
     pub fn pop(&mut self) {
-        self.batch.pop();
+        if let Some(run) = self.batch.last_mut() {
+            run.first.page += 1;
+            run.pages -= 1;
+        }
+        self.batch.pop_if(|run| run.pages == 0);
     }
 
     pub fn forget(&mut self, guest: GuestId) {
-        self.batch.retain(|victim| victim.guest != guest);
+        self.batch.retain(|run| run.first.guest != guest);
     }
 
     pub fn still_holds(&self, victim: Victim, table: &PageTable, word: PageWord) -> bool {
@@ -54,36 +86,36 @@ impl Victims {
         size: usize,
     ) {
         self.batch.clear();
-        let mut newest_wanted = u64::MAX;
+        let (class, mut gathered, mut newest_wanted) = (self.class, 0, u64::MAX);
         for (guest, table) in tables {
-            let class = self.class;
-            let mut gather = |pages: Range<Page>| {
+            table.visit_hinted(Hint::of_class(class), |group| {
                 let mut any = false;
-                for (page, word) in table.scan(pages) {
-                    if word.is_resident() && word.steal_class() == class {
-                        any = true;
-                        if word.referenced() <= newest_wanted && table.may_steal(word) {
-                            self.batch.push(Victim {
-                                referenced: word.referenced(),
-                                guest,
-                                page,
-                            });
-                        }
-                        if self.batch.len() >= 2 * size {
-                            newest_wanted = self.batch.select_nth_unstable(size).1.referenced;
-                            self.batch.truncate(size);
-                        }
+                let in_class = |word: PageWord| word.is_resident() && word.steal_class() == class;
+                for (run, word) in table.scan_runs(group).filter(|(_, word)| in_class(*word)) {
+                    any = true;
+                    let referenced = word.referenced();
+                    if referenced <= newest_wanted && table.may_steal(word) {
+                        let first = Victim {
+                            referenced,
+                            guest,
+                            page: run.start,
+                        };
+                        self.batch.push(Run {
+                            first,
+                            pages: run.end - run.start,
+                        });
+                        gathered += run.len();
                     }
                 }
+                if gathered >= 2 * size {
+                    (newest_wanted, gathered) = (keep_oldest(&mut self.batch, size), size);
+                }
                 any
-            };
-            match class {
-                Usage::Unused => table.visit_hinted(Hint::Unused, gather),
-                Usage::Volatile => table.visit_hinted(Hint::Volatile, gather),
-                _ => _ = gather(0..table.pages()),
-            }
+            });
         }
-        self.batch.sort_unstable_by_key(|victim| Reverse(*victim));
-        self.batch.drain(..self.batch.len().saturating_sub(size));
+        if gathered > size {
+            keep_oldest(&mut self.batch, size);
+        }
+        self.batch.sort_unstable_by_key(|run| Reverse(run.first));
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::slots::Slots;
 use crate::{GuestId, Page, XstorSlot};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 #[derive(Clone, Copy)]
 struct Arrival {
@@ -16,6 +16,8 @@ struct Arrival {
 struct Queue {
     arrivals: VecDeque<Arrival>,
     live: usize,
+    /// Its key in `by_age`.
+    referenced: u64,
 }
 
 #[derive(Default)]
@@ -23,6 +25,8 @@ pub(crate) struct Xstor {
     slots: Slots,
     generations: Vec<u32>,
     queues: BTreeMap<GuestId, Queue>,
+    /// For each queue, an epoch no later than the last reference to its earliest page.
+    by_age: BTreeSet<(u64, GuestId)>,
 }
 
 impl Xstor {
@@ -47,6 +51,9 @@ impl Xstor {
             generation,
         });
         queue.live += 1;
+        if queue.live == 1 {
+            self.by_age.insert((0, guest));
+        }
         slot
     }
 
@@ -61,7 +68,13 @@ impl Xstor {
             .get_mut(&guest)
             .expect("a slot in use is in a queue");
         queue.live -= 1;
+        if queue.arrivals[0].slot == slot && queue.referenced > 0 {
+            self.by_age
+                .remove(&(std::mem::take(&mut queue.referenced), guest));
+            self.by_age.insert((0, guest));
+        }
         if queue.live == 0 {
+            self.by_age.remove(&(0, guest));
             self.queues.remove(&guest);
         } else if queue.arrivals.len() > 2 * queue.live {
             queue.arrivals.retain(is_live);
@@ -72,11 +85,18 @@ impl Xstor {
         }
     }
 
-    /// Each guest's earliest page.
-    pub fn heads(&self) -> impl Iterator<Item = (GuestId, Page)> {
-        self.queues
-            .iter()
-            .map(|(guest, queue)| (*guest, queue.arrivals[0].page))
+    /// Of each guest's earliest page, the least recently used: its epoch, and whose it is.
+    pub fn oldest(&mut self, referenced: impl Fn(GuestId, Page) -> u64) -> Option<(u64, GuestId)> {
+        loop {
+            let &(bound, guest) = self.by_age.first()?;
+            let queue = self.queues.get_mut(&guest)?;
+            queue.referenced = referenced(guest, queue.arrivals[0].page);
+            if queue.referenced == bound {
+                return Some((bound, guest));
+            }
+            self.by_age.pop_first();
+            self.by_age.insert((queue.referenced, guest));
+        }
     }
 
     pub fn earliest(&self, guest: GuestId) -> impl Iterator<Item = (Page, XstorSlot)> {

@@ -1,16 +1,16 @@
 //! Where the live engine keeps bytes: guests' memory files, two arenas, and the paging file.
 
 use crate::arena::{Arena, aligned_memory};
-use crate::definition::{MAX_BLOCK_PAGES, host_memory_pages};
 use crate::direct::DirectFile;
+use crate::live::host_memory_pages;
 use anyhow::Context;
-use cp_control::{Definition, Trace, Transition};
+use cp_control::Definition;
 use cp_core::{
-    Backing, Block, Cause, Change, GuestId, PAGE_BYTES, Page, PageWord, TRACK_PAGES, TrackSlot,
-    XstorSlot,
+    Backing, Block, Cause, Change, GuestId, PAGE_BYTES, Page, TRACK_PAGES, TrackSlot, XstorSlot,
 };
+use cp_nucleus::{MAX_BLOCK_PAGES, Recorder};
 use memmap2::MmapMut;
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -18,24 +18,6 @@ use std::os::unix::fs::FileExt;
 use std::time::Instant;
 
 pub const TRACK_BYTES: usize = TRACK_PAGES as usize * PAGE_BYTES;
-const MAX_TRANSITIONS: usize = 1000;
-
-/// The latest transitions of the pages that are being traced.
-#[derive(Default)]
-pub struct Recorder {
-    pub pages: Range<Page>,
-    transitions: VecDeque<Transition>,
-    lost: u64,
-}
-
-impl Recorder {
-    pub fn take(&mut self) -> Trace {
-        Trace {
-            transitions: self.transitions.drain(..).collect(),
-            lost: std::mem::take(&mut self.lost),
-        }
-    }
-}
 
 pub struct GuestMemory {
     pub file: File,
@@ -76,23 +58,11 @@ impl HostBacking {
     }
 
     /// The states are in the form of ESSA's result.
-    pub fn record(&mut self, id: GuestId, page: Page, (from, to): (u8, u8), cause: &'static str) {
+    pub fn record(&mut self, id: GuestId, page: Page, states: (u8, u8), cause: &'static str) {
         let started = self.started;
-        let recorder = &mut self.guest(id).recorder;
-        if !recorder.pages.contains(&page) || from == to {
-            return;
-        }
-        if recorder.transitions.len() == MAX_TRANSITIONS {
-            recorder.transitions.pop_front();
-            recorder.lost += 1;
-        }
-        recorder.transitions.push_back(Transition {
-            time_s: started.elapsed().as_secs_f64(),
-            page: page.into(),
-            from: PageWord::name_of(from),
-            to: PageWord::name_of(to),
-            cause,
-        });
+        self.guest(id)
+            .recorder
+            .record(page, states, cause, || started.elapsed().as_secs_f64());
     }
 
     fn block_offset(&self, block: Block) -> u64 {
@@ -161,16 +131,11 @@ impl Backing for HostBacking {
     }
 
     fn observe(&mut self, guest: GuestId, page: Page, change: Change, cause: Cause) {
-        let cause = if cause == Cause::Steal {
-            "STEAL"
-        } else {
-            "PAGEIN"
-        };
         self.record(
             guest,
             page,
             (change.old.essa_result(), change.new.essa_result()),
-            cause,
+            cause.name(),
         );
     }
 }

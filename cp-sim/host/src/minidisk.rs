@@ -8,7 +8,7 @@ use crate::backing::{HostBacking, TRACK_BYTES};
 use crate::direct::DirectFile;
 use anyhow::{Context, ensure};
 use cp_control::DiskDefinition;
-use cp_core::{GuestId, Micros, PAGE_BYTES, RealStorage, TrackKey};
+use cp_core::{DiskRead, GuestId, Micros, Movement, RealStorage, TrackKey, tracks_of};
 use cp_link::{DiskOperation, DiskRequest, Extent};
 use memmap2::MmapMut;
 use rustix::io::Errno;
@@ -19,7 +19,6 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::rc::{Rc, Weak};
 
 const TRACK: u64 = TRACK_BYTES as u64;
-const PAGE: u64 = PAGE_BYTES as u64;
 /// A longer request is done in parts, each within one aligned window of this size.
 const WINDOW: u64 = 32 * TRACK;
 
@@ -127,20 +126,10 @@ fn in_window(bytes: &Range<u64>) -> Range<usize> {
     start..start + (bytes.end - bytes.start) as usize
 }
 
-fn tracks_of(bytes: &Range<u64>) -> Range<u64> {
-    bytes.start / TRACK..bytes.end.div_ceil(TRACK)
-}
-
-fn bytes_of(tracks: Range<u64>) -> Range<u64> {
-    tracks.start * TRACK..tracks.end * TRACK
-}
-
-fn overlap(bytes: &Range<u64>, track: u64) -> Range<u64> {
-    bytes.start.max(track * TRACK)..bytes.end.min((track + 1) * TRACK)
-}
-
-fn pages_in(bytes: &Range<u64>) -> u64 {
-    (bytes.end - bytes.start).div_ceil(PAGE)
+/// Where bytes of the file lie in their track.
+fn in_track(bytes: &Range<u64>) -> Range<usize> {
+    let start = (bytes.start % TRACK) as usize;
+    start..start + in_window(bytes).len()
 }
 
 /// Pairs the bytes with guest addresses, using up extents from the end of the list.
@@ -165,6 +154,18 @@ fn copy_extents(
     Ok(())
 }
 
+impl Minidisk {
+    fn read(&self, bytes: &Range<u64>, buffer: &mut [u8]) -> io::Result<()> {
+        let read = self.file.read(buffer, bytes.start)?;
+        let disk_end = self.definition.offset_bytes + self.definition.size_bytes;
+        if bytes.start + (read as u64) < bytes.end.min(disk_end) {
+            return Err(io::Error::other("the image has been cut short"));
+        }
+        buffer[read..].fill(0);
+        Ok(())
+    }
+}
+
 impl Transfer<'_> {
     fn key(&self, track: u64) -> TrackKey {
         TrackKey {
@@ -173,83 +174,39 @@ impl Transfer<'_> {
         }
     }
 
-    fn start_io(&mut self, bytes: &Range<u64>) -> Micros {
-        self.storage
-            .start_disk_io(self.key(bytes.start / TRACK), pages_in(bytes), self.now)
-    }
-
     fn read(
         &mut self,
         part: Range<u64>,
         window: &mut [u8],
         to: &mut Vec<Extent>,
     ) -> io::Result<Micros> {
-        let done_at = if self.disk.definition.cached && self.storage.is_caching() {
-            self.read_through_cache(&part, window)?
-        } else {
-            self.read_file(
-                &(part.start / PAGE * PAGE..part.end.next_multiple_of(PAGE)),
-                window,
-            )?
+        let disk = self.disk;
+        let read = DiskRead {
+            guest: self.guest,
+            image: *disk.image,
+            bytes: part.clone(),
+            cached: disk.definition.cached,
         };
+        let done_at = self
+            .storage
+            .read_disk(&read, self.now, |backing, movement| {
+                match movement {
+                    Movement::FromImage(bytes) => {
+                        disk.read(&bytes, &mut window[in_window(&bytes)])?
+                    }
+                    Movement::FromCache(slot, bytes) => window[in_window(&bytes)]
+                        .copy_from_slice(&backing.tracks.slot(slot.0)[in_track(&bytes)]),
+                    Movement::ToCache(slot, bytes) => backing
+                        .tracks
+                        .slot(slot.0)
+                        .copy_from_slice(&window[in_window(&bytes)]),
+                }
+                Ok(())
+            })?;
         let memory = &self.storage.backing.guest(self.guest).file;
         copy_extents(to, &mut window[in_window(&part)], |bytes, at| {
             memory.write_all_at(bytes, at)
         })?;
-        Ok(done_at)
-    }
-
-    fn read_file(&mut self, bytes: &Range<u64>, window: &mut [u8]) -> io::Result<Micros> {
-        let buffer = &mut window[in_window(bytes)];
-        let read = self.disk.file.read(buffer, bytes.start)?;
-        let definition = &self.disk.definition;
-        if bytes.start + (read as u64)
-            < bytes
-                .end
-                .min(definition.offset_bytes + definition.size_bytes)
-        {
-            return Err(io::Error::other("the image has been cut short"));
-        }
-        buffer[read..].fill(0);
-        Ok(self.start_io(bytes))
-    }
-
-    fn read_through_cache(&mut self, part: &Range<u64>, window: &mut [u8]) -> io::Result<Micros> {
-        let mut done_at = self.now;
-        let mut missing = Vec::new();
-        for track in tracks_of(part) {
-            let wanted = overlap(part, track);
-            let found = self.storage.find_track(self.key(track));
-            let counters = self.storage.counters_mut(self.guest);
-            let Some((slot, ready_at)) = found else {
-                counters.mdc_misses += pages_in(&wanted);
-                missing.push(track);
-                continue;
-            };
-            counters.mdc_hits += pages_in(&wanted);
-            let cached =
-                &self.storage.backing.tracks.slot(slot.0)[(wanted.start % TRACK) as usize..];
-            let buffer = &mut window[in_window(&wanted)];
-            buffer.copy_from_slice(&cached[..buffer.len()]);
-            done_at = done_at.max(ready_at);
-        }
-        for run in missing.chunk_by(|track, next| track + 1 == *next) {
-            let ready_at = self.read_file(&bytes_of(run[0]..run[0] + run.len() as u64), window)?;
-            done_at = done_at.max(ready_at);
-            for &track in run {
-                if let Some(slot) = self
-                    .storage
-                    .admit_track(self.key(track), ready_at, self.now)
-                {
-                    let read = &window[in_window(&bytes_of(track..track + 1))];
-                    self.storage
-                        .backing
-                        .tracks
-                        .slot(slot.0)
-                        .copy_from_slice(read);
-                }
-            }
-        }
         Ok(done_at)
     }
 
@@ -265,16 +222,18 @@ impl Transfer<'_> {
             memory.read_exact_at(bytes, at)
         })?;
         let written = self.disk.file.write(&window[in_window(&part)], part.start);
-        for track in tracks_of(&part) {
+        for (track, changed) in tracks_of(part.clone()) {
             if written.is_err() {
                 self.storage.forget_track(self.key(track));
             } else if let Some(slot) = self.storage.cached_copy(self.key(track)) {
-                let changed = overlap(&part, track);
                 let bytes = &window[in_window(&changed)];
                 let cached = self.storage.backing.tracks.slot(slot.0);
-                cached[(changed.start % TRACK) as usize..][..bytes.len()].copy_from_slice(bytes);
+                cached[in_track(&changed)].copy_from_slice(bytes);
             }
         }
-        written.map(|()| self.start_io(&part))
+        written.map(|()| {
+            self.storage
+                .start_transfer(*self.disk.image, &part, self.now)
+        })
     }
 }

@@ -77,7 +77,7 @@ pub struct Extent {
     pub length: u64,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub enum ToGuest {
     Purge,
     PageArrived(PageNotice),

@@ -139,6 +139,16 @@ impl GuestArea {
         })
     }
 
+    /// For a guest that lives in CP's own process.
+    pub fn private(pages: Page) -> io::Result<Self> {
+        let zeros = |bytes| MmapOptions::new().len(bytes).map_anon().map(MmapRaw::from);
+        let cells = MappedCells(zeros(PageTable::cells_for(pages) * size_of::<u64>())?);
+        Ok(Self {
+            flags: zeros(size_of::<Flags>())?,
+            table: PageTable::new(Arc::new(cells), pages),
+        })
+    }
+
     pub fn flags(&self) -> &Flags {
         // SAFETY: the mapping is page-aligned, large enough and lives as long as `self`. `Flags`
         // holds only atomics, for which zeros are valid, and both processes use this one type.

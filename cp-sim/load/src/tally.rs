@@ -1,7 +1,7 @@
 //! What each server's connections have seen.
 
 use crate::http::Failure;
-use serde::Serialize;
+use cp_control::Tally;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
@@ -9,22 +9,6 @@ pub enum Outcome {
     Good,
     BadBody,
     Failed(Failure),
-}
-
-#[derive(Default, Serialize)]
-pub struct Tally {
-    /// One entry for each correct response.
-    latencies_ms: Vec<f32>,
-    bad_bodies: u64,
-    /// Failed requests, including the timeouts.
-    errors: u64,
-    timeouts: u64,
-    /// Why the latest request failed, if it did.
-    failing: Option<String>,
-    /// The age of the oldest request that is still open.
-    waiting_s: f64,
-    /// No connection has anything left to request.
-    finished: bool,
 }
 
 pub struct Server(Mutex<State>);
@@ -74,8 +58,7 @@ impl Server {
     /// Returns the counts so far, and starts again from zero.
     pub fn take(&self) -> Tally {
         let mut state = self.state();
-        let mut tally = std::mem::take(&mut state.tally);
-        state.tally.failing.clone_from(&tally.failing);
+        let mut tally = state.tally.take();
         let oldest = state.began.iter().flatten().min();
         tally.waiting_s = oldest.map_or(0.0, |began| began.elapsed().as_secs_f64());
         tally.finished = state.working == 0;

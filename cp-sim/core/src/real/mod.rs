@@ -2,9 +2,11 @@
 
 mod cache;
 mod paging;
+mod reading;
 mod steal;
 
 pub use paging::PageIn;
+pub use reading::{DiskRead, Movement, tracks_of};
 pub use steal::Progress;
 
 use crate::dasd::Dasd;
@@ -183,13 +185,10 @@ impl<B: Backing> RealStorage<B> {
         counters
     }
 
-    /// The guest that holds the most paging space, or failing that the most storage.
+    /// The guest that holds the most pages anywhere. Paging space alone would name an idle one.
     pub fn largest_guest(&self) -> Option<GuestId> {
         let largest = self.guests.iter().max_by_key(|(id, guest)| {
-            (
-                guest.dasd_pages,
-                self.xstor.used_by(**id).cast_signed() + guest.table.resident(),
-            )
+            (guest.dasd_pages + self.xstor.used_by(**id)).cast_signed() + guest.table.resident()
         });
         largest.map(|(id, _)| *id)
     }

@@ -66,8 +66,8 @@ impl<B: Backing> RealStorage<B> {
             .xstor_pages
             .max(TRANSIT_BLOCKS * self.dasd.block_pages as u64);
         while self.xstor_used() + pages > capacity {
-            let age = |(id, page)| (self.guests[&id].table.get(page).referenced(), id);
-            let oldest_page = self.xstor.heads().map(age).min();
+            let age = |id, page| self.guests[&id].table.get(page).referenced();
+            let oldest_page = self.xstor.oldest(age);
             let has_tracks = !self.mdc.xstor.tracks.is_empty();
             let older = |referenced| {
                 self.mdc

@@ -1,24 +1,22 @@
 //! Starting and ending users.
 
-use crate::backing::GuestMemory;
 use crate::cp::Cp;
 use crate::definition::check_machine;
+use crate::engine::{Engine, Started};
 use crate::events::Source;
 use crate::process::Process;
 use crate::user::{Guest, Session};
 use anyhow::{Context, Result};
 use cp_commands::Issuer;
 use cp_control::{Ending, EssaKind, MachineDefinition};
-use cp_core::{GuestId, Micros, PAGE_BYTES, Page};
-use cp_link::{Channel, GuestArea, Welcome, create_memory, fd};
-use std::os::fd::AsFd;
+use cp_core::{GuestId, Micros};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering::SeqCst;
 
 pub const ALL_CLASSES: &str = "ABCDEFG";
 
-impl Cp {
+impl<E: Engine> Cp<E> {
     pub fn logon(&mut self, id: GuestId) -> Result<()> {
         let definition = &self.user(id).definition;
         check_machine(definition)?;
@@ -26,7 +24,7 @@ impl Cp {
             Some(machine) => self
                 .start_guest(id, &machine)
                 .map(|(process, guest)| (process, Some(guest)))?,
-            None => (self.start_process(id, &[])?, None),
+            None => (Some(self.start_process(id, &[])?), None),
         };
         let session = Session {
             process,
@@ -44,7 +42,7 @@ impl Cp {
         Ok(())
     }
 
-    fn start_process(
+    pub fn start_process(
         &self,
         id: GuestId,
         inherited: &[(i32, std::os::fd::BorrowedFd)],
@@ -60,60 +58,27 @@ impl Cp {
         &mut self,
         id: GuestId,
         machine: &MachineDefinition,
-    ) -> Result<(Process, Guest)> {
-        let disks = machine
-            .disks
-            .iter()
-            .map(|disk| self.images.attach(disk))
-            .collect::<Result<_>>()?;
-        let pages = machine.storage_pages as Page;
-        let name = |part: &str| format!("cpsim-{}-{part}", self.userid(id));
-        let memory = create_memory(&name("storage"), machine.storage_pages * PAGE_BYTES as u64)?;
-        let area_memory = create_memory(&name("pages"), GuestArea::bytes_for(pages))?;
-        let area = GuestArea::map(&area_memory, pages)?;
+    ) -> Result<(Option<Process>, Guest<E::Link>)> {
+        let Started {
+            process,
+            area,
+            link,
+        } = E::start_guest(self, id, machine)?;
         area.flags()
             .essa_simulated
             .store(self.essa == EssaKind::Simulated, SeqCst);
-        let (notices, their_notices) = Channel::pair()?;
-        let (calls, their_calls) = Channel::pair()?;
-        calls.send(&Welcome {
-            pages,
-            forwards: machine.forwards.clone(),
-        })?;
-        self.events.watch(&notices, Source::Notices(id))?;
-        self.events.watch(&calls, Source::Calls(id))?;
-        let inherited = [
-            (fd::STORAGE, memory.as_fd()),
-            (fd::GUEST_AREA, area_memory.as_fd()),
-            (fd::POOL, self.pool_memory.as_fd()),
-            (fd::NOTICES, their_notices.as_fd()),
-            (fd::CALLS, their_calls.as_fd()),
-        ];
-        let process = self.start_process(id, &inherited)?;
-
-        self.storage.backing.guests.insert(
-            id,
-            GuestMemory {
-                file: memory,
-                recorder: Default::default(),
-            },
-        );
         self.storage.add_guest(id, area.table.clone());
-        let guest = Guest {
-            area,
-            notices,
-            calls,
-            disks,
-            memassist: machine.memassist,
-            smsg: Default::default(),
-            last_smsg: None,
-            started: false,
-            purge_asked: 0,
-            outbox: Default::default(),
-            page_reads: Default::default(),
-            disk_requests: Default::default(),
-        };
-        Ok((process, guest))
+        Ok((process, Guest::new(area, link, machine.memassist)))
+    }
+
+    /// The guest is going through a system reset. Logon has counted the first.
+    pub fn note_reset(&mut self, id: GuestId) {
+        let user = self.user_mut(id);
+        let guest = user.guest_mut().expect("the guest is logged on");
+        if std::mem::replace(&mut guest.started, true) {
+            (guest.smsg, guest.last_smsg) = Default::default();
+            user.resets += 1;
+        }
     }
 
     pub fn offer_essa(&self, id: GuestId) {
@@ -149,18 +114,8 @@ impl Cp {
         drop(process);
         if guest.is_some() {
             let counters = self.storage.remove_guest(id);
-            self.storage.backing.guests.remove(&id);
-            let user = self.user_mut(id);
-            user.counters += counters;
-            for forward in user
-                .definition
-                .machine
-                .iter()
-                .flat_map(|machine| &machine.forwards)
-            {
-                // It is missing if QEMU never got as far as listening.
-                let _ = std::fs::remove_file(&forward.socket);
-            }
+            self.user_mut(id).counters += counters;
+            E::end_guest(self, id);
         }
         let text = format!("{} logged off: {reason}", self.userid(id));
         if failed {
@@ -176,7 +131,7 @@ impl Cp {
         let Some(session) = &mut self.user_mut(id).session else {
             return;
         };
-        if let Some(status) = session.process.try_status() {
+        if let Some(status) = session.process.as_mut().and_then(Process::try_status) {
             let reason = describe_exit(status, session.guest.as_ref().map(|guest| guest.started));
             self.logoff(id, !status.success(), reason);
         }

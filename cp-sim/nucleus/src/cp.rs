@@ -1,31 +1,26 @@
-//! CP's state, and its loop.
+//! CP's state.
 
-use crate::backing::HostBacking;
 use crate::control::Control;
+use crate::engine::Engine;
 use crate::events::{Events, Source};
-use crate::minidisk::Images;
 use crate::shortage::Shortage;
 use crate::user::{Guest, User};
 use anyhow::{Context, Result};
 use cp_control::{Definition, EssaKind, Sample};
-use cp_core::{Config, FramePool, GuestId, Micros, RealStorage};
+use cp_core::{Config, GuestId, Micros, RealStorage};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use std::collections::{BTreeSet, VecDeque};
-use std::fs::File;
 use std::io::Write;
 use std::os::unix::net::UnixStream;
 
 const KEPT_WARNINGS: usize = 50;
-/// How soon CP tries again to reach a guest whose socket was full.
-const OUTBOX_RETRY: Micros = 2_000;
 
-pub struct Cp {
-    pub storage: RealStorage<HostBacking>,
-    pub pool_memory: File,
-    pub images: Images,
+pub struct Cp<E: Engine> {
+    pub engine: E,
+    pub storage: RealStorage<E::Backing>,
     /// A user's place here is its id.
-    pub users: Vec<User>,
+    pub users: Vec<User<E::Link>>,
     pub logged_on: BTreeSet<GuestId>,
     /// Users whose directory commands have not run yet.
     pub newly_logged_on: Vec<GuestId>,
@@ -40,7 +35,7 @@ pub struct Cp {
     _signals: UnixStream,
 }
 
-impl Cp {
+impl<E: Engine> Cp<E> {
     pub fn start(definition: Definition, lifeline: bool) -> Result<Self> {
         // Each guest takes about ten descriptors.
         let maximum = getrlimit(Resource::Nofile).maximum;
@@ -58,8 +53,6 @@ impl Cp {
                 .watch(std::io::stdin(), Source::Stop)
                 .context("the lifeline is not a pipe")?;
         }
-        let pool_memory =
-            cp_link::create_memory("cpsim-pool", (FramePool::CELLS * size_of::<u64>()) as u64)?;
         let config = Config {
             frames: definition.storage_pages,
             xstor_pages: definition.xstor_pages,
@@ -68,11 +61,10 @@ impl Cp {
             devices: definition.devices,
             inject: definition.inject,
         };
-        let backing = HostBacking::new(&definition)?;
+        let (engine, pool, backing) = E::create(&definition)?;
         let mut cp = Self {
-            storage: RealStorage::new(config, cp_link::map_pool(&pool_memory)?, backing),
-            pool_memory,
-            images: Images::new()?,
+            storage: RealStorage::new(config, pool, backing),
+            engine,
             shortage: Shortage::new(definition.discard, definition.seed),
             control: Control::listen(&definition.control_socket, &events)?,
             users: definition.users.into_iter().map(User::new).collect(),
@@ -96,84 +88,22 @@ impl Cp {
     }
 
     pub fn run(&mut self) -> Result<()> {
-        let outcome = self.serve_until_stopped();
+        let outcome = E::serve_until_stopped(self);
         for id in self.logged_on.clone() {
             self.logoff(id, false, "CP shut down".into());
         }
         outcome
     }
 
-    fn serve_until_stopped(&mut self) -> Result<()> {
-        while !self.stopping {
-            self.run_directory_commands();
-            self.keep_history();
-            let due = [
-                self.serve_waiting_clients(),
-                self.finish_what_is_due(),
-                Some(self.manage_storage()),
-            ];
-            let due = due.into_iter().flatten().min().unwrap_or(0);
-            let busy = self.stopping || !self.newly_logged_on.is_empty();
-            for source in self.events.wait(if busy {
-                0
-            } else {
-                due.saturating_sub(self.now())
-            })? {
-                match source {
-                    Source::Stop => self.stopping = true,
-                    Source::Listener => self.control.accept(&self.events),
-                    Source::Client(number) => self.serve_client(number),
-                    Source::Exit(id) => self.notice_exit(id),
-                    Source::Notices(id) => self.serve_notices(id),
-                    Source::Calls(id) => self.serve_call(id),
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Returns when the next thing is due.
-    fn finish_what_is_due(&mut self) -> Option<Micros> {
-        let now = self.now();
-        let due_at = |cp: &Self, id: GuestId| cp.user(id).session.as_ref()?.next_due();
-        let needs_work = |id: &GuestId| {
-            due_at(self, *id).is_some_and(|at| at <= now)
-                || self
-                    .user(*id)
-                    .guest()
-                    .is_some_and(|guest| !guest.outbox.is_empty())
-        };
-        let mut retry = None;
-        for id in self
-            .logged_on
-            .iter()
-            .copied()
-            .filter(needs_work)
-            .collect::<Vec<_>>()
-        {
-            self.finish_io(id, now);
-            self.enforce_deadline(id, now);
-            if let Some(guest) = self.guest_mut(id) {
-                guest.flush();
-                retry = retry.or((!guest.outbox.is_empty()).then_some(now + OUTBOX_RETRY));
-            }
-        }
-        self.logged_on
-            .iter()
-            .filter_map(|id| due_at(self, *id))
-            .chain(retry)
-            .min()
-    }
-
     pub fn now(&self) -> Micros {
-        self.storage.backing.started.elapsed().as_micros() as Micros
+        E::now(&self.storage.backing)
     }
 
-    pub fn user(&self, id: GuestId) -> &User {
+    pub fn user(&self, id: GuestId) -> &User<E::Link> {
         &self.users[id.0 as usize]
     }
 
-    pub fn user_mut(&mut self, id: GuestId) -> &mut User {
+    pub fn user_mut(&mut self, id: GuestId) -> &mut User<E::Link> {
         &mut self.users[id.0 as usize]
     }
 
@@ -181,7 +111,7 @@ impl Cp {
         &self.user(id).definition.userid
     }
 
-    pub fn guest_mut(&mut self, id: GuestId) -> Option<&mut Guest> {
+    pub fn guest_mut(&mut self, id: GuestId) -> Option<&mut Guest<E::Link>> {
         self.user_mut(id).guest_mut()
     }
 

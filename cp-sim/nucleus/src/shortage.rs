@@ -1,6 +1,7 @@
 //! Keeps frames free: paces epochs, purges and steals, and acts when nothing can be stolen.
 
 use crate::cp::Cp;
+use crate::engine::Engine;
 use cp_control::Discard;
 use cp_core::{GuestId, Micros, Progress};
 use cp_link::ToGuest;
@@ -46,7 +47,7 @@ impl Shortage {
     }
 }
 
-impl Cp {
+impl<E: Engine> Cp<E> {
     /// Returns when it wants to be called again.
     pub fn manage_storage(&mut self) -> Micros {
         let now = self.now();

@@ -2,43 +2,33 @@
 
 use anyhow::{Context, Result, ensure};
 use cp_control::{Definition, UserDefinition};
-use cp_core::PAGE_BYTES;
 use std::collections::HashSet;
 use std::path::Path;
 
 /// Below this the watermarks and the reserve leave nothing to run in.
 pub const MIN_STORAGE_PAGES: u64 = 1024;
 /// 4 TiB, which keeps page, slot and block numbers within 31 bits.
-const MAX_PAGES: u64 = 1 << 30;
+pub const MAX_PAGES: u64 = 1 << 30;
 pub const MAX_BLOCK_PAGES: u32 = 256;
 const MAX_VOLUMES: u32 = 4096;
 
-pub fn host_memory_pages() -> u64 {
-    let host = rustix::system::sysinfo();
-    host.totalram * u64::from(host.mem_unit) / PAGE_BYTES as u64
-}
-
-pub fn load(path: &Path) -> Result<Definition> {
+pub fn load(path: &Path, max_storage_pages: u64) -> Result<Definition> {
     let read = || {
         let definition = serde_json::from_slice(&std::fs::read(path)?)?;
-        check(&definition).map(|()| definition)
+        check(&definition, max_storage_pages).map(|()| definition)
     };
     read().with_context(|| format!("bad definition {}", path.display()))
 }
 
-fn check(definition: &Definition) -> Result<()> {
+fn check(definition: &Definition, max_storage_pages: u64) -> Result<()> {
     let devices = &definition.devices;
     let ranges = [
         (
             "storage_pages",
             definition.storage_pages,
-            MIN_STORAGE_PAGES..=host_memory_pages(),
+            MIN_STORAGE_PAGES..=max_storage_pages,
         ),
-        (
-            "xstor_pages",
-            definition.xstor_pages,
-            0..=host_memory_pages(),
-        ),
+        ("xstor_pages", definition.xstor_pages, 0..=max_storage_pages),
         ("paging_pages", definition.paging_pages, 0..=MAX_PAGES),
         (
             "block_pages",

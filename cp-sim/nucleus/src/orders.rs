@@ -1,7 +1,8 @@
 //! Carries out what CP commands order.
 
 use crate::cp::Cp;
-use crate::definition::{MIN_STORAGE_PAGES, host_memory_pages};
+use crate::definition::MIN_STORAGE_PAGES;
+use crate::engine::{Engine, Link};
 use crate::user::Guest;
 use cp_control::{Order, PageReport, Refusal, Sample, SmsgSetting, SpecialMessage, System, Trace};
 use cp_core::{GuestId, Micros, Page, Progress};
@@ -12,7 +13,7 @@ use std::sync::atomic::Ordering::SeqCst;
 /// Orders that may wait for a guest that is not reading them.
 const MAX_UNREAD_ORDERS: usize = 1024;
 
-impl System for Cp {
+impl<E: Engine> System for Cp<E> {
     fn sample(&mut self, census_of: Option<&str>) -> Sample {
         self.take_sample(|userid| Some(userid) == census_of)
     }
@@ -52,16 +53,15 @@ impl System for Cp {
             Order::SetMdc { on } => self.storage.set_mdc(on),
             Order::SetMdcLimits { tier, limits } => self.storage.set_mdc_limits(tier, limits, now),
             Order::SetMinidiskCache { userid, device, on } => {
-                let mut disks = self.guest_named(&userid)?.1.disks.iter_mut();
-                let disk = disks.find(|disk| disk.definition.device == device);
-                disk.ok_or(Refusal::NoSuchDevice)?.definition.cached = on;
+                let link = &mut self.guest_named(&userid)?.1.link;
+                *link.caching(device).ok_or(Refusal::NoSuchDevice)? = on;
             }
             Order::FlushMdc => self.storage.flush_mdc(),
             Order::SetTrace { userid, pages } => {
                 let (id, guest) = self.guest_named(&userid)?;
                 let pages = guest.check_range(pages.unwrap_or_default())?;
                 guest.area.flags().set_trace(pages.clone());
-                self.storage.backing.guest(id).recorder.pages = pages;
+                E::recorder(&mut self.storage.backing, id).pages = pages;
             }
             Order::Steal {
                 userid,
@@ -80,11 +80,11 @@ impl System for Cp {
 
     fn take_trace(&mut self, userid: &str) -> Result<Trace, Refusal> {
         let (id, _) = self.guest_named(userid)?;
-        Ok(self.storage.backing.guest(id).recorder.take())
+        Ok(E::recorder(&mut self.storage.backing, id).take())
     }
 }
 
-impl Guest {
+impl<L: Link> Guest<L> {
     fn check_range(&self, pages: Range<u64>) -> Result<Range<Page>, Refusal> {
         let size = u64::from(self.area.table.pages());
         if pages.start > pages.end || pages.end > size {
@@ -105,7 +105,7 @@ impl Guest {
     }
 }
 
-impl Cp {
+impl<E: Engine> Cp<E> {
     fn logged_on_user(&self, userid: &str) -> Result<GuestId, Refusal> {
         self.logged_on
             .iter()
@@ -114,7 +114,7 @@ impl Cp {
             .ok_or(Refusal::NotLoggedOn)
     }
 
-    fn guest_named(&mut self, userid: &str) -> Result<(GuestId, &mut Guest), Refusal> {
+    fn guest_named(&mut self, userid: &str) -> Result<(GuestId, &mut Guest<E::Link>), Refusal> {
         let id = self.logged_on_user(userid)?;
         Ok((id, self.guest_mut(id).ok_or(Refusal::NotAGuest)?))
     }
@@ -181,7 +181,7 @@ impl Cp {
 
     fn resize(&mut self, pages: u64) -> Result<(), Refusal> {
         let min = MIN_STORAGE_PAGES.max(self.reserved_pages(None) * 4 / 3);
-        let max = host_memory_pages();
+        let max = E::max_storage_pages();
         if !(min..=max).contains(&pages) {
             return Err(Refusal::OutOfRange { min, max });
         }

@@ -1,6 +1,7 @@
 //! The control socket, for the command line and VMRM.
 
 use crate::cp::Cp;
+use crate::engine::Engine;
 use crate::events::{Events, Source};
 use crate::logon::ALL_CLASSES;
 use anyhow::{Context, Result};
@@ -25,6 +26,7 @@ pub struct Control {
 
 struct Client {
     stream: UnixStream,
+    pid: Option<u32>,
     input: Vec<u8>,
     input_ended: bool,
     output: Vec<u8>,
@@ -32,7 +34,26 @@ struct Client {
     waiting: Option<(Micros, Request)>,
 }
 
+/// A client, as an engine whose clock waits for its clients sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Peer {
+    /// Clients are numbered from one, in the order in which they connect.
+    pub number: u32,
+    pub pid: Option<u32>,
+    /// The time for which it waits.
+    pub waits_for: Option<Micros>,
+}
+
 impl Control {
+    pub fn peers(&self) -> Vec<Peer> {
+        let describe = |(&number, client): (&u32, &Client)| Peer {
+            number,
+            pid: client.pid,
+            waits_for: client.waiting.as_ref().map(|(at, _)| *at),
+        };
+        self.clients.iter().map(describe).collect()
+    }
+
     pub fn listen(path: &Path, events: &Events) -> Result<Self> {
         let listener = UnixListener::bind(path)
             .with_context(|| format!("cannot listen on {}", path.display()))?;
@@ -57,7 +78,9 @@ impl Control {
                 .and_then(|()| events.watch_changes(&stream, source))
                 .is_ok()
             {
+                let peer = rustix::net::sockopt::socket_peercred(&stream).ok();
                 let client = Client {
+                    pid: peer.map(|peer| peer.pid.as_raw_pid().cast_unsigned()),
                     stream,
                     input: vec![],
                     input_ended: false,
@@ -129,7 +152,7 @@ impl Client {
     }
 }
 
-impl Cp {
+impl<E: Engine> Cp<E> {
     pub fn serve_client(&mut self, number: u32) {
         let Some(mut client) = self.control.clients.remove(&number) else {
             return;
@@ -196,6 +219,7 @@ impl Cp {
                 return Reply::Sample(Box::new(self.take_sample(|_| census)));
             }
             Request::DiskDelay { on } => self.storage.set_disk_delay(on),
+            Request::Workload(request) => return E::workload(self, request),
             Request::Shutdown => self.stopping = true,
         }
         Reply::Done {}

@@ -1,27 +1,24 @@
 //! Monitor samples.
 
 use crate::cp::Cp;
-use crate::process::cpu_seconds;
+use crate::engine::{Engine, Link};
+use crate::process::Process;
 use cp_control::{Memassist, Sample, UserSample};
 use cp_core::GuestId;
 use cp_link::{GuestUsage, Usage};
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::SeqCst;
 
 /// CP's commands work out rates from the oldest of a few samples.
 const HISTORY_STEP_S: f64 = 15.0;
 const HISTORY_SAMPLES: usize = 4;
 
-static PROCESSORS: LazyLock<u32> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, |count| count.get() as u32));
-
-impl Cp {
+impl<E: Engine> Cp<E> {
     pub fn take_sample(&self, wants_census: impl Fn(&str) -> bool) -> Sample {
         let ids = (0..self.users.len() as u32).map(GuestId);
         let mut sample = Sample {
             time_s: self.now() as f64 / 1e6,
-            processors: *PROCESSORS,
-            cp_cpu_s: cpu_seconds(std::process::id()),
+            processors: self.engine.processors(),
+            cp_cpu_s: self.engine.cp_cpu_s(),
             essa: self.essa,
             memassist: self.memassist,
             users: ids
@@ -57,9 +54,9 @@ impl Cp {
         }
         if let Some(session) = &user.session {
             sample.logged_on = true;
-            sample.pid = Some(session.process.pid());
+            sample.pid = session.process.as_ref().map(Process::pid);
             sample.connected_s = (self.now() - session.logon_at) as f64 / 1e6;
-            sample.cpu_s = cpu_seconds(session.process.pid());
+            sample.cpu_s = self.engine.user_cpu_s(id, sample.pid);
         }
         if let Some(guest) = user.guest() {
             let flags = guest.area.flags();
@@ -68,7 +65,7 @@ impl Cp {
                 enabled: flags.essa_enabled(),
                 active: flags.essa_active.load(SeqCst),
             };
-            sample.page_wait = !guest.page_reads.is_empty();
+            sample.page_wait = guest.link.waits_for_page();
             sample.smsg = guest.smsg;
             sample.last_smsg = guest.last_smsg.clone();
             self.storage.describe_guest(id, census, &mut sample);
@@ -114,7 +111,7 @@ impl Cp {
             .collect();
         Usage {
             caller: self.userid(caller).into(),
-            processors: *PROCESSORS,
+            processors: self.engine.processors(),
             guests,
         }
     }

@@ -1,0 +1,49 @@
+//! A guest's operations on many pages at once, for a guest that runs in CP's own thread.
+//!
+//! Each takes the first pages of `rest` that are all in the same state, does to them what the
+//! operation for one page would, and removes them from `rest`. They use no compare-and-swap, so
+//! another thread's changes would be lost.
+
+use crate::guest::{released, touched};
+use crate::{Change, Content, EssaOp, Event, GuestStorage, Page, Touch};
+use std::ops::Range;
+
+impl GuestStorage {
+    /// Pages that cannot be used stay in `rest`.
+    pub fn touch_run(&self, rest: &mut Range<Page>, store: bool) -> (Touch, Change) {
+        let epoch = self.pool.epoch();
+        self.table.note_reference(epoch);
+        let (pages, change) = self
+            .table
+            .update_run(rest.clone(), |word| touched(word, store, epoch));
+        let touch = self.conclude_touch(change, pages.end - pages.start);
+        if change.new.is_resident() {
+            rest.start = pages.end;
+        }
+        (touch, change)
+    }
+
+    pub fn essa_run(&self, rest: &mut Range<Page>, op: EssaOp) -> (Range<Page>, Change) {
+        let (pages, change) = self
+            .table
+            .update_run(rest.clone(), |word| word.after_essa(op));
+        self.table.count_essa(op, change, pages.end - pages.start);
+        rest.start = pages.end;
+        (pages, change)
+    }
+
+    /// DIAGNOSE X'10', for a guest without TLBs, pins or bytes.
+    pub fn release_run(&self, rest: &mut Range<Page>) -> (Range<Page>, Change) {
+        let (pages, change) = self
+            .table
+            .update_run(rest.clone(), |word| released(word, true));
+        let count = pages.end - pages.start;
+        if change.old.content() == Content::Resident {
+            self.table.add_resident(-i64::from(count));
+            self.pool.add_free(count.into());
+        }
+        self.table.count_many(Event::Release, count);
+        rest.start = pages.end;
+        (pages, change)
+    }
+}

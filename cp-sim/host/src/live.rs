@@ -1,0 +1,221 @@
+//! The live engine: a QEMU process for each guest, on the host's clock.
+
+use crate::backing::{GuestMemory, HostBacking};
+use crate::intercepts::{finish_io, serve_call, serve_notices};
+use crate::minidisk::{Images, Minidisk};
+use anyhow::Result;
+use cp_control::{Definition, MachineDefinition};
+use cp_core::{FramePool, GuestId, Micros, PAGE_BYTES, Page};
+use cp_link::{Channel, GuestArea, PageNotice, ToGuest, Welcome, create_memory, fd};
+use cp_nucleus::{Engine, Link, Recorder, Source, Started, cpu_seconds};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::os::fd::AsFd;
+
+/// How soon CP tries again to reach a guest whose socket was full.
+const OUTBOX_RETRY: Micros = 2_000;
+
+pub type Cp = cp_nucleus::Cp<Live>;
+
+pub struct Live {
+    pub images: Images,
+    pool_memory: File,
+    processors: u32,
+}
+
+pub struct QemuLink {
+    pub notices: Channel,
+    pub calls: Channel,
+    pub disks: Vec<Minidisk>,
+    /// Pages on their way from DASD, by the time at which they arrive.
+    pub page_reads: BTreeMap<Micros, Vec<(Page, Option<PageNotice>)>>,
+    /// The time at which each disk request ends, and its tag.
+    pub disk_requests: BTreeSet<(Micros, u64)>,
+}
+
+pub fn host_memory_pages() -> u64 {
+    let host = rustix::system::sysinfo();
+    host.totalram * u64::from(host.mem_unit) / PAGE_BYTES as u64
+}
+
+impl Link for QemuLink {
+    /// A notice for a QEMU that has died is dropped; CP hears of the death by itself.
+    fn try_send(&mut self, notice: &ToGuest) -> bool {
+        self.notices.try_send(notice).unwrap_or(true)
+    }
+
+    fn caching(&mut self, device: u16) -> Option<&mut bool> {
+        let mut disks = self.disks.iter_mut().map(|disk| &mut disk.definition);
+        disks
+            .find(|disk| disk.device == device)
+            .map(|disk| &mut disk.cached)
+    }
+
+    fn waits_for_page(&self) -> bool {
+        !self.page_reads.is_empty()
+    }
+}
+
+impl Engine for Live {
+    type Backing = HostBacking;
+    type Link = QemuLink;
+
+    fn max_storage_pages() -> u64 {
+        host_memory_pages()
+    }
+
+    fn create(definition: &Definition) -> Result<(Self, FramePool, HostBacking)> {
+        let pool_memory =
+            create_memory("cpsim-pool", (FramePool::CELLS * size_of::<u64>()) as u64)?;
+        let pool = cp_link::map_pool(&pool_memory)?;
+        let live = Self {
+            images: Images::new()?,
+            pool_memory,
+            processors: std::thread::available_parallelism().map_or(1, |count| count.get() as u32),
+        };
+        Ok((live, pool, HostBacking::new(definition)?))
+    }
+
+    fn serve_until_stopped(cp: &mut Cp) -> Result<()> {
+        while !cp.stopping {
+            cp.run_directory_commands();
+            cp.keep_history();
+            let due = [
+                cp.serve_waiting_clients(),
+                finish_what_is_due(cp),
+                Some(cp.manage_storage()),
+            ];
+            let due = due.into_iter().flatten().min().unwrap_or(0);
+            let busy = cp.stopping || !cp.newly_logged_on.is_empty();
+            let limit = if busy {
+                0
+            } else {
+                due.saturating_sub(cp.now())
+            };
+            for source in cp.events.wait(limit)? {
+                match source {
+                    Source::Stop => cp.stopping = true,
+                    Source::Listener => cp.control.accept(&cp.events),
+                    Source::Client(number) => cp.serve_client(number),
+                    Source::Exit(id) => cp.notice_exit(id),
+                    Source::Notices(id) => serve_notices(cp, id),
+                    Source::Calls(id) => serve_call(cp, id),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start_guest(
+        cp: &mut Cp,
+        id: GuestId,
+        machine: &MachineDefinition,
+    ) -> Result<Started<QemuLink>> {
+        let disks = machine
+            .disks
+            .iter()
+            .map(|disk| cp.engine.images.attach(disk));
+        let disks = disks.collect::<Result<_>>()?;
+        let pages = machine.storage_pages as Page;
+        let name = |part: &str| format!("cpsim-{}-{part}", cp.userid(id));
+        let memory = create_memory(&name("storage"), machine.storage_pages * PAGE_BYTES as u64)?;
+        let area_memory = create_memory(&name("pages"), GuestArea::bytes_for(pages))?;
+        let area = GuestArea::map(&area_memory, pages)?;
+        let (notices, their_notices) = Channel::pair()?;
+        let (calls, their_calls) = Channel::pair()?;
+        calls.send(&Welcome {
+            pages,
+            forwards: machine.forwards.clone(),
+        })?;
+        cp.events.watch(&notices, Source::Notices(id))?;
+        cp.events.watch(&calls, Source::Calls(id))?;
+        let inherited = [
+            (fd::STORAGE, memory.as_fd()),
+            (fd::GUEST_AREA, area_memory.as_fd()),
+            (fd::POOL, cp.engine.pool_memory.as_fd()),
+            (fd::NOTICES, their_notices.as_fd()),
+            (fd::CALLS, their_calls.as_fd()),
+        ];
+        let process = Some(cp.start_process(id, &inherited)?);
+        let memory = GuestMemory {
+            file: memory,
+            recorder: Recorder::default(),
+        };
+        cp.storage.backing.guests.insert(id, memory);
+        let link = QemuLink {
+            notices,
+            calls,
+            disks,
+            page_reads: BTreeMap::new(),
+            disk_requests: BTreeSet::new(),
+        };
+        Ok(Started {
+            process,
+            area,
+            link,
+        })
+    }
+
+    fn end_guest(cp: &mut Cp, id: GuestId) {
+        cp.storage.backing.guests.remove(&id);
+        let machine = cp.user(id).definition.machine.iter();
+        for forward in machine.flat_map(|machine| &machine.forwards) {
+            // It is missing if QEMU never got as far as listening.
+            let _ = std::fs::remove_file(&forward.socket);
+        }
+    }
+
+    fn now(backing: &HostBacking) -> Micros {
+        backing.started.elapsed().as_micros() as Micros
+    }
+
+    fn recorder(backing: &mut HostBacking, id: GuestId) -> &mut Recorder {
+        &mut backing.guest(id).recorder
+    }
+
+    fn processors(&self) -> u32 {
+        self.processors
+    }
+
+    fn cp_cpu_s(&self) -> f64 {
+        cpu_seconds(std::process::id())
+    }
+
+    fn user_cpu_s(&self, _id: GuestId, pid: Option<u32>) -> f64 {
+        pid.map_or(0.0, cpu_seconds)
+    }
+}
+
+/// When CP next has something to do for this user unasked.
+fn next_due(cp: &Cp, id: GuestId) -> Option<Micros> {
+    let session = cp.user(id).session.as_ref()?;
+    let link = session.guest.as_ref().map(|guest| &guest.link);
+    let page = link.and_then(|link| link.page_reads.keys().next().copied());
+    let disk = link.and_then(|link| Some(link.disk_requests.first()?.0));
+    let deadline = session.deadline.as_ref().map(|(at, _)| *at);
+    [deadline, page, disk].into_iter().flatten().min()
+}
+
+/// Returns when the next thing is due.
+fn finish_what_is_due(cp: &mut Cp) -> Option<Micros> {
+    let now = cp.now();
+    let needs_work = |id: &GuestId| {
+        next_due(cp, *id).is_some_and(|at| at <= now)
+            || cp
+                .user(*id)
+                .guest()
+                .is_some_and(|guest| !guest.outbox.is_empty())
+    };
+    let due: Vec<_> = cp.logged_on.iter().copied().filter(needs_work).collect();
+    let mut retry = None;
+    for id in due {
+        finish_io(cp, id, now);
+        cp.enforce_deadline(id, now);
+        if let Some(guest) = cp.guest_mut(id) {
+            guest.flush();
+            retry = retry.or((!guest.outbox.is_empty()).then_some(now + OUTBOX_RETRY));
+        }
+    }
+    let next = cp.logged_on.iter().filter_map(|id| next_due(cp, *id));
+    next.chain(retry).min()
+}

@@ -1,0 +1,58 @@
+//! A backing that holds no bytes: only the virtual clock, and the traces.
+
+use cp_core::{Backing, Block, Cause, Change, GuestId, Micros, Page, TrackSlot, XstorSlot};
+use cp_nucleus::Recorder;
+use std::io;
+use std::ops::Range;
+
+pub struct NoBytes {
+    pub now: Micros,
+    /// One for each user.
+    pub recorders: Vec<Recorder>,
+}
+
+impl NoBytes {
+    pub fn new(users: usize) -> Self {
+        Self {
+            now: 0,
+            recorders: (0..users).map(|_| Recorder::default()).collect(),
+        }
+    }
+
+    #[inline]
+    pub fn record(&mut self, id: GuestId, pages: Range<Page>, change: Change, cause: &'static str) {
+        let recorder = &mut self.recorders[id.0 as usize];
+        let states = (change.old.essa_result(), change.new.essa_result());
+        for page in pages.start.max(recorder.pages.start)..pages.end.min(recorder.pages.end) {
+            recorder.record(page, states, cause, || self.now as f64 / 1e6);
+        }
+    }
+}
+
+impl Backing for NoBytes {
+    fn drop_frames(&mut self, _: GuestId, _: Range<Page>) {}
+
+    fn copy_to_xstor(&mut self, _: GuestId, _: Page, _: XstorSlot) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn copy_from_xstor(&mut self, _: XstorSlot, _: GuestId, _: Page) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn drop_xstor(&mut self, _: XstorSlot) {}
+
+    fn write_block(&mut self, _: Block, _: &[XstorSlot]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn read_block(&mut self, _: Block, _: GuestId, _: &[Option<Page>]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn drop_track(&mut self, _: TrackSlot) {}
+
+    fn observe(&mut self, guest: GuestId, page: Page, change: Change, cause: Cause) {
+        self.record(guest, page..page + 1, change, cause.name());
+    }
+}

@@ -1,0 +1,201 @@
+//! The load generator in virtual time. Its clients choose files and pauses as `cpsim-load`'s do.
+
+use crate::agenda::{Agenda, Event};
+use cp_control::{ClientPlan, Tally};
+use cp_core::{GuestId, Micros};
+use cpsim_load::{Itinerary, PAUSE_AFTER_FAILURE, Visit, itineraries};
+use std::collections::BTreeMap;
+
+/// Names one request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    pub server: GuestId,
+    connection: usize,
+    serial: u64,
+}
+
+#[derive(Default)]
+pub struct Clients {
+    servers: BTreeMap<GuestId, Server>,
+    timeout: Micros,
+    priming: bool,
+    last_serial: u64,
+}
+
+struct Server {
+    tally: Tally,
+    connections: Vec<Connection>,
+}
+
+struct Connection {
+    itinerary: Itinerary,
+    /// Of its latest request.
+    serial: u64,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Thinking {
+        file: usize,
+    },
+    Waiting {
+        since: Micros,
+    },
+    /// The request has timed out. The next one follows when the server is done with it.
+    GivenUp,
+    Finished,
+}
+
+fn micros(seconds: f64) -> Micros {
+    (seconds * 1e6).round() as Micros
+}
+
+impl Clients {
+    pub fn start(
+        &mut self,
+        plan: ClientPlan,
+        guests: impl Iterator<Item = GuestId>,
+        files: usize,
+        now: Micros,
+        agenda: &mut Agenda,
+    ) {
+        self.stop();
+        (self.timeout, self.priming) = (micros(plan.timeout_s), plan.prime);
+        for (server, itineraries) in guests.zip(itineraries(plan, files)) {
+            let connect = |itinerary| Connection {
+                itinerary,
+                serial: 0,
+                state: State::Finished,
+            };
+            let connections = itineraries.into_iter().map(connect).collect();
+            self.servers.insert(
+                server,
+                Server {
+                    tally: Tally::default(),
+                    connections,
+                },
+            );
+            for connection in 0..plan.connections {
+                self.think(
+                    Ticket {
+                        server,
+                        connection,
+                        serial: 0,
+                    },
+                    now,
+                    agenda,
+                );
+            }
+        }
+    }
+
+    pub fn stop(&mut self) {
+        self.servers.clear();
+    }
+
+    /// Nothing, if the connection has moved on since the ticket was made.
+    fn find(&mut self, ticket: Ticket) -> Option<(&mut Tally, &mut Connection)> {
+        let server = self.servers.get_mut(&ticket.server)?;
+        let connection = server.connections.get_mut(ticket.connection)?;
+        (connection.serial == ticket.serial).then_some((&mut server.tally, connection))
+    }
+
+    fn think(&mut self, ended: Ticket, from: Micros, agenda: &mut Agenda) {
+        self.last_serial += 1;
+        let serial = self.last_serial;
+        let Some((_, connection)) = self.find(ended) else {
+            return;
+        };
+        (connection.serial, connection.state) = (serial, State::Finished);
+        if let Some(Visit { pause_s, file }) = connection.itinerary.next() {
+            connection.state = State::Thinking { file };
+            agenda.add(
+                from + micros(pause_s),
+                Event::Request(Ticket { serial, ..ended }),
+            );
+        }
+    }
+
+    /// Returns the file to request.
+    pub fn begin(&mut self, ticket: Ticket, now: Micros, agenda: &mut Agenda) -> Option<usize> {
+        let (_, connection) = self.find(ticket)?;
+        let State::Thinking { file } = connection.state else {
+            return None;
+        };
+        connection.state = State::Waiting { since: now };
+        agenda.add(now.saturating_add(self.timeout), Event::Timeout(ticket));
+        Some(file)
+    }
+
+    pub fn answer(&mut self, ticket: Ticket, now: Micros, agenda: &mut Agenda) {
+        if let Some((tally, connection)) = self.find(ticket)
+            && let State::Waiting { since } = connection.state
+        {
+            tally.latencies_ms.push((now - since) as f32 / 1000.0);
+            tally.failing = None;
+        }
+        self.think(ticket, now, agenda);
+    }
+
+    pub fn time_out(&mut self, ticket: Ticket) {
+        if let Some((tally, connection)) = self.find(ticket) {
+            connection.state = State::GivenUp;
+            tally.errors += 1;
+            tally.timeouts += 1;
+            tally.failing = Some("no complete response in time".into());
+        }
+    }
+
+    /// Priming gives up on a server that is not there.
+    pub fn fail(&mut self, ticket: Ticket, now: Micros, agenda: &mut Agenda) {
+        let priming = self.priming;
+        if let Some((tally, connection)) = self.find(ticket) {
+            tally.errors += u64::from(connection.state != State::GivenUp);
+            tally.failing = Some("the connection was closed".into());
+            if priming {
+                connection.itinerary.cancel();
+            }
+        }
+        self.think(
+            ticket,
+            now + micros(PAUSE_AFTER_FAILURE.as_secs_f64()),
+            agenda,
+        );
+    }
+
+    /// Fails the server's open requests.
+    pub fn lose_server(&mut self, server: GuestId, now: Micros, agenda: &mut Agenda) {
+        let connections = self
+            .servers
+            .get(&server)
+            .into_iter()
+            .flat_map(|server| &server.connections);
+        let open: Vec<_> = connections
+            .enumerate()
+            .filter(|(_, each)| matches!(each.state, State::Waiting { .. } | State::GivenUp))
+            .map(|(connection, each)| Ticket {
+                server,
+                connection,
+                serial: each.serial,
+            })
+            .collect();
+        open.into_iter()
+            .for_each(|ticket| self.fail(ticket, now, agenda));
+    }
+
+    pub fn take(&mut self, now: Micros) -> Vec<Tally> {
+        let take = |server: &mut Server| {
+            let mut tally = server.tally.take();
+            tally.finished = true;
+            for connection in &server.connections {
+                tally.finished &= connection.state == State::Finished;
+                if let State::Waiting { since } = connection.state {
+                    tally.waiting_s = tally.waiting_s.max((now - since) as f64 / 1e6);
+                }
+            }
+            tally
+        };
+        self.servers.values_mut().map(take).collect()
+    }
+}

@@ -1,0 +1,119 @@
+//! Processor time for each operation, worked out from the figures of IBM's study.
+
+use cp_control::{EssaKind, MachineType};
+use std::ops::{AddAssign, Mul};
+
+/// Microseconds of a real processor.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cost {
+    pub cp: f64,
+    pub guest: f64,
+}
+
+/// One transaction with ample storage and no think time.
+struct Measured {
+    cmma_off: Cost,
+    cmma_on: Cost,
+}
+
+/// Has ESSA in hardware.
+const Z9: Measured = Measured {
+    cmma_off: Cost {
+        cp: 5617.0,
+        guest: 10035.2,
+    },
+    cmma_on: Cost {
+        cp: 5672.0,
+        guest: 10249.0,
+    },
+};
+
+/// CP simulates its ESSA.
+const Z990: Measured = Measured {
+    cmma_off: Cost {
+        cp: 8654.0,
+        guest: 15629.0,
+    },
+    cmma_on: Cost {
+        cp: 10220.0,
+        guest: 16129.0,
+    },
+};
+
+const PAGES_PER_TRANSACTION: f64 = 256.0;
+/// Each page becomes stable before it is sent, and volatile afterwards.
+const ESSAS_PER_TRANSACTION: f64 = 2.0 * PAGES_PER_TRANSACTION;
+/// The one fitted constant: it brings a z9 under CMMA with 64 servers to the study's 24.6 ms.
+const Z9_READ_PAGE_US: f64 = 34.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Costs {
+    pub send_page: Cost,
+    /// Into the page cache, from a disk or the minidisk cache.
+    pub read_page: Cost,
+    pub essa: Cost,
+    /// Entering CP, for a page fault or DIAGNOSE X'10'.
+    pub intercept: Cost,
+}
+
+impl Costs {
+    pub fn new(machine: MachineType, essa: EssaKind) -> Self {
+        let machine = match machine {
+            MachineType::Z9 => &Z9,
+            MachineType::Z990 => &Z990,
+        };
+        let simulated = machine.essa_as_on(&Z990);
+        let slowness = machine.cmma_off.total() / Z9.cmma_off.total();
+        Self {
+            send_page: machine.cmma_off * (1.0 / PAGES_PER_TRANSACTION),
+            read_page: Cost {
+                cp: 0.0,
+                guest: Z9_READ_PAGE_US * slowness,
+            },
+            essa: match essa {
+                EssaKind::Hardware => machine.essa_as_on(&Z9),
+                EssaKind::Simulated => simulated,
+            },
+            intercept: Cost {
+                guest: 0.0,
+                ..simulated
+            },
+        }
+    }
+}
+
+impl Measured {
+    /// One ESSA of the kind that `other` has, at this machine's speed.
+    fn essa_as_on(&self, other: &Self) -> Cost {
+        let (off, on) = (other.cmma_off, other.cmma_on);
+        let extra = Cost {
+            cp: self.cmma_off.cp * (on.cp / off.cp - 1.0),
+            guest: self.cmma_off.guest * (on.guest / off.guest - 1.0),
+        };
+        extra * (1.0 / ESSAS_PER_TRANSACTION)
+    }
+}
+
+impl Cost {
+    pub fn total(self) -> f64 {
+        self.cp + self.guest
+    }
+}
+
+impl Mul<f64> for Cost {
+    type Output = Self;
+
+    fn mul(self, times: f64) -> Self {
+        Self {
+            cp: self.cp * times,
+            guest: self.guest * times,
+        }
+    }
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.cp += other.cp;
+        self.guest += other.guest;
+    }
+}

@@ -1,0 +1,156 @@
+//! Runs events in order, and queues tasks for virtual CPUs and those for real processors.
+
+use crate::agenda::Event;
+use crate::clients::Ticket;
+use crate::engine::{Cp, deliver_mail, linux_of};
+use crate::linux::{Disk, Goal, Host, Linux, Stop, Task};
+use cp_control::SmsgSetting;
+use cp_core::{GuestId, Micros};
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::SeqCst;
+
+/// Each task here has a virtual CPU.
+pub struct Dispatcher {
+    idle_processors: u32,
+    wanting_processor: VecDeque<Task>,
+    wanting_frames: Vec<Task>,
+    /// When CP next looks after its storage unasked.
+    storage_due: Micros,
+}
+
+impl Dispatcher {
+    pub fn new(processors: u32) -> Self {
+        Self {
+            idle_processors: processors,
+            wanting_processor: VecDeque::new(),
+            wanting_frames: Vec::new(),
+            storage_due: 0,
+        }
+    }
+}
+
+/// Moves the clock to `horizon`, through everything that happens before it.
+pub fn advance(cp: &mut Cp, horizon: Micros) {
+    while cp.now() < horizon {
+        if cp.storage.pool().should_ring() || cp.engine.dispatcher.storage_due <= cp.now() {
+            manage_storage(cp);
+        } else if let Some(task) = next_to_run(&mut cp.engine.dispatcher) {
+            run_burst(cp, task);
+        } else if cp.engine.agenda.next_at() <= cp.now() {
+            let event = cp.engine.agenda.pop().expect("an event is due");
+            handle(cp, event);
+        } else {
+            let next = cp
+                .engine
+                .agenda
+                .next_at()
+                .min(cp.engine.dispatcher.storage_due);
+            cp.storage.backing.now = next.min(horizon);
+        }
+    }
+}
+
+fn manage_storage(cp: &mut Cp) {
+    cp.engine.dispatcher.storage_due = cp.manage_storage();
+    deliver_mail(cp);
+    if cp.storage.pool().free() >= 0 {
+        let dispatcher = &mut cp.engine.dispatcher;
+        dispatcher
+            .wanting_processor
+            .extend(dispatcher.wanting_frames.drain(..));
+    }
+}
+
+fn next_to_run(dispatcher: &mut Dispatcher) -> Option<Task> {
+    (dispatcher.idle_processors > 0).then(|| dispatcher.wanting_processor.pop_front())?
+}
+
+/// Nothing, if the task's guest has been reset or has logged off since.
+fn owner<'a>(cp: &'a mut Cp, task: &Task) -> Option<&'a mut Linux> {
+    linux_of(cp, task.guest).filter(|linux| linux.owns(task))
+}
+
+/// A task works until it has to wait. Its processor is then busy for as long as that cost.
+fn run_burst(cp: &mut Cp, mut task: Task) {
+    if owner(cp, &task).is_none() {
+        return;
+    }
+    let (id, now, model) = (task.guest, cp.now(), &mut cp.engine);
+    let machine = &mut cp.users[id.0 as usize]
+        .guest_mut()
+        .expect("it has an owner")
+        .link;
+    let uncached = Disk::ALL.map(|disk| Some(disk).filter(|&disk| !machine.is_cached(disk)));
+    let linux = machine.linux.as_mut().expect("it has an owner");
+    let mut host = Host::new(&mut cp.storage, id, &model.costs, &uncached);
+    let stop = linux.run(&mut task, &mut host);
+    linux.cpus.in_page_wait += u32::from(matches!(stop, Stop::PageFault(_)));
+    model.cp_time += host.spent.cp;
+    model.user_times[id.0 as usize] += host.spent.guest;
+    model.dispatcher.idle_processors -= 1;
+    model.agenda.add(
+        now + host.spent.total().ceil() as Micros,
+        Event::BurstEnd(task, stop),
+    );
+}
+
+fn handle(cp: &mut Cp, event: Event) {
+    match event {
+        Event::Request(ticket) => send_request(cp, ticket),
+        Event::Timeout(ticket) => cp.engine.clients.time_out(ticket),
+        Event::BurstEnd(task, stop) => end_burst(cp, task, stop),
+        Event::PageRead(task) => {
+            if let Some(linux) = owner(cp, &task) {
+                linux.cpus.in_page_wait -= 1;
+                cp.engine.dispatcher.wanting_processor.push_back(task);
+            }
+        }
+        Event::Wake(task) => make_ready(cp, task),
+    }
+}
+
+fn send_request(cp: &mut Cp, ticket: Ticket) {
+    let (now, file_bytes) = (cp.now(), cp.engine.definition.file_bytes);
+    let Some(file) = cp.engine.clients.begin(ticket, now, &mut cp.engine.agenda) else {
+        return;
+    };
+    let linux = linux_of(cp, ticket.server);
+    match linux.and_then(|linux| linux.accept(ticket, file, file_bytes)) {
+        Some(task) => make_ready(cp, task),
+        None => cp.engine.clients.fail(ticket, now, &mut cp.engine.agenda),
+    }
+}
+
+pub fn make_ready(cp: &mut Cp, task: Task) {
+    if let Some(task) = owner(cp, &task).and_then(|linux| linux.cpus.acquire(task)) {
+        cp.engine.dispatcher.wanting_processor.push_back(task);
+    }
+}
+
+fn end_burst(cp: &mut Cp, task: Task, stop: Stop) {
+    cp.engine.dispatcher.idle_processors += 1;
+    let (now, in_debt) = (cp.now(), cp.storage.pool().free() < 0);
+    let Some(linux) = owner(cp, &task) else {
+        return;
+    };
+    let gives_up_cpu = matches!(stop, Stop::Sleep(_) | Stop::Done);
+    let successor = gives_up_cpu.then(|| linux.cpus.release()).flatten();
+    let model = &mut cp.engine;
+    model.dispatcher.wanting_processor.extend(successor);
+    match (stop, task.goal) {
+        (Stop::PageFault(until), _) => model.agenda.add(until, Event::PageRead(task)),
+        (Stop::NoFrames, _) if in_debt => model.dispatcher.wanting_frames.push(task),
+        (Stop::NoFrames, _) => model.dispatcher.wanting_processor.push_back(task),
+        (Stop::Sleep(until), _) => model.agenda.add(until, Event::Wake(task)),
+        (Stop::Done, Goal::Reply(ticket)) => model.clients.answer(ticket, now, &mut model.agenda),
+        (Stop::Done, Goal::Boot) => listen(cp, task.guest),
+        (Stop::Done, Goal::Balloon) => {}
+    }
+}
+
+/// What the kernel's `smsgiucv` driver does.
+fn listen(cp: &mut Cp, id: GuestId) {
+    let guest = cp.guest_mut(id).expect("the guest is logged on");
+    guest.smsg = SmsgSetting::Iucv;
+    guest.area.flags().listening.store(true, SeqCst);
+}

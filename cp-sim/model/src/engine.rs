@@ -1,0 +1,254 @@
+//! Modelled guests, as CP sees them.
+
+use crate::agenda::Agenda;
+use crate::backing::NoBytes;
+use crate::clients::Clients;
+use crate::costs::Costs;
+use crate::dispatcher::{Dispatcher, make_ready};
+use crate::linux::{self, Disk, Hints, Linux};
+use anyhow::{Context, Result, ensure};
+use cp_control::{Definition, MachineDefinition, ModelDefinition, Reply, WorkloadRequest};
+use cp_core::{FramePool, GuestId, GuestStorage, Micros, Page, private_cells};
+use cp_link::{GuestArea, ToGuest};
+use cp_nucleus::{Engine, Link, MAX_PAGES, Recorder, Started};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc::{Receiver, Sender, channel};
+
+pub type Cp = cp_nucleus::Cp<Model>;
+
+pub struct Model {
+    pub definition: ModelDefinition,
+    pub costs: Costs,
+    pub agenda: Agenda,
+    pub dispatcher: Dispatcher,
+    pub clients: Clients,
+    /// Microseconds of processor time: CP's, and each user's since its logon.
+    pub cp_time: f64,
+    pub user_times: Vec<f64>,
+    mailbox: Sender<(GuestId, ToGuest)>,
+    mail: Receiver<(GuestId, ToGuest)>,
+}
+
+/// One virtual machine.
+pub struct Machine {
+    id: GuestId,
+    mailbox: Sender<(GuestId, ToGuest)>,
+    /// Each disk's device number, and whether it uses the minidisk cache.
+    disks: Vec<(u16, bool)>,
+    /// Absent until the machine is loaded.
+    pub linux: Option<Linux>,
+}
+
+impl Machine {
+    pub fn is_cached(&self, disk: Disk) -> bool {
+        !self.disks.contains(&(disk as u16, false))
+    }
+}
+
+impl Link for Machine {
+    fn try_send(&mut self, notice: &ToGuest) -> bool {
+        self.mailbox.send((self.id, notice.clone())).is_ok()
+    }
+
+    fn caching(&mut self, device: u16) -> Option<&mut bool> {
+        let disk = self.disks.iter_mut().find(|(number, _)| *number == device);
+        disk.map(|(_, cached)| cached)
+    }
+
+    fn waits_for_page(&self) -> bool {
+        self.linux
+            .as_ref()
+            .is_some_and(|linux| linux.cpus.in_page_wait > 0)
+    }
+}
+
+impl Engine for Model {
+    type Backing = NoBytes;
+    type Link = Machine;
+
+    fn max_storage_pages() -> u64 {
+        MAX_PAGES
+    }
+
+    fn create(definition: &Definition) -> Result<(Self, FramePool, NoBytes)> {
+        let model = definition.model.context("the definition has no `model`")?;
+        ensure!(
+            model.processors > 0 && model.files > 0 && model.file_bytes > 0,
+            "the model's processors, files and file_bytes must be at least 1"
+        );
+        let users = definition.users.len();
+        let (mailbox, mail) = channel();
+        let engine = Self {
+            definition: model,
+            costs: Costs::new(model.machine, definition.essa),
+            agenda: Agenda::default(),
+            dispatcher: Dispatcher::new(model.processors),
+            clients: Clients::default(),
+            cp_time: 0.0,
+            user_times: vec![0.0; users],
+            mailbox,
+            mail,
+        };
+        Ok((
+            engine,
+            FramePool::new(private_cells(FramePool::CELLS)),
+            NoBytes::new(users),
+        ))
+    }
+
+    fn serve_until_stopped(cp: &mut Cp) -> Result<()> {
+        crate::clock::serve_until_stopped(cp)
+    }
+
+    fn start_guest(
+        cp: &mut Cp,
+        id: GuestId,
+        machine: &MachineDefinition,
+    ) -> Result<Started<Machine>> {
+        let pages = machine.storage_pages as Page;
+        ensure!(
+            linux::can_boot_in(pages),
+            "its storage is too small for Linux"
+        );
+        let mut link = Machine {
+            id,
+            mailbox: cp.engine.mailbox.clone(),
+            disks: machine
+                .disks
+                .iter()
+                .map(|disk| (disk.device, disk.cached))
+                .collect(),
+            linux: None,
+        };
+        let area = GuestArea::private(pages)?;
+        link.try_send(&ToGuest::Ipl);
+        cp.engine.user_times[id.0 as usize] = 0.0;
+        Ok(Started {
+            process: None,
+            area,
+            link,
+        })
+    }
+
+    fn end_guest(cp: &mut Cp, id: GuestId) {
+        *Self::recorder(&mut cp.storage.backing, id) = Recorder::default();
+        drop_connections(cp, id);
+    }
+
+    fn now(backing: &NoBytes) -> Micros {
+        backing.now
+    }
+
+    fn recorder(backing: &mut NoBytes, id: GuestId) -> &mut Recorder {
+        &mut backing.recorders[id.0 as usize]
+    }
+
+    fn processors(&self) -> u32 {
+        self.definition.processors
+    }
+
+    fn cp_cpu_s(&self) -> f64 {
+        self.cp_time / 1e6
+    }
+
+    fn user_cpu_s(&self, id: GuestId, _pid: Option<u32>) -> f64 {
+        self.user_times[id.0 as usize] / 1e6
+    }
+
+    fn workload(cp: &mut Cp, request: WorkloadRequest) -> Reply {
+        let now = cp.now();
+        let model = &mut cp.engine;
+        match request {
+            WorkloadRequest::Start(plan) => {
+                let users = (0..).map(GuestId).zip(&cp.users);
+                let guests = users.filter(|(_, user)| user.definition.machine.is_some());
+                let files = model.definition.files as usize;
+                model.clients.start(
+                    plan,
+                    guests.map(|(id, _)| id),
+                    files,
+                    now,
+                    &mut model.agenda,
+                );
+            }
+            WorkloadRequest::Stop => model.clients.stop(),
+            WorkloadRequest::Take => {
+                return Reply::Tallies {
+                    tallies: model.clients.take(now),
+                };
+            }
+            WorkloadRequest::Balloon { userid } => {
+                let linux = cp.find(&userid).and_then(|id| linux_of(cp, id));
+                return Reply::Balloon {
+                    pages: linux.map(|linux| linux.balloon_pages().into()),
+                };
+            }
+        }
+        Reply::Done {}
+    }
+}
+
+pub fn linux_of(cp: &mut Cp, id: GuestId) -> Option<&mut Linux> {
+    cp.guest_mut(id)?.link.linux.as_mut()
+}
+
+/// Has the guests act on what CP has sent them.
+pub fn deliver_mail(cp: &mut Cp) {
+    while let Ok((id, notice)) = cp.engine.mail.try_recv() {
+        let epoch = cp.storage.pool().epoch();
+        let Some(guest) = cp.guest_mut(id) else {
+            continue;
+        };
+        match notice {
+            // A modelled CPU has no TLB.
+            ToGuest::Purge => guest.area.table.note_purged(epoch),
+            ToGuest::Smsg(message) => {
+                guest.area.flags().messages_waiting.store(0, SeqCst);
+                let linux = guest.link.linux.as_mut();
+                if let Some(task) = linux.and_then(|linux| linux.receive(&message)) {
+                    make_ready(cp, task);
+                }
+            }
+            ToGuest::Ipl => load(cp, id),
+            ToGuest::SignalShutdown => cp.logoff(id, false, "powered off".into()),
+            ToGuest::PageArrived(_) | ToGuest::DiskDone { .. } => {}
+        }
+    }
+}
+
+/// A clearing IPL.
+fn load(cp: &mut Cp, id: GuestId) {
+    cp.run_directory_commands();
+    let pool = cp.storage.pool().clone();
+    let Some(guest) = cp.user(id).guest() else {
+        return;
+    };
+    let pages = GuestStorage {
+        table: guest.area.table.clone(),
+        pool,
+        pause: || unreachable!("CP leaves no page busy"),
+    };
+    if guest.started {
+        (0..pages.table.pages()).for_each(|page| pages.clear(page, || ()));
+    }
+    let (definition, flags) = (&cp.user(id).definition, guest.area.flags());
+    let hints = Hints::chosen_by(&definition.argv, flags.essa_offered.load(SeqCst));
+    flags.essa_active.store(hints != Hints::None, SeqCst);
+    flags.listening.store(false, SeqCst);
+    let cpus = definition
+        .machine
+        .as_ref()
+        .map_or(1, |machine| machine.cpus);
+    cp.note_reset(id);
+    drop_connections(cp, id);
+    let (linux, task) = Linux::boot(id, cp.user(id).resets, pages, cpus, hints);
+    cp.guest_mut(id).expect("the guest is logged on").link.linux = Some(linux);
+    make_ready(cp, task);
+}
+
+fn drop_connections(cp: &mut Cp, id: GuestId) {
+    let now = cp.now();
+    cp.engine
+        .clients
+        .lose_server(id, now, &mut cp.engine.agenda);
+}

@@ -1,0 +1,212 @@
+//! The page allocator, and what the guest tells CP about its pages.
+
+use super::cache::PIECE_PAGES;
+use super::{Host, Progress, Stop};
+use cp_core::{Change, Content, EssaOp, Event, GuestStorage, Page, Touch};
+use std::ops::Range;
+
+pub type Runs = Vec<Range<Page>>;
+
+/// Which pages the guest marks with ESSA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hints {
+    None,
+    Unused,
+    UnusedAndVolatile,
+}
+
+impl Hints {
+    pub fn chosen_by(kernel_parameters: &[String], has_essa: bool) -> Self {
+        let is_off = |name: &str| {
+            let mut values = kernel_parameters
+                .iter()
+                .filter_map(|each| each.strip_prefix(name));
+            matches!(values.next_back(), Some("off" | "no" | "n" | "0"))
+        };
+        if !has_essa || is_off("cmma=") {
+            Self::None
+        } else if is_off("page_discard=") {
+            Self::Unused
+        } else {
+            Self::UnusedAndVolatile
+        }
+    }
+}
+
+/// The pages that were added last are taken first.
+#[derive(Default)]
+pub struct FreeList {
+    runs: Runs,
+    pages: Page,
+}
+
+impl FreeList {
+    pub fn pages(&self) -> Page {
+        self.pages
+    }
+
+    pub fn add(
+        &mut self,
+        runs: impl IntoIterator<Item = Range<Page>, IntoIter: DoubleEndedIterator>,
+    ) {
+        for run in runs.into_iter().rev() {
+            self.pages += run.end - run.start;
+            match self.runs.last_mut() {
+                Some(top) if top.start == run.end => top.start = run.start,
+                _ => self.runs.push(run),
+            }
+        }
+    }
+
+    pub fn take(&mut self, mut pages: Page) -> Runs {
+        self.pages -= pages;
+        let mut taken = Runs::new();
+        while pages > 0 {
+            let top = self.runs.last_mut().expect("the list has that many pages");
+            let end = top.end.min(top.start + pages);
+            taken.push(top.start..end);
+            pages -= end - top.start;
+            top.start = end;
+            self.runs.pop_if(|top| Range::is_empty(top));
+        }
+        taken
+    }
+}
+
+pub struct Memory {
+    pages: GuestStorage,
+    free: FreeList,
+    reserve: Page,
+    hints: Hints,
+}
+
+impl Memory {
+    pub fn new(pages: GuestStorage, first_free: Page, reserve: Page, hints: Hints) -> Self {
+        let mut free = FreeList::default();
+        free.add(std::iter::once(first_free..pages.table.pages()));
+        Self {
+            pages,
+            free,
+            reserve,
+            hints,
+        }
+    }
+
+    pub fn available(&self) -> Page {
+        self.free.pages() - self.reserve
+    }
+
+    pub fn report_free_pages(&self, host: &mut Host) {
+        self.hint(&self.free.runs, EssaOp::SetUnused, host);
+    }
+
+    pub fn allocate(&mut self, pages: Page, host: &mut Host) -> Runs {
+        let runs = self.free.take(pages);
+        self.hint(&runs, EssaOp::SetStable, host);
+        runs
+    }
+
+    pub fn free(&mut self, runs: Runs, host: &mut Host) {
+        self.hint(&runs, EssaOp::SetUnused, host);
+        self.free.add(runs);
+    }
+
+    /// Returns whether this kernel does that.
+    pub fn make_volatile(&self, runs: &Runs, host: &mut Host) -> bool {
+        let wanted = self.hints == Hints::UnusedAndVolatile;
+        if wanted {
+            self.hint(runs, EssaOp::SetVolatile, host);
+        }
+        wanted
+    }
+
+    /// Returns false if CP has discarded any of the pages.
+    pub fn make_stable(&self, runs: &Runs, host: &mut Host) -> bool {
+        self.hint(runs, EssaOp::SetStableIfResident, host)
+    }
+
+    /// Making pages stable ends at the first discarded one, and then returns false.
+    fn hint(&self, runs: &Runs, op: EssaOp, host: &mut Host) -> bool {
+        if self.hints == Hints::None {
+            return true;
+        }
+        runs.iter().all(|run| {
+            let mut rest = run.clone();
+            while !rest.is_empty() {
+                if op == EssaOp::SetStableIfResident
+                    && self.pages.table.get(rest.start).is_discarded()
+                {
+                    rest.end = rest.start + 1;
+                }
+                let (alike, change) = self.pages.essa_run(&mut rest, op);
+                host.spend(host.costs.essa, alike.end - alike.start);
+                host.trace(alike, change, "ESSA");
+                if op == EssaOp::SetStableIfResident && change.old.is_discarded() {
+                    return false;
+                }
+            }
+            true
+        })
+    }
+
+    /// DIAGNOSE X'10', for one page at a time.
+    pub fn release(&self, runs: &Runs, host: &mut Host) {
+        for mut rest in runs.iter().cloned() {
+            host.spend(host.costs.intercept, rest.end - rest.start);
+            while !rest.is_empty() {
+                let (alike, change) = self.pages.release_run(&mut rest);
+                host.trace(alike, change, "DIAG10");
+            }
+        }
+    }
+
+    /// Runs volatile program text. Returns false after a discard fault.
+    pub fn execute(&self, runs: &Runs, host: &mut Host) -> bool {
+        for mut rest in runs.iter().cloned() {
+            while !rest.is_empty() {
+                if self.pages.touch_run(&mut rest, false).0 == Touch::Discarded {
+                    self.pages.table.count(Event::DiscardFault);
+                    host.spend(host.costs.intercept, 1);
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    /// Uses stable pages, and leaves in `rest` those that it has not got to.
+    pub fn touch(&self, rest: &mut Range<Page>, store: bool, host: &mut Host) -> Progress {
+        while rest.start < rest.end {
+            // No more at once, so that CP can hold back a guest that takes frames.
+            let first = rest.start;
+            let mut part = first..rest.end.min(first + PIECE_PAGES);
+            let (touch, Change { old, new }) = self.pages.touch_run(&mut part, store);
+            rest.start = part.start;
+            match touch {
+                Touch::Resident { .. } => continue,
+                Touch::Filled { .. } => host.trace(first..rest.start, Change { old, new }, "TOUCH"),
+                Touch::Preserved { .. } => self.page_in(part, host)?,
+                Touch::Unused | Touch::Discarded => {
+                    panic!("page {first} is in use, but {}", old.name())
+                }
+            }
+            if self.pages.pool.free() < 0 {
+                self.pages.table.count(Event::FrameWait);
+                return Err(Stop::NoFrames);
+            }
+        }
+        Ok(())
+    }
+
+    /// Faults in the first page, and those after it for as long as that needs no waiting.
+    fn page_in(&self, pages: Range<Page>, host: &mut Host) -> Progress {
+        let first = pages.start;
+        let follows_at_once = |page: &Page| {
+            let word = self.pages.table.get(*page);
+            *page == first || word.content() == Content::Preserved && !word.on_dasd()
+        };
+        pages
+            .take_while(follows_at_once)
+            .try_for_each(|page| host.page_in(page))
+    }
+}

@@ -1,0 +1,110 @@
+//! Work that a guest has to do, and its queue for the guest's CPUs.
+
+use super::cache::Piece;
+use crate::clients::Ticket;
+use cp_core::{GuestId, Micros, Page};
+use std::collections::VecDeque;
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Goal {
+    Boot,
+    Reply(Ticket),
+    Balloon,
+}
+
+#[derive(Debug)]
+pub enum Step {
+    ReportFreePages,
+    Listen,
+    Store(Range<Page>),
+    Fetch(Range<Page>),
+    /// Send these blocks of the web disk.
+    Serve(Range<u64>),
+    Open(Piece),
+    Read(Piece),
+    Close(Piece),
+    MoveBalloon,
+}
+
+/// Why a task left its processor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// CP holds the virtual CPU until the page has been read.
+    PageFault(Micros),
+    /// CP holds the virtual CPU until it has free frames.
+    NoFrames,
+    /// The guest can run another task until then.
+    Sleep(Micros),
+    Done,
+}
+
+pub struct Task {
+    pub guest: GuestId,
+    pub incarnation: u64,
+    pub goal: Goal,
+    /// The next one is last.
+    steps: Vec<Step>,
+}
+
+impl Task {
+    pub(super) fn new(
+        guest: GuestId,
+        incarnation: u64,
+        goal: Goal,
+        steps: impl IntoIterator<Item = Step>,
+    ) -> Self {
+        let mut task = Self {
+            guest,
+            incarnation,
+            goal,
+            steps: Vec::new(),
+        };
+        task.do_next(steps);
+        task
+    }
+
+    /// Puts these steps before all others.
+    pub(super) fn do_next(&mut self, steps: impl IntoIterator<Item = Step>) {
+        let others = self.steps.len();
+        self.steps.extend(steps);
+        self.steps[others..].reverse();
+    }
+
+    pub(super) fn next_step(&mut self) -> Option<Step> {
+        self.steps.pop()
+    }
+}
+
+pub struct Cpus {
+    idle: u32,
+    pub in_page_wait: u32,
+    runnable: VecDeque<Task>,
+}
+
+impl Cpus {
+    pub(super) fn new(count: u32) -> Self {
+        Self {
+            idle: count,
+            in_page_wait: 0,
+            runnable: VecDeque::new(),
+        }
+    }
+
+    /// Returns the task if it has got a CPU, and otherwise keeps it in the queue.
+    pub fn acquire(&mut self, task: Task) -> Option<Task> {
+        if self.idle == 0 {
+            self.runnable.push_back(task);
+            return None;
+        }
+        self.idle -= 1;
+        Some(task)
+    }
+
+    /// Returns the task that gets the CPU next.
+    pub fn release(&mut self) -> Option<Task> {
+        let next = self.runnable.pop_front();
+        self.idle += u32::from(next.is_none());
+        next
+    }
+}

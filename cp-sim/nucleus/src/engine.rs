@@ -1,0 +1,65 @@
+//! What differs between real guests and modelled ones.
+
+use crate::process::Process;
+use crate::{Cp, Recorder};
+use anyhow::Result;
+use cp_control::{Definition, MachineDefinition, Reply, WorkloadRequest};
+use cp_core::{Backing, FramePool, GuestId, Micros};
+use cp_link::{GuestArea, ToGuest};
+
+pub trait Engine: Sized {
+    type Backing: Backing;
+    type Link: Link;
+
+    /// The most real storage, and the most xstor, that a system can have.
+    fn max_storage_pages() -> u64;
+
+    fn create(definition: &Definition) -> Result<(Self, FramePool, Self::Backing)>;
+
+    fn serve_until_stopped(cp: &mut Cp<Self>) -> Result<()>;
+
+    fn start_guest(
+        cp: &mut Cp<Self>,
+        id: GuestId,
+        machine: &MachineDefinition,
+    ) -> Result<Started<Self::Link>>;
+
+    /// The guest has stopped, and CP has taken back its frames.
+    fn end_guest(cp: &mut Cp<Self>, id: GuestId);
+
+    /// The backing keeps the clock and the traces, because it sees CP change a page.
+    fn now(backing: &Self::Backing) -> Micros;
+
+    fn recorder(backing: &mut Self::Backing, id: GuestId) -> &mut Recorder;
+
+    fn processors(&self) -> u32;
+
+    fn cp_cpu_s(&self) -> f64;
+
+    /// Since the user's logon.
+    fn user_cpu_s(&self, id: GuestId, pid: Option<u32>) -> f64;
+
+    fn workload(_cp: &mut Cp<Self>, _request: WorkloadRequest) -> Reply {
+        Reply::Refused {
+            error: "only the model engine has a workload of its own".into(),
+        }
+    }
+}
+
+/// CP's end of its connection to one guest.
+pub trait Link {
+    /// False if there is no room for the notice now.
+    fn try_send(&mut self, notice: &ToGuest) -> bool;
+
+    /// Whether reads of this disk go through the minidisk cache.
+    fn caching(&mut self, device: u16) -> Option<&mut bool>;
+
+    /// Whether a page is on its way from DASD.
+    fn waits_for_page(&self) -> bool;
+}
+
+pub struct Started<L> {
+    pub process: Option<Process>,
+    pub area: GuestArea,
+    pub link: L,
+}
