@@ -24,7 +24,12 @@ def parse_arguments() -> argparse.Namespace:
         "--floor-pages", type=int, default=64 * PAGES_PER_MIB, help="least guest size; 0 for none"
     )
     parser.add_argument("--interval-s", type=float, default=30.0, help="time between decisions")
+    parser.add_argument(
+        "--overask", type=float, default=0.0, help="extra pages to ask for, for each one paged out"
+    )
     arguments = parser.parse_args()
+    if not 0 <= arguments.overask < math.inf:
+        parser.error("--overask must be 0 or more")
     if arguments.floor_pages < 0:
         parser.error("--floor-pages must be 0 or more")
     if not 0 < arguments.interval_s < math.inf:
@@ -37,7 +42,12 @@ def run(arguments: argparse.Namespace) -> None:
     for statement in config.no_effect:
         log.info("line %d has no effect: %s", statement.line, statement.text)
     log.info("managing the memory of: %s", " ".join(config.notify) or "nobody")
-    policy = partial(FairSharePolicy, manages=config.notifies, floor_pages=arguments.floor_pages)
+    policy = partial(
+        FairSharePolicy,
+        manages=config.notifies,
+        floor_pages=arguments.floor_pages,
+        overask=arguments.overask,
+    )
     with (
         ControlClient(arguments.socket, timeout_s=None) as control,
         arguments.decisions.open("a", encoding="utf-8") as decisions,

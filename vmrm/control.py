@@ -82,6 +82,10 @@ class ControlClient:
     def set_disk_delay(self, on: bool) -> None:
         self._request({"op": "disk_delay", "on": on})
 
+    def workload(self, action: str, **fields: object) -> dict[str, Any]:
+        """Directs the model engine's clients. A live CP refuses."""
+        return self._request({"op": "workload", "action": action, **fields})
+
     def shutdown(self) -> None:
         """Asks CP to end every user and then itself. It may still be ending on return."""
         self._request({"op": "shutdown"})

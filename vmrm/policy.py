@@ -55,10 +55,13 @@ class Decision:
 class FairSharePolicy:
     """In a shortage, limits the managed guests to a fair share of storage. See docs/vmrm.md."""
 
-    def __init__(self, first: Sample, manages: Callable[[str], bool], floor_pages: int) -> None:
+    def __init__(
+        self, first: Sample, manages: Callable[[str], bool], floor_pages: int, overask: float = 0.0
+    ) -> None:
         self._previous = first
         self._manages = manages
         self._floor_pages = floor_pages
+        self._overask = overask
         self._balloons = {
             user["userid"]: Balloon.adopt(user) for user in first["users"] if user["logged_on"]
         }
@@ -74,6 +77,7 @@ class FairSharePolicy:
         cache_room = shares.cache_room(seen, ballooned)
         others = sum(use.held_pages for userid, use in seen.guests.items() if userid not in managed)
         budget = shares.guest_budget(seen, cache_room, others)
+        budget = max(0, budget - shares.excess(seen, managed, self._overask))
         level = self._level(seen, managed, budget)
         moves = self._moves(seen.shortage, managed, level)
         due = self._pace(seen.shortage, bool(moves))

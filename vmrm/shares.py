@@ -31,6 +31,12 @@ def guest_budget(seen: Observation, cache_room_pages: int, unmanaged_pages: int)
     return max(0, int(min(USABLE_SHARE * seen.frames, beside_cache)) - unmanaged_pages)
 
 
+def excess(seen: Observation, userids: Iterable[str], overask: float) -> int:
+    """Pages to ask for beyond the need: a multiple of what CP has paged out for these guests."""
+    users = (seen.guests[userid].user for userid in userids)
+    return int(overask * sum(user["xstor_pages"] + user["dasd_pages"] for user in users))
+
+
 def fair_level(demands: Iterable[int], budget: int) -> int | None:
     """The largest size limit under which the demands fit the budget; None if they fit as they are.
 

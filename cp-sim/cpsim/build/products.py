@@ -71,6 +71,12 @@ def parts() -> dict[str, Part]:
     return {part.name: part for part in listed}
 
 
+def ensure_model() -> tuple[Path, Versions]:
+    """The model engine's program, for which only cargo is needed."""
+    directory, versions = parts()["cp"].ensure()
+    return directory / rust.MODEL, {"cpsim": __version__} | versions
+
+
 def ensure_products() -> Products:
     """Builds what is missing, with progress on standard error."""
     paths = {}

@@ -9,7 +9,7 @@ from cpsim.build.job import PROJECT, SCRIPTS, Job, output_of
 
 WORKSPACE = PROJECT / "cp-sim"
 CARGO = SCRIPTS / "cargo.sh"
-CP, ASSIST, LOAD = "cpsim-cp", "libcpsim_assist.so", "cpsim-load"
+CP, ASSIST, LOAD, MODEL = "cpsim-cp", "libcpsim_assist.so", "cpsim-load", "cpsim-model"
 
 _TARGET = WORKSPACE / "target"
 _RELEASE = _TARGET / "release"
@@ -49,4 +49,4 @@ def _sources() -> str:
 
 def _binaries() -> list[int]:
     """Their times, which show a build by hand from other sources."""
-    return [os.lstat(_RELEASE / name).st_mtime_ns for name in (CP, ASSIST, LOAD)]
+    return [os.lstat(_RELEASE / name).st_mtime_ns for name in (CP, ASSIST, LOAD, MODEL)]

@@ -28,6 +28,7 @@ COMMANDS = {
     "sweep": "sweep",
     "torture": "torture",
     "up": "up",
+    "validate": "validate",
     "doctor": "doctor",
     "setup": "setup",
 }

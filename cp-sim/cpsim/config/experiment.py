@@ -7,11 +7,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator
 
 from cpsim.config.document import Document
-from cpsim.config.hardware import Disks, System
+from cpsim.config.hardware import STUDY_STORAGE, Disks, System
 from cpsim.config.modes import Mode
 from cpsim.config.units import GIB, MIB, format_size
 from cpsim.config.values import ANY_CASE, Count, LongTime, ModeName, Size, Table, Time, size_between
 from cpsim.system.spec import MIN_LINUX_BYTES
+
+STUDY_PROCESSORS = 4
 
 
 class Servers(Table):
@@ -40,6 +42,7 @@ class Workload(Table):
 class Vmrm(Table):
     floor: Annotated[Size, size_between("0", "1T")] = 64 * MIB
     interval: LongTime = Field(default=30.0, gt=0)
+    overask: Count = Field(default=0, ge=0, le=1000)
 
 
 class Run(Table):
@@ -47,6 +50,20 @@ class Run(Table):
     measure: LongTime = Field(default=120.0, gt=0)
     settle: LongTime = Field(default=600.0, ge=0)
     seed: Count = Field(default=1, ge=0, lt=1 << 63)
+
+
+class Model(Table):
+    """The machine that the model engine imitates."""
+
+    machine: Annotated[Literal["z9", "z990"], ANY_CASE] = "z9"
+    processors: Count = Field(default=STUDY_PROCESSORS, ge=1, le=4096)
+
+    def scaled_to(self, storage: int) -> Self:
+        """By default, a machine several times the study's size has processors to match."""
+        if "processors" in self.model_fields_set:
+            return self
+        processors = STUDY_PROCESSORS * max(1, storage // STUDY_STORAGE)
+        return self.model_copy(update={"processors": min(processors, 4096)})
 
 
 class Experiment(Table):
@@ -58,12 +75,13 @@ class Experiment(Table):
     workload: Workload = Workload()
     vmrm: Vmrm = Vmrm()
     run: Run = Run()
+    model: Model = Field(default=Model(), validate_default=True)
 
-    @field_validator("disks")
+    @field_validator("disks", "model")
     @classmethod
-    def _scale_volumes(cls, disks: Disks, info: ValidationInfo) -> Disks:
+    def _scale(cls, table: Disks | Model, info: ValidationInfo) -> Disks | Model:
         system = info.data.get("system")
-        return disks.scaled_to(system.storage) if system else disks
+        return table.scaled_to(system.storage) if system else table
 
     def with_mode(self, mode: Mode) -> Self:
         return self.model_copy(update={"run": self.run.model_copy(update={"mode": mode})})

@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 @dataclass
 class Tally:
-    """What one server's connections saw. cp-sim/load/src/tally.rs explains each field."""
+    """What one server's connections saw. cp-sim/control/src/model.rs explains each field."""
 
     latencies_ms: list[float] = field(default_factory=list)
     bad_bodies: int = 0
@@ -47,6 +47,9 @@ class Bench(Protocol):
 
     @property
     def versions(self) -> dict[str, str]: ...
+
+    @property
+    def priming_tick_s(self) -> float: ...
 
     def clients(self, prime: bool) -> AbstractContextManager[Clients]:
         """Clients that request every file once and finish, or that follow the workload."""

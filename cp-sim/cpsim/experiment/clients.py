@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cpsim.config.experiment import Experiment
 from cpsim.errors import RunError
-from cpsim.experiment.bench import Tally
+from cpsim.experiment.bench import Json, Tally
 
 
 class LoadGenerator:
@@ -33,6 +33,18 @@ class LoadGenerator:
             raise RunError("the load generator ended during the run") from None
 
 
+def client_plan(experiment: Experiment, prime: bool) -> Json:
+    workload = experiment.workload
+    return {
+        "connections": workload.connections,
+        "prime": prime,
+        "think_s": workload.think,
+        "think_sd_s": workload.think_sd,
+        "timeout_s": workload.timeout,
+        "seed": experiment.run.seed,
+    }
+
+
 @contextmanager
 def generate_load(
     program: Path,
@@ -41,17 +53,11 @@ def generate_load(
     checksums: Sequence[int],
     prime: bool,
 ) -> Iterator[LoadGenerator]:
-    workload = experiment.workload
     job = {
         "job": "request",
         "sockets": [str(path) for path in sockets.values()],
-        "connections": workload.connections,
         "checksums": checksums,
-        "prime": prime,
-        "think_s": workload.think,
-        "think_sd_s": workload.think_sd,
-        "timeout_s": workload.timeout,
-        "seed": experiment.run.seed,
+        **client_plan(experiment, prime),
     }
     pipe = subprocess.PIPE
     # Its own process group keeps Ctrl-C for us, so that an interruption is not taken for a crash.

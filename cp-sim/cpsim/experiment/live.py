@@ -35,6 +35,8 @@ class LiveEngine:
 
 
 class LiveBench:
+    priming_tick_s = 0.5
+
     def __init__(self, experiment: Experiment, running: system.RunningSystem) -> None:
         products = ensure_products()
         self._experiment = experiment

@@ -62,6 +62,7 @@ def _requests(span: Span) -> Json:
 
 
 def _service(span: Span) -> Json:
+    processors = span.end["processors"]
     latencies = sorted(ms for tally in span.tallies.values() for ms in tally.latencies_ms)
     return {
         **_requests(span),
@@ -69,6 +70,9 @@ def _service(span: Span) -> Json:
         "latency_ms": {f"p{percent}": percentile(latencies, percent) for percent in (50, 95, 99)},
         "cpu_ms_per_tx": _ratio(1000 * span.cpu_s, span.transactions, 1),
         "cpu_cores": round(span.cpu_s / span.seconds, 2),
+        "processors": processors,
+        "cpu_utilization": round(min(1.0, span.cpu_s / span.seconds / processors), 3),
+        "itr": _ratio(span.transactions * processors, span.cpu_s, 2),
     }
 
 

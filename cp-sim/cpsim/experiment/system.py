@@ -1,14 +1,16 @@
 """The system that an experiment describes."""
 
+from dataclasses import replace
+
 from cpsim.config import hardware
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import format_size
 from cpsim.errors import InputError
 from cpsim.experiment.webdisk import check_room, ensure_web_disk
 from cpsim.system.checks import check_system
-from cpsim.system.spec import MIN_LINUX_BYTES, DiskSpec, GuestSpec, SystemSpec, VmrmSpec
+from cpsim.system.modelled import WEB_DEVICE
+from cpsim.system.spec import MIN_LINUX_BYTES, DiskSpec, GuestSpec, ModelSpec, SystemSpec, VmrmSpec
 
-WEB_DEVICE = 0x0200
 # Apache stops accepting connections when all its threads are busy.
 SPARE_THREADS = 4
 
@@ -25,6 +27,14 @@ def system_spec(experiment: Experiment) -> SystemSpec:
     check_experiment(experiment)
     web = ensure_web_disk(experiment.workload)
     return _describe(experiment, disks=(DiskSpec(WEB_DEVICE, web.image),))
+
+
+def modelled_spec(experiment: Experiment, lockstep: bool) -> SystemSpec:
+    """The same system for the model engine."""
+    _check_server_size(experiment)
+    model, workload = experiment.model, experiment.workload
+    spec = ModelSpec(model.machine, model.processors, lockstep, workload.files, workload.file_size)
+    return replace(_describe(experiment, disks=()), model=spec)
 
 
 def _describe(experiment: Experiment, disks: tuple[DiskSpec, ...]) -> SystemSpec:
@@ -45,7 +55,8 @@ def _describe(experiment: Experiment, disks: tuple[DiskSpec, ...]) -> SystemSpec
         )
         for userid in experiment.servers.userids
     ]
-    vmrm = VmrmSpec("NOTIFY MEMORY LINUX*\n", experiment.vmrm.floor, experiment.vmrm.interval)
+    settings = experiment.vmrm
+    vmrm = VmrmSpec("NOTIFY MEMORY LINUX*\n", settings.floor, settings.interval, settings.overask)
     return hardware.system_spec(
         experiment.system,
         experiment.disks,

@@ -90,6 +90,7 @@ class Definition(ABC):
             "config": self.directory.vmrm_config,
             "floor-pages": vmrm.floor_bytes // PAGE_BYTES,
             "interval-s": vmrm.interval_s,
+            "overask": vmrm.overask,
             "decisions": self.logs.decisions,
         }
         return {

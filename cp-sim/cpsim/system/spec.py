@@ -78,6 +78,7 @@ class VmrmSpec:
     config: Path | str
     floor_bytes: int = 64 * MIB
     interval_s: float = 30.0
+    overask: int = 0
 
 
 @dataclass(frozen=True)

@@ -171,7 +171,8 @@ def _vmrm(
     if table.config:
         _review_vmrm_config(table.config, guests, notes)
     if mode.cmm1:
-        return VmrmSpec(table.config or "NOTIFY MEMORY *\n", table.floor, table.interval)
+        config = table.config or "NOTIFY MEMORY *\n"
+        return VmrmSpec(config, table.floor, table.interval, table.overask)
     if table.config:
         notes.add(f"VMRM does not run in mode {mode}; use cmm1 or both")
     return None

@@ -1,0 +1,55 @@
+"""The model engine: modelled guests and clients inside `cpsim-model`, in virtual time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cpsim import system
+from cpsim.build import ensure_model
+from cpsim.config.experiment import Experiment
+from cpsim.experiment.bench import Bench, Clients, Json, Progress, Tally
+from cpsim.experiment.clients import client_plan
+from cpsim.experiment.system import modelled_spec
+from cpsim.system.checks import check_system
+
+
+class ModelEngine:
+    def check(self, experiment: Experiment) -> None:
+        check_system(modelled_spec(experiment, lockstep=True))
+
+    @contextmanager
+    def start(
+        self, experiment: Experiment, log_directory: Path | None, progress: Progress
+    ) -> Iterator[Bench]:
+        spec = modelled_spec(experiment, lockstep=True)
+        with system.start(spec, log_directory=log_directory) as running:
+            yield ModelBench(experiment, running)
+
+
+class ModelBench:
+    # Priming lasts minutes of virtual time, and a sample costs more than a second of it.
+    priming_tick_s = 5.0
+
+    def __init__(self, experiment: Experiment, running: system.RunningSystem) -> None:
+        self._experiment = experiment
+        self.control = running.control
+        self.decisions_log = running.decisions_log
+        _, self.versions = ensure_model()
+
+    @contextmanager
+    def clients(self, prime: bool) -> Iterator[Clients]:
+        self.control.workload("start", **client_plan(self._experiment, prime))
+        yield self
+        self.control.workload("stop")
+
+    def take(self) -> dict[str, Tally]:
+        tallies = (Tally(**fields) for fields in self.control.workload("take")["tallies"])
+        return dict(zip(self._experiment.servers.userids, tallies, strict=True))
+
+    def balloon_pages(self, userid: str) -> int | None:
+        pages: int | None = self.control.workload("balloon", userid=userid)["pages"]
+        return pages
+
+    def watch_host(self) -> Callable[[], Json | None]:
+        """The host has no part in a modelled result."""
+        return lambda: None
