@@ -6,16 +6,21 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cpsim.errors import RunError
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 PROJECT = Path(__file__).resolve().parents[3]
 SCRIPTS = PROJECT / "cp-sim/setup"
 
+_INTERRUPTIONS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 _LINES_SHOWN_ON_FAILURE = 12
 _SECONDS_BETWEEN_REPORTS = 30
 
@@ -61,38 +66,46 @@ class Job:
 
     def run(self, *argv: str | Path, cwd: Path | None = None) -> None:
         """Runs a command with its output in the log. An interruption ends all its processes."""
-        with self.log.open("a") as log:
-            print("+", shlex.join(map(str, argv)), file=log, flush=True)
-            try:
-                # The child shares the lock: if we are killed, the next build waits for it.
-                process = subprocess.Popen(
-                    argv,
-                    cwd=cwd or self.work,
-                    env=build_environment(),
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    pass_fds=[self.lock],
-                    start_new_session=True,
-                )
-            except OSError as error:
-                raise StepError(f"cannot run {argv[0]}: {error.strerror}") from error
+        from rich.console import Console  # only builds pay for this import
+
+        console = Console(stderr=True)
+        # An interruption must wait until we know which process group to end.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTIONS)
+        process = None
         try:
-            self._follow(process)
+            process = self._start(argv, cwd or self.work)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            self._follow(process, console)
         except BaseException:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGTERM)
-            process.wait()
+            if process:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGTERM)
+                process.wait()
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             raise
         if process.returncode:
             raise StepError(f"{Path(argv[0]).name} ended with status {process.returncode}")
 
-    def _follow(self, process: "subprocess.Popen[bytes]") -> None:
-        """Shows the log's last line: in place on a terminal, now and then elsewhere."""
-        from rich.console import Console  # only builds pay for this import
-        from rich.text import Text
+    def _start(self, argv: Sequence[str | Path], cwd: Path) -> "subprocess.Popen[bytes]":
+        with self.log.open("a") as log:
+            print("+", shlex.join(map(str, argv)), file=log, flush=True)
+            try:
+                return subprocess.Popen(
+                    argv,
+                    cwd=cwd,
+                    env=build_environment(),
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[self.lock],  # if we are killed, the next build waits for it
+                    start_new_session=True,
+                    preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_UNBLOCK, _INTERRUPTIONS),
+                )
+            except OSError as error:
+                raise StepError(f"cannot run {argv[0]}: {error.strerror}") from error
 
-        console = Console(stderr=True)
+    def _follow(self, process: "subprocess.Popen[bytes]", console: "Console") -> None:
+        """Shows the log's last line: in place on a terminal, now and then elsewhere."""
         interval = 0.25 if console.is_terminal else _SECONDS_BETWEEN_REPORTS
         started = time.monotonic()
         with console.status("") as status:
@@ -100,7 +113,7 @@ class Job:
                 latest = "".join(self._last_lines()[-1:]).strip()
                 line = f"{time.monotonic() - started:4.0f} s  {latest}"[: console.width - 3]
                 if console.is_terminal:
-                    status.update(Text(line))
+                    status.update(console.render_str(line, markup=False, emoji=False))
                 else:
                     say(f"  {line}")
 
