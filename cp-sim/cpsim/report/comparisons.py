@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from matplotlib.ticker import LogLocator
+
 from cpsim.analysis import figures
 from cpsim.analysis.figures import Figure, Point
 from cpsim.report.canvas import Canvas, Chart, wrapped
@@ -77,6 +79,7 @@ def _lines(canvas: Canvas, layout: Layout, figure: Figure) -> None:
             markerfacecolor="none",
             capsize=3,
         )
+        drawn.lines[0].set(clip_on=False, in_layout=False)  # Marks at zero stay whole.
         canvas.explain(drawn.lines[0], name)
     ticks = {layout.position(point): layout.tick(point) for point in layout.points}
     # A label too close to the one before it is left out.
@@ -119,4 +122,5 @@ def _logarithmic(canvas: Canvas) -> None:
     plain = canvas.axes.yaxis.get_major_formatter()
     canvas.axes.set_yscale("log")
     canvas.axes.yaxis.set_major_formatter(plain)
+    canvas.axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
     canvas.axes.minorticks_off()

@@ -9,7 +9,8 @@ from cpsim.analysis.schema import Run
 from cpsim.report.layout import Layout
 
 # Queues form well before a resource is wholly busy.
-SATURATED = 0.85
+SATURATED = 0.80
+MOSTLY_THINKING = 0.85
 
 
 class Limit(NamedTuple):
@@ -24,7 +25,7 @@ def limit_of(point: Point) -> Limit:
     Disks come before processors because a live host's figure includes other programs.
     """
     thinking = point.value(_thinking)
-    if thinking >= SATURATED:
+    if thinking >= MOSTLY_THINKING:
         return Limit("think time", thinking, f"clients thought for {thinking:.0%} of the time")
     resources = list(_resources(point))
     if saturated := [each for each in resources if each.share >= SATURATED]:

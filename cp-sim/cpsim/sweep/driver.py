@@ -28,7 +28,10 @@ class Sweep:
 
     def run(self, fresh: bool = False, keep_points: bool = True) -> Json:
         """Writes result.json even when interrupted. Cases that share a point measure it once."""
-        names = {job.experiment: job.name for job in self.jobs if not job.obstacle}
+        names: dict[Experiment, str] = {}
+        for job in self.jobs:
+            if not job.obstacle:
+                names.setdefault(job.experiment, job.name)
         self._check(names)
         software = "cluster" if self.scheduler else software_mark(self.engine)
         with open_store(self.out, self.engine, software) as store:
