@@ -21,7 +21,7 @@ def test_the_defaults_are_the_studys(load):
     assert (experiment.system.storage, experiment.system.xstor) == (6 * GIB, 2 * GIB)
     assert (experiment.servers.count, experiment.servers.storage) == (64, GIB)
     assert (experiment.workload.files, experiment.workload.think) == (1200, 0.62)
-    assert (experiment.vmrm.floor, experiment.disks.paging_volumes) == (64 * MIB, 16)
+    assert (experiment.vmrm.floor, experiment.disks.paging_volumes) == (64 * MIB, 14)
 
 
 @pytest.mark.parametrize("text", ["64M", "64m", "64 MB", "64MiB", " 65536k ", "0.0625G"])
@@ -50,7 +50,7 @@ def test_overrides_win_and_the_last_one_counts(load):
 
 
 def test_volumes_scale_with_storage_unless_given(load):
-    assert load("system.storage=3G").disks.paging_volumes == 8
+    assert load("system.storage=3G").disks.paging_volumes == 7
     disks = load("system.storage=128M", "disks.user_volumes=7").disks
     assert (disks.paging_volumes, disks.user_volumes) == (2, 7)
 

@@ -10,7 +10,8 @@ from cpsim.config.values import ANY_CASE, Count, Size, Table, Time, size_between
 from cpsim.system.spec import DeviceModel, GuestSpec, SystemSpec, VmrmSpec
 
 STUDY_STORAGE = 6 * GIB
-STUDY_VOLUMES = 16
+# Fitted, so that without cooperation throughput peaks at 16 servers as it did in the study.
+STUDY_VOLUMES = 14
 LEAST_VOLUMES = 2
 
 

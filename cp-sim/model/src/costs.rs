@@ -20,7 +20,7 @@ struct Measured {
 const Z9: Measured = Measured {
     cmma_off: Cost {
         cp: 5617.0,
-        guest: 10035.2,
+        guest: 10034.0,
     },
     cmma_on: Cost {
         cp: 5672.0,
@@ -44,7 +44,7 @@ const PAGES_PER_TRANSACTION: f64 = 256.0;
 /// Each page becomes stable before it is sent, and volatile afterwards.
 const ESSAS_PER_TRANSACTION: f64 = 2.0 * PAGES_PER_TRANSACTION;
 /// The one fitted constant: it brings a z9 under CMMA with 64 servers to the study's 24.6 ms.
-const Z9_READ_PAGE_US: f64 = 34.0;
+const Z9_READ_PAGE_US: f64 = 35.2;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Costs {

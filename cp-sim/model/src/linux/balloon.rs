@@ -1,5 +1,6 @@
 //! The `cmm` driver.
 
+use super::cache::PIECE_PAGES;
 use super::memory::{FreeList, Memory};
 use super::task::Step;
 use super::{Goal, Host, Linux, Progress, Stop, Task};
@@ -8,7 +9,7 @@ use cp_core::Page;
 
 /// The only user whom the driver obeys.
 const SENDER: &str = "VMRMSVM";
-/// What the driver frees between two chances to reschedule, and when memory has run out.
+/// What the driver frees at a time, and when memory has run out.
 const BATCH_PAGES: Page = 256;
 
 #[derive(Default)]
@@ -43,7 +44,7 @@ impl Linux {
         (!was_moving).then(|| self.task(Goal::Balloon, [Step::MoveBalloon]))
     }
 
-    /// Moves one batch, and then lets other tasks run.
+    /// Moves one batch. For a fair share of the CPU, a turn is as long as a request's.
     pub(super) fn move_balloon(&mut self, task: &mut Task, host: &mut Host) -> Progress {
         let (held, target) = (self.balloon_pages(), self.balloon.target);
         let batch = held.abs_diff(target).min(BATCH_PAGES);
@@ -57,7 +58,11 @@ impl Linux {
         } else {
             self.inflate(batch, host);
         }
-        Err(Stop::Sleep(host.now()))
+        let turn = host.costs.send_page * f64::from(PIECE_PAGES);
+        if host.spent.total() >= turn.total() {
+            return Err(Stop::Sleep(host.now()));
+        }
+        Ok(())
     }
 
     fn inflate(&mut self, pages: Page, host: &mut Host) {
