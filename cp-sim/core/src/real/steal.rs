@@ -13,6 +13,8 @@ use std::ops::Range;
 
 /// Frames that one call takes at most, so that CP keeps answering guests.
 const FRAMES_PER_CALL: i64 = 1024;
+/// Or this fraction of a large system's frames, since each call also looks at every guest.
+const CALLS_PER_STORAGE: i64 = 2048;
 /// Pages that are busy at one time.
 const PAGES_PER_STEP: usize = 64;
 /// `drop-stable` loses every page whose number is a multiple of this.
@@ -45,9 +47,10 @@ impl<B: Backing> RealStorage<B> {
             self.replenishing = true;
         }
         let mut exhausted = [false; 3];
+        let most = FRAMES_PER_CALL.max(self.config.frames.cast_signed() / CALLS_PER_STORAGE);
         let mut taken = 0;
         while self.pool.free() < 2 * self.pool.low_mark() {
-            if taken >= FRAMES_PER_CALL {
+            if taken >= most {
                 return Progress::More;
             }
             match self.steal_step(&mut exhausted, now) {
