@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from cpsim.analysis.intervals import mean_of
+from cpsim.config.cases import read_cases
 from cpsim.sweep import driver, workers
-from cpsim.sweep.plan import plan, read_cases
+from cpsim.sweep.plan import plan
 from cpsim.sweep.store import open_store
 from tests.support import CPSIM, DEADLINE_S, REPOSITORY, eventually, is_alive
 

@@ -16,7 +16,7 @@ DEMO = str(REPOSITORY / "configs/demo.toml")
         ("run --engine quantum", "--engine"),
         ("run --set servers.cuont=2", "servers.count"),
         ("run --set system.storage=15T", "Lower system.storage"),
-        ("run --set servers.storage=40M", "servers.storage = 40M is too small"),
+        ("run --set servers.storage=40M", "servers.storage: 40M is too small; use at least 64M"),
         ("run --set workload.files=1000000 --set workload.file_size=1G", "MiB of disk to build"),
         ("compare --modes none,partition --set servers.count=12", "lower servers.count to 7"),
         ("compare --out file/below", "name a directory that you can write to"),

@@ -8,12 +8,13 @@ import click
 from cpsim.analysis.schema import Result, describe
 from cpsim.build import cache_directory
 from cpsim.cli.measuring import measuring_options
+from cpsim.config.cases import Case, read_cases
 from cpsim.config.modes import MODE_NAMES, parse_modes
 from cpsim.errors import InputError, RunError
 from cpsim.experiment import runner
 from cpsim.sweep import summary
 from cpsim.sweep.driver import Sweep
-from cpsim.sweep.plan import Case, plan, read_cases
+from cpsim.sweep.plan import plan
 
 
 @click.command("sweep")

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from cpsim.config.cases import read_cases
 from cpsim.config.directory import Directory, Link, Minidisk, User, load_directory
 from cpsim.config.directory.model import Ipl
 from cpsim.config.experiment import load_experiment
@@ -33,6 +34,8 @@ def describe(path: Path, overrides: Sequence[str] = ()) -> Description:
         return {"kind": "system", **_system(plan_system(path, overrides=overrides))}
     if overrides:
         raise InputError(f"{path} has no keys to set; leave out --set")
+    if kind == "cases":
+        return {"kind": kind, "cases": [case.model_dump() for case in read_cases(path)]}
     if kind == "directory":
         return {"kind": kind, **_directory(load_directory(path))}
     return {"kind": kind, **(_vmrm(path) if kind == "vmrm" else _parm_file(path))}

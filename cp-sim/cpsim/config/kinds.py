@@ -12,7 +12,7 @@ from cpsim.errors import InputError
 from vmrm import config as vmrm_config
 from vmrm.textfile import read_text
 
-Kind = Literal["experiment", "system", "directory", "vmrm", "parm"]
+Kind = Literal["experiment", "system", "directory", "vmrm", "parm", "cases"]
 
 _SYSTEM_FILE_TABLES = frozenset({"directory", "volumes", "ipl", "users"})
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -33,6 +33,8 @@ def kind_of(path: Path) -> Kind:
         head = [] if path.suffix.lower() == ".toml" else _first_statements(path)
         if not head or any(HEADER.match(line) or _DOTTED_KEY.match(line) for line in head):
             tables = {name.lower() for name in read_toml(path)[0]}
+            if tables == {"cases"}:
+                return "cases"
             return "system" if tables & _SYSTEM_FILE_TABLES else "experiment"
     if kind := _by_statements(path, head) or _by_name(path):
         return kind

@@ -105,6 +105,14 @@ def _parm_file(description: Description) -> Iterator[str]:
     yield from _section("Warnings", description["warnings"])
 
 
+def _cases(description: Description) -> Iterator[str]:
+    yield "Cases for `cpsim sweep --cases`"
+    for case in description["cases"]:
+        options = [f"--modes {case['modes']}"] if case["modes"] else []
+        options += [f"--{name} {value}" for name in ("vary", "set") for value in case[name]]
+        yield from _section(case["title"], options or ["the experiment as it stands"])
+
+
 def _section(title: str, lines: list[str]) -> Iterator[str]:
     if lines:
         yield f"\n{title}:"
@@ -117,4 +125,5 @@ _RENDERERS: dict[str, Callable[[Description], Iterator[str]]] = {
     "system": _system,
     "vmrm": _vmrm,
     "parm": _parm_file,
+    "cases": _cases,
 }

@@ -5,43 +5,18 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import AfterValidator, Field
 
 from cpsim.analysis.schema import Place, describe
-from cpsim.config.document import Document
+from cpsim.config.cases import Case
 from cpsim.config.experiment import Experiment, load_experiment
 from cpsim.config.modes import parse_modes
 from cpsim.config.tomltext import split_key
 from cpsim.config.units import format_size
-from cpsim.config.values import Table
 from cpsim.errors import InputError
 from cpsim.system.spec import MIN_LINUX_BYTES
 
 MOST_RUNS = 2000
 SEEDS = 1 << 63
-
-
-def _valid_modes(text: str) -> str:
-    try:
-        parse_modes(text)
-    except InputError as error:
-        raise ValueError(str(error)) from None
-    return text
-
-
-class Case(Table):
-    """One grid of runs. Its keys are spelled as the command's options are."""
-
-    title: str = ""
-    modes: Annotated[str, AfterValidator(_valid_modes)] | None = None
-    vary: tuple[str, ...] = ()
-    set: tuple[str, ...] = ()
-
-
-class CasesFile(Table):
-    cases: dict[str, Case] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
@@ -65,11 +40,6 @@ class Job:
         if share >= MIN_LINUX_BYTES:
             return None
         return f"a partition of {format_size(share)} is too small to boot Linux"
-
-
-def read_cases(path: Path) -> list[Case]:
-    cases = Document.read(path).validate(CasesFile).cases
-    return [case.model_copy(update={"title": case.title or name}) for name, case in cases.items()]
 
 
 def plan(file: Path, overrides: Sequence[str], cases: Sequence[Case], repeats: int) -> list[Job]:
