@@ -25,7 +25,9 @@ pub use guest::{Change, GuestStorage, Release, Touch};
 pub use mdc::{TRACK_PAGES, TrackKey};
 pub use page::{Content, EssaOp, PageWord, Usage};
 pub use pool::{Cells, FramePool, RESERVE_FRAMES, private_cells};
-pub use real::{Config, DiskRead, Movement, PageIn, Progress, RealStorage, tracks_of};
+pub use real::{
+    Config, DiskRead, Movement, PageIn, Progress, RealStorage, TRANSIT_BLOCKS, tracks_of,
+};
 pub use table::{Event, PageTable};
 pub use volumes::Micros;
 

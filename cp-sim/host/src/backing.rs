@@ -6,7 +6,8 @@ use crate::live::host_memory_pages;
 use anyhow::Context;
 use cp_control::Definition;
 use cp_core::{
-    Backing, Block, Cause, Change, GuestId, PAGE_BYTES, Page, TRACK_PAGES, TrackSlot, XstorSlot,
+    Backing, Block, Cause, Change, GuestId, PAGE_BYTES, Page, TRACK_PAGES, TRANSIT_BLOCKS,
+    TrackSlot, XstorSlot,
 };
 use cp_nucleus::{MAX_BLOCK_PAGES, Recorder};
 use memmap2::MmapMut;
@@ -40,7 +41,7 @@ fn offset_of(page: Page) -> u64 {
 impl HostBacking {
     pub fn new(definition: &Definition) -> anyhow::Result<Self> {
         let directory = &definition.paging_directory;
-        let transit_pages = 4 * u64::from(MAX_BLOCK_PAGES);
+        let transit_pages = TRANSIT_BLOCKS * u64::from(MAX_BLOCK_PAGES);
         Ok(Self {
             guests: HashMap::new(),
             // Real storage can be raised while CP runs, so this has room for any size.

@@ -5,7 +5,7 @@ mod paging;
 mod reading;
 mod steal;
 
-pub use paging::PageIn;
+pub use paging::{PageIn, TRANSIT_BLOCKS};
 pub use reading::{DiskRead, Movement, tracks_of};
 pub use steal::Progress;
 

@@ -7,7 +7,7 @@ use std::io;
 use std::ops::Range;
 
 /// Blocks' worth of buffer on the way to DASD, in a system with less xstor than that.
-const TRANSIT_BLOCKS: u64 = 4;
+pub const TRANSIT_BLOCKS: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Saved {
