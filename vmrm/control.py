@@ -31,6 +31,21 @@ class Response:
         return "\n".join(self.lines)
 
 
+@dataclass(frozen=True)
+class PageMap:
+    """A letter for each part of a guest's storage, and the pages in each state."""
+
+    cells: str
+    pages: list[int]
+
+
+@dataclass(frozen=True)
+class Clock:
+    speed: float
+    paused: bool
+    stops_at_s: float | None
+
+
 def connect_unix(path: Path, timeout_s: float | None) -> socket.socket:
     """Connects to a Unix socket, even one whose path is longer than an address can hold."""
     directory = os.open(path.parent, os.O_PATH | os.O_DIRECTORY)
@@ -78,6 +93,15 @@ class ControlClient:
     def sample(self, at_s: float = 0.0, census: bool = False) -> Sample:
         """Takes a monitor sample, once CP's clock has reached `at_s`."""
         return cast(Sample, self._request({"op": "sample", "at_s": at_s, "census": census}))
+
+    def maps(self, cells: int, probes: int = 0) -> dict[str, PageMap]:
+        """A picture of each logged-on guest's pages, and totals from `probes` of its pages."""
+        reply = self._request({"op": "maps", "cells": cells, "probes": probes})
+        return {userid: PageMap(**fields) for userid, fields in reply["maps"].items()}
+
+    def clock(self, **changes: float | bool) -> Clock:
+        """Steers the model engine's clock by `speed`, `paused` or `step_s`. A live CP refuses."""
+        return Clock(**self._request({"op": "clock", **changes}))
 
     def set_disk_delay(self, on: bool) -> None:
         self._request({"op": "disk_delay", "on": on})

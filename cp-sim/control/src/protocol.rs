@@ -2,6 +2,7 @@
 
 use crate::{Sample, Tally, WorkloadRequest};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// The issuer of commands that come from the host. It has every privilege class.
 pub const OPERATOR: &str = "OPERATOR";
@@ -23,6 +24,14 @@ pub enum Request {
         #[serde(default)]
         census: bool,
     },
+    /// A picture of each guest's pages, and their totals by state as estimated from `probes` pages.
+    Maps {
+        cells: u16,
+        #[serde(default)]
+        probes: u32,
+    },
+    /// Only the model engine's clock can be steered.
+    Clock(ClockRequest),
     /// Turn modelled disk service time on or off.
     DiskDelay { on: bool },
     /// Only the model engine has clients of its own.
@@ -36,10 +45,43 @@ pub enum Request {
 pub enum Reply {
     Command(Response),
     Sample(Box<Sample>),
-    Tallies { tallies: Vec<Tally> },
-    Balloon { pages: Option<u64> },
+    Tallies {
+        tallies: Vec<Tally>,
+    },
+    Balloon {
+        pages: Option<u64>,
+    },
+    Maps {
+        maps: BTreeMap<String, PageMap>,
+    },
+    Clock {
+        speed: f64,
+        paused: bool,
+        stops_at_s: Option<f64>,
+    },
     Done {},
-    Refused { error: String },
+    Refused {
+        error: String,
+    },
+}
+
+/// What is left out stays as it is.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClockRequest {
+    /// Virtual seconds for each second of the wall clock.
+    pub speed: Option<f64>,
+    pub paused: Option<bool>,
+    /// Run for this long, and then pause.
+    pub step_s: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PageMap {
+    /// In the order of addresses, a letter for the state of one page in each part of storage.
+    pub cells: String,
+    /// The total of each state. It is exact if there are as many probes as pages.
+    pub pages: Vec<u64>,
 }
 
 /// What a CP command answers.

@@ -9,6 +9,7 @@
 mod backing;
 mod dasd;
 mod guest;
+mod map;
 mod mdc;
 mod page;
 mod pool;

@@ -3,9 +3,9 @@
 use crate::dispatcher::advance;
 use crate::engine::{Cp, deliver_mail};
 use anyhow::Result;
+use cp_control::{ClockRequest, Reply};
 use cp_core::Micros;
 use cp_nucleus::{Peer, Source};
-use std::time::Instant;
 
 /// The most virtual time that passes before CP looks at its sockets again.
 const SLICE: Micros = 1_000_000;
@@ -13,15 +13,13 @@ const SLICE: Micros = 1_000_000;
 const NAP: Micros = 50_000;
 
 pub fn serve_until_stopped(cp: &mut Cp) -> Result<()> {
-    let started = Instant::now();
     while !cp.stopping {
         cp.run_directory_commands();
         cp.keep_history();
         let horizon = if cp.engine.definition.lockstep {
             serve_in_lockstep(cp)
         } else {
-            serve(cp, |_| true);
-            started.elapsed().as_micros() as Micros
+            serve_at_pace(cp)
         };
         deliver_mail(cp);
         let before = cp.now();
@@ -29,11 +27,40 @@ pub fn serve_until_stopped(cp: &mut Cp) -> Result<()> {
         let caught_up = if cp.engine.definition.lockstep {
             horizon == before
         } else {
-            horizon == cp.now()
+            horizon <= cp.now() && !anyone_is_due(cp)
         };
         wait(cp, if caught_up && !cp.stopping { NAP } else { 0 })?;
     }
     Ok(())
+}
+
+pub fn steer(cp: &mut Cp, request: ClockRequest) -> Reply {
+    if cp.engine.definition.lockstep {
+        return Reply::Refused {
+            error: "a measurement sets the pace of this system".into(),
+        };
+    }
+    let now = cp.now();
+    cp.engine.pace.set(request, now)
+}
+
+/// Returns the time that is due. It stops for each sample, and for a service that would otherwise
+/// act late, so that the speed does not change what VMRM decides.
+fn serve_at_pace(cp: &mut Cp) -> Micros {
+    serve(cp, |_| true);
+    let now = cp.now();
+    let horizon = cp.engine.pace.horizon(now);
+    if cp.engine.pace.outruns_services() && !services_wait(cp) {
+        return now;
+    }
+    let peers = cp.control.peers();
+    let samples = peers.iter().filter_map(|peer| peer.waits_for);
+    samples.fold(horizon, Micros::min)
+}
+
+fn anyone_is_due(cp: &Cp) -> bool {
+    let is_due = |peer: &Peer| peer.waits_for.is_some_and(|at| at <= cp.now());
+    cp.control.peers().iter().any(is_due)
 }
 
 /// Returns the time up to which nobody can change anything.

@@ -6,8 +6,11 @@ use crate::clients::Clients;
 use crate::costs::Costs;
 use crate::dispatcher::{Dispatcher, make_ready};
 use crate::linux::{self, Disk, Hints, Linux};
+use crate::pace::Pace;
 use anyhow::{Context, Result, ensure};
-use cp_control::{Definition, MachineDefinition, ModelDefinition, Reply, WorkloadRequest};
+use cp_control::{
+    ClockRequest, Definition, MachineDefinition, ModelDefinition, Reply, WorkloadRequest,
+};
 use cp_core::{FramePool, GuestId, GuestStorage, Micros, Page, private_cells};
 use cp_link::{GuestArea, ToGuest};
 use cp_nucleus::{Engine, Link, MAX_PAGES, Recorder, Started};
@@ -22,6 +25,7 @@ pub struct Model {
     pub agenda: Agenda,
     pub dispatcher: Dispatcher,
     pub clients: Clients,
+    pub pace: Pace,
     /// Microseconds of processor time: CP's, and each user's since its logon.
     pub cp_time: f64,
     pub user_times: Vec<f64>,
@@ -84,6 +88,7 @@ impl Engine for Model {
             agenda: Agenda::default(),
             dispatcher: Dispatcher::new(model.processors),
             clients: Clients::default(),
+            pace: Pace::default(),
             cp_time: 0.0,
             user_times: vec![0.0; users],
             mailbox,
@@ -153,6 +158,10 @@ impl Engine for Model {
 
     fn user_cpu_s(&self, id: GuestId, _pid: Option<u32>) -> f64 {
         self.user_times[id.0 as usize] / 1e6
+    }
+
+    fn steer_clock(cp: &mut Cp, request: ClockRequest) -> Reply {
+        crate::clock::steer(cp, request)
     }
 
     fn workload(cp: &mut Cp, request: WorkloadRequest) -> Reply {

@@ -10,6 +10,7 @@ mod costs;
 mod dispatcher;
 mod engine;
 mod linux;
+mod pace;
 
 fn main() -> std::process::ExitCode {
     cp_nucleus::main::<engine::Model>("cpsim-model")

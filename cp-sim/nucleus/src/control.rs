@@ -218,6 +218,16 @@ impl<E: Engine> Cp<E> {
             Request::Sample { census, .. } => {
                 return Reply::Sample(Box::new(self.take_sample(|_| census)));
             }
+            Request::Maps { cells, probes } => {
+                let maps = self.users.iter().filter_map(|user| {
+                    let map = user.guest()?.area.table.map(cells.into(), probes);
+                    Some((user.definition.userid.clone(), map))
+                });
+                return Reply::Maps {
+                    maps: maps.collect(),
+                };
+            }
+            Request::Clock(request) => return E::steer_clock(self, request),
             Request::DiskDelay { on } => self.storage.set_disk_delay(on),
             Request::Workload(request) => return E::workload(self, request),
             Request::Shutdown => self.stopping = true,

@@ -3,7 +3,7 @@
 use crate::process::Process;
 use crate::{Cp, Recorder};
 use anyhow::Result;
-use cp_control::{Definition, MachineDefinition, Reply, WorkloadRequest};
+use cp_control::{ClockRequest, Definition, MachineDefinition, Reply, WorkloadRequest};
 use cp_core::{Backing, FramePool, GuestId, Micros};
 use cp_link::{GuestArea, ToGuest};
 
@@ -38,6 +38,12 @@ pub trait Engine: Sized {
 
     /// Since the user's logon.
     fn user_cpu_s(&self, id: GuestId, pid: Option<u32>) -> f64;
+
+    fn steer_clock(_cp: &mut Cp<Self>, _request: ClockRequest) -> Reply {
+        Reply::Refused {
+            error: "only the model engine's clock can be paused or hurried".into(),
+        }
+    }
 
     fn workload(_cp: &mut Cp<Self>, _request: WorkloadRequest) -> Reply {
         Reply::Refused {
