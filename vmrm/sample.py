@@ -12,6 +12,11 @@ class Counters(TypedDict):
     discards_found: int
     refused_accesses: int
     diag10_pages: int
+    reported_pages: int
+    ballooned_pages: int
+    balloon_frames_freed: int
+    ksm_merges: int
+    cow_breaks: int
     first_touches: int
     frame_waits: int
     async_faults: int
@@ -59,6 +64,25 @@ class SpecialMessage(TypedDict):
     text: str
 
 
+class BalloonSample(TypedDict):
+    target_pages: int
+    actual_pages: int
+
+
+class GuestStats(TypedDict):
+    age_s: float
+    total_pages: int | None
+    free_pages: int | None
+    available_pages: int | None
+    cache_pages: int | None
+    swap_in: int | None
+    swap_out: int | None
+    major_faults: int | None
+    minor_faults: int | None
+    refaults: int | None
+    oom_kills: int | None
+
+
 class UserSample(TypedDict):
     userid: str
     classes: str
@@ -77,6 +101,10 @@ class UserSample(TypedDict):
     xstor_pages: int
     dasd_pages: int
     reserved_pages: int
+    shared_pages: int
+    cap_pages: int | None
+    balloon: BalloonSample | None
+    stats: GuestStats | None
     page_wait: bool
     memassist: Memassist
     smsg: Literal["off", "on", "iucv"]
@@ -108,6 +136,16 @@ class MdcSample(TypedDict):
     xstor_limits: Limits
 
 
+class KsmSample(TypedDict):
+    run: int
+    pages_to_scan: int
+    sleep_millisecs: int
+    pages_shared: int
+    pages_sharing: int
+    pages_unshared: int
+    full_scans: int
+
+
 class DeviceModel(TypedDict):
     delay: bool
     paging_volumes: int
@@ -125,6 +163,7 @@ class Sample(TypedDict):
     memassist: bool
     storage: StorageSample
     mdc: MdcSample
+    ksm: KsmSample
     devices: DeviceModel
     paging_busy_s: float
     user_disk_busy_s: float

@@ -193,6 +193,7 @@ impl Machine {
                 (qemu.ipl)();
             }
             ToGuest::SignalShutdown => (qemu.signal_shutdown)(),
+            ToGuest::BalloonTarget(_) => {}
         }
     }
 }

@@ -1,9 +1,10 @@
-//! DIAGNOSE X'10': the guest gives up a range of pages, which then read as zeros.
+//! The guest gives up pages, which then read as zeros. DIAGNOSE X'10' is one way to do it.
 
 use crate::cpu::{Completion, Cpu, Exception, Outcome, PAGE, PREFIX_BYTES, absolute};
-use crate::storage::Storage;
-use cp_core::{Page, Release};
+use crate::storage::{Storage, pages_of};
+use cp_core::{Change, Page, Reason, Releaser};
 use cp_link::GuestCause;
+use std::ops::Range;
 
 /// Real addresses of the first and the last page that are still to go.
 #[derive(Clone, Copy)]
@@ -42,26 +43,66 @@ pub fn diagnose_10(
 }
 
 pub fn release(storage: &Storage, range: Remainder, cpus_stopped: bool) -> Option<Remainder> {
-    for real in (range.first..=range.last).step_by(PAGE as usize) {
-        let address = absolute(real, range.prefix);
-        let page = (address / PAGE) as Page;
-        match storage
-            .pages
-            .release(page, cpus_stopped, || storage.erase(page))
-        {
-            Release::InUse => {
-                return Some(Remainder {
-                    first: real,
-                    ..range
-                });
-            }
-            Release::Done(change) => {
-                if change.old.referenced() > 0 {
-                    (storage.qemu.forget_code)(address, PAGE);
-                }
-                storage.trace(page, change, GuestCause::Release);
-            }
+    let Remainder { last, prefix, .. } = range;
+    let mut first = range.first;
+    while first <= last {
+        // Absolute addresses follow real ones, except at the edges of the prefix area.
+        let edges = [prefix, prefix + PREFIX_BYTES].into_iter();
+        let end = edges
+            .filter(|edge| *edge > first)
+            .fold(last + PAGE, u64::min);
+        let pages = pages_of(absolute(first, prefix), end - first);
+        let left = release_pages(storage, pages, Reason::Diagnose, cpus_stopped);
+        if !left.is_empty() {
+            let first = end - u64::from(left.end - left.start) * PAGE;
+            return Some(Remainder { first, ..range });
         }
+        first = end;
     }
     None
+}
+
+/// Returns the pages that are left because a TLB may hold the first of them. With `cpus_stopped`
+/// there are none, and the caller empties the TLBs.
+pub fn release_pages(
+    storage: &Storage,
+    pages: Range<Page>,
+    reason: Reason,
+    cpus_stopped: bool,
+) -> Range<Page> {
+    let mut release = Release {
+        storage,
+        cpus_stopped,
+        ever_used: None,
+    };
+    let left = storage.pages.release(pages, reason, &mut release);
+    if let Some(used) = release.ever_used {
+        let bytes = |pages: Page| u64::from(pages) * PAGE;
+        (storage.qemu.forget_code)(bytes(used.start), bytes(used.end - used.start));
+    }
+    left
+}
+
+struct Release<'a> {
+    storage: &'a Storage,
+    cpus_stopped: bool,
+    /// Spans the pages from which QEMU may have translated code.
+    ever_used: Option<Range<Page>>,
+}
+
+impl Releaser for Release<'_> {
+    fn cpus_stopped(&self) -> bool {
+        self.cpus_stopped
+    }
+
+    fn erase(&mut self, pages: Range<Page>) {
+        self.storage.erase(pages);
+    }
+
+    fn released(&mut self, page: Page, change: Change) {
+        if change.old.referenced() > 0 {
+            self.ever_used.get_or_insert(page..page).end = page + 1;
+        }
+        self.storage.trace(page, change, GuestCause::Release);
+    }
 }

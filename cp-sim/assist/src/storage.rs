@@ -3,8 +3,10 @@
 use crate::cpu::{Exception, PAGE};
 use crate::link::Link;
 use crate::qemu::Qemu;
+use crate::release::release_pages;
 use cp_core::{
-    Change, Content, EssaOp, Event, FramePool, GuestStorage, Page, PageWord, RESERVE_FRAMES, Touch,
+    Change, Content, EssaOp, Event, FramePool, GuestStorage, Page, PageWord, RESERVE_FRAMES,
+    Reason, Touch,
 };
 use cp_link::{Answer, Call, Flags, GuestArea, GuestCause, ToCp, erase_pages};
 use std::fs::File;
@@ -72,8 +74,8 @@ impl Storage {
         (absolute < self.qemu.storage_size).then_some((absolute / PAGE) as Page)
     }
 
-    pub fn erase(&self, page: Page) {
-        erase_pages(&self.memory, page..page + 1);
+    pub fn erase(&self, pages: Range<Page>) {
+        erase_pages(&self.memory, pages);
     }
 
     pub fn cpu_access(
@@ -240,9 +242,7 @@ impl Storage {
     /// With every CPU stopped, and before the next kernel is loaded.
     pub fn reset(&self, clear: bool) {
         if clear {
-            for page in 0..self.pages.table.pages() {
-                self.pages.clear(page, || self.erase(page));
-            }
+            release_pages(self, 0..self.pages.table.pages(), Reason::Clear, true);
             (self.qemu.forget_code)(0, self.qemu.storage_size);
             (self.qemu.settle_cpus)();
         }

@@ -68,6 +68,7 @@ impl Error {
 fn refused(userid: &str, refusal: &Refusal) -> (&'static str, u32, String) {
     match refusal {
         Refusal::NoSuchDevice => ("QVD", 40, format!("Device does not exist for {userid}")),
+        Refusal::NoBalloon => ("QVD", 40, format!("{userid} has no virtio balloon")),
         Refusal::NotLoggedOn => ("CQU", 45, format!("{userid} not logged on")),
         Refusal::NotInDirectory => ("LNM", 53, format!("{userid} not in CP directory")),
         Refusal::AlreadyLoggedOn => ("LGA", 54, format!("{userid} already logged on")),

@@ -96,9 +96,18 @@ pub struct MachineDefinition {
     pub cpus: u32,
     pub memassist: bool,
     #[serde(default)]
+    pub balloon: Option<BalloonDefinition>,
+    #[serde(default)]
     pub disks: Vec<DiskDefinition>,
     #[serde(default)]
     pub forwards: Vec<Forward>,
+}
+
+/// A virtio balloon, with statistics and deflate-on-OOM.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BalloonDefinition {
+    pub free_page_reporting: bool,
 }
 
 /// An extent of an image file. Extents of one file share their minidisk cache.

@@ -15,6 +15,7 @@ pub struct Sample {
     pub memassist: bool,
     pub storage: StorageSample,
     pub mdc: MdcSample,
+    pub ksm: KsmSample,
     pub devices: DeviceModel,
     /// Modelled service time, summed over the volumes.
     pub paging_busy_s: f64,
@@ -49,6 +50,20 @@ pub struct MdcSample {
     pub xstor_limits: Limits,
 }
 
+/// Same-page merging. The names are those of Linux's `/sys/kernel/mm/ksm`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct KsmSample {
+    pub run: u8,
+    pub pages_to_scan: u64,
+    pub sleep_millisecs: u64,
+    /// Frames that hold a merged page.
+    pub pages_shared: u64,
+    /// Further pages that use those frames: the saving.
+    pub pages_sharing: u64,
+    pub pages_unshared: u64,
+    pub full_scans: u64,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Limits {
     pub min_pages: u64,
@@ -78,6 +93,14 @@ pub struct UserSample {
     pub xstor_pages: u64,
     pub dasd_pages: u64,
     pub reserved_pages: u64,
+    /// Pages that are merged with others.
+    pub shared_pages: u64,
+    /// A limit on `resident_pages`, if there is one.
+    pub cap_pages: Option<u64>,
+    /// Only for a guest with a virtio balloon.
+    pub balloon: Option<BalloonSample>,
+    /// Only once that balloon's driver has sent some since the last reset.
+    pub stats: Option<GuestStats>,
     /// Waiting for a page to be read from DASD.
     pub page_wait: bool,
     pub memassist: Memassist,
@@ -86,6 +109,36 @@ pub struct UserSample {
     pub last_smsg: Option<SpecialMessage>,
     pub counters: Counters,
     pub census: Option<Census>,
+}
+
+/// The size of the balloon, not of the guest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct BalloonSample {
+    /// What `SET BALLOON` asked for.
+    pub target_pages: u64,
+    /// What the guest says that it holds.
+    pub actual_pages: u64,
+}
+
+/// What a guest says of its own memory. The counts are since its kernel started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct GuestStats {
+    /// Since CP received them.
+    pub age_s: f64,
+    /// `MemTotal`. It includes the virtio balloon, which Linux can take back when it must.
+    pub total_pages: Option<u64>,
+    pub free_pages: Option<u64>,
+    pub available_pages: Option<u64>,
+    pub cache_pages: Option<u64>,
+    /// In pages.
+    pub swap_in: Option<u64>,
+    pub swap_out: Option<u64>,
+    pub major_faults: Option<u64>,
+    /// Linux sends all its page faults under this name.
+    pub minor_faults: Option<u64>,
+    /// Pages that were evicted and then needed again. Only cpsim's own kernel sends it.
+    pub refaults: Option<u64>,
+    pub oom_kills: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -131,7 +184,7 @@ pub struct Census {
     pub potentially_volatile: u64,
     pub volatile_resident: u64,
     pub discarded: u64,
-    /// Given up with DIAG X'10' and not used since: CP's view of the balloon.
+    /// Given up to either balloon and not used since: CP's view of the balloon.
     pub released: u64,
     /// Resident and referenced in the last ten seconds.
     pub working_set: u64,
@@ -163,6 +216,16 @@ counters! {
     /// Device accesses refused because the page was unused or discarded.
     refused_accesses,
     diag10_pages,
+    /// Pages in the blocks that free page reporting named.
+    reported_pages,
+    /// Pages that went into either balloon.
+    ballooned_pages,
+    /// Frames that became free by that.
+    balloon_frames_freed,
+    /// Pages that were merged with another.
+    ksm_merges,
+    /// Merged pages that got a frame of their own again, because of a store.
+    cow_breaks,
     /// Pages that got a frame of zeros.
     first_touches,
     /// Times that a CPU stopped until CP had freed frames.

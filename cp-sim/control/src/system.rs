@@ -50,6 +50,11 @@ pub enum Order {
         userid: String,
         pages: u64,
     },
+    /// The size that the guest's virtio balloon should have.
+    SetBalloon {
+        userid: String,
+        pages: u64,
+    },
     SetRealStorage {
         pages: u64,
     },
@@ -98,6 +103,7 @@ pub enum Refusal {
     NotReceiving,
     TooManyMessages,
     NoSuchDevice,
+    NoBalloon,
     /// A page beyond the guest's storage, or a size outside `min..=max` pages.
     OutOfRange {
         min: u64,

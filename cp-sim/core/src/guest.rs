@@ -23,13 +23,6 @@ pub enum Touch {
     Discarded,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Release {
-    Done(Change),
-    /// A TLB may hold the page. Try again with every CPU stopped.
-    InUse,
-}
-
 #[derive(Clone)]
 pub struct GuestStorage {
     pub table: PageTable,
@@ -49,13 +42,9 @@ pub(crate) fn touched(word: PageWord, store: bool, epoch: u64) -> PageWord {
     }
 }
 
-pub(crate) fn released(word: PageWord, mark: bool) -> PageWord {
-    word.with(Usage::Stable, Content::Zero).with_released(mark)
-}
-
 impl GuestStorage {
     #[inline]
-    fn update(&self, page: Page, next: impl Fn(PageWord) -> PageWord) -> Change {
+    pub(crate) fn update(&self, page: Page, next: impl Fn(PageWord) -> PageWord) -> Change {
         loop {
             match self.table.try_update(page, &next) {
                 Some(change) => return change,
@@ -98,48 +87,6 @@ impl GuestStorage {
                 None => (self.pause)(),
             }
         }
-    }
-
-    /// DIAGNOSE X'10' for one page. `erase` gives its frame back to the host, which zeroes it.
-    /// With `cpus_stopped` the caller promises to empty the TLBs before any CPU runs again.
-    pub fn release(&self, page: Page, cpus_stopped: bool, erase: impl FnOnce()) -> Release {
-        let release = self.zero(page, cpus_stopped, true, erase);
-        if release != Release::InUse {
-            self.table.count(Event::Release);
-        }
-        release
-    }
-
-    /// Zeroes a page for a clearing IPL, under the same promise.
-    pub fn clear(&self, page: Page, erase: impl FnOnce()) {
-        self.zero(page, true, false, erase);
-    }
-
-    fn zero(&self, page: Page, cpus_stopped: bool, mark: bool, erase: impl FnOnce()) -> Release {
-        let Change { old, mut new } = self.update(page, |word| {
-            if !word.is_resident() {
-                released(word, mark)
-            } else if word.pins() > 0 {
-                word.with(Usage::Stable, Content::Resident)
-            } else if cpus_stopped || self.table.may_steal(word) {
-                word.with_content(Content::Busy)
-            } else {
-                word
-            }
-        });
-        if new.content() == Content::Busy {
-            erase();
-            new = released(old, mark);
-            self.table.publish(page, new);
-            self.table.add_resident(-1);
-            self.pool.add_free(1);
-        } else if new.pins() > 0 {
-            // A device may still store here, so the page keeps its frame.
-            erase();
-        } else if new.is_resident() {
-            return Release::InUse;
-        }
-        Release::Done(Change { old, new })
     }
 
     /// Keeps a page that has just been touched resident across purges.

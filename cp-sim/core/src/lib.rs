@@ -14,6 +14,7 @@ mod mdc;
 mod page;
 mod pool;
 mod real;
+mod release;
 mod runs;
 mod slots;
 mod table;
@@ -22,13 +23,14 @@ mod volumes;
 mod xstor;
 
 pub use backing::{Backing, Block, Cause, GuestId, TrackSlot, XstorSlot};
-pub use guest::{Change, GuestStorage, Release, Touch};
+pub use guest::{Change, GuestStorage, Touch};
 pub use mdc::{TRACK_PAGES, TrackKey};
 pub use page::{Content, EssaOp, PageWord, Usage};
 pub use pool::{Cells, FramePool, RESERVE_FRAMES, private_cells};
 pub use real::{
     Config, DiskRead, Movement, PageIn, Progress, RealStorage, TRANSIT_BLOCKS, tracks_of,
 };
+pub use release::{Reason, Releaser};
 pub use table::{Event, PageTable};
 pub use volumes::Micros;
 

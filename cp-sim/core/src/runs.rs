@@ -4,8 +4,8 @@
 //! operation for one page would, and removes them from `rest`. They use no compare-and-swap, so
 //! another thread's changes would be lost.
 
-use crate::guest::{released, touched};
-use crate::{Change, Content, EssaOp, Event, GuestStorage, Page, Touch};
+use crate::guest::touched;
+use crate::{Change, Content, EssaOp, GuestStorage, Page, Reason, Touch};
 use std::ops::Range;
 
 impl GuestStorage {
@@ -32,17 +32,29 @@ impl GuestStorage {
         (pages, change)
     }
 
-    /// DIAGNOSE X'10', for a guest without TLBs, pins or bytes.
+    /// A clearing IPL.
+    pub fn clear_all(&self) {
+        let mut rest = 0..self.table.pages();
+        while !rest.is_empty() {
+            self.release_run_for(&mut rest, Reason::Clear);
+        }
+    }
+
+    /// DIAGNOSE X'10'.
     pub fn release_run(&self, rest: &mut Range<Page>) -> (Range<Page>, Change) {
+        self.release_run_for(rest, Reason::Diagnose)
+    }
+
+    /// A release by a guest without TLBs, pins or bytes.
+    pub fn release_run_for(&self, rest: &mut Range<Page>, reason: Reason) -> (Range<Page>, Change) {
         let (pages, change) = self
             .table
-            .update_run(rest.clone(), |word| released(word, true));
+            .update_run(rest.clone(), |word| reason.applied_to(word));
         let count = pages.end - pages.start;
-        if change.old.content() == Content::Resident {
-            self.table.add_resident(-i64::from(count));
-            self.pool.add_free(count.into());
-        }
-        self.table.count_many(Event::Release, count);
+        let freed = count * Page::from(change.old.content() == Content::Resident);
+        self.table.add_resident(-i64::from(freed));
+        self.pool.add_free(freed.into());
+        self.count_release(reason, count, freed);
         rest.start = pages.end;
         (pages, change)
     }

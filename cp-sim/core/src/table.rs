@@ -17,7 +17,7 @@ const RESIDENT: usize = 2;
 /// Every hint that any group has.
 const ALL_HINTS: usize = 3;
 const EVENTS: usize = 8;
-const HEADER_CELLS: usize = 16;
+const HEADER_CELLS: usize = 24;
 
 /// What the guest's side counts.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +30,11 @@ pub enum Event {
     FirstTouch,
     FrameWait,
     AsyncFault,
+    /// A page that went into the virtio balloon.
+    Inflation,
+    /// A frame that either balloon freed.
+    BalloonFrame,
+    Report,
 }
 
 /// What a group of pages may contain, so that CP can skip the other groups.
@@ -292,6 +297,9 @@ impl PageTable {
             discards_found: total(Event::DiscardFound),
             refused_accesses: total(Event::RefusedAccess),
             diag10_pages: total(Event::Release),
+            reported_pages: total(Event::Report),
+            ballooned_pages: total(Event::Release) + total(Event::Inflation),
+            balloon_frames_freed: total(Event::BalloonFrame),
             first_touches: total(Event::FirstTouch),
             frame_waits: total(Event::FrameWait),
             async_faults: total(Event::AsyncFault),

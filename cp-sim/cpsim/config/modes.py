@@ -1,8 +1,10 @@
 """Modes: which kinds of memory cooperation a system uses."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from cpsim.errors import InputError
+from cpsim.system.spec import BalloonSpec
 from vmrm.textfile import nearest
 
 _MECHANISMS: dict[str, frozenset[str]] = {
@@ -12,8 +14,19 @@ _MECHANISMS: dict[str, frozenset[str]] = {
     "cmma": frozenset({"cmma"}),
     "cmma-unused": frozenset({"cmma-unused"}),
     "both": frozenset({"cmm1", "cmma"}),
+    "fpr": frozenset({"fpr"}),
+    "balloon": frozenset({"balloon"}),
+    "ksm": frozenset({"ksm"}),
+    "mom": frozenset({"mom"}),
+    "guarded": frozenset({"guarded"}),
 }
 MODE_NAMES = tuple(_MECHANISMS)
+
+_RIVALS = {
+    ("cmma", "cmma-unused"): "cmma marks pages volatile and cmma-unused does not",
+    ("cmm1", "balloon"): "VMRM moves one balloon in each guest, CMM1's or the virtio one",
+    ("mom", "guarded"): "VMRM follows one policy at a time",
+}
 
 
 @dataclass(frozen=True)
@@ -29,11 +42,11 @@ class Mode:
         mechanisms = frozenset[str]().union(*(_MECHANISMS[name] for name in names))
         if "none" in names and mechanisms:
             raise InputError(f"mode {text!r} contradicts itself; leave out none, or use it alone")
-        if {"cmma", "cmma-unused"} <= mechanisms:
-            raise InputError(
-                f"mode {text!r} contradicts itself: cmma marks pages volatile and cmma-unused "
-                "does not; keep one of them"
-            )
+        for rivals, reason in _RIVALS.items():
+            if mechanisms.issuperset(rivals):
+                raise InputError(f"mode {text!r} contradicts itself: {reason}; keep one of them")
+        if "cmm1" not in mechanisms and mechanisms & {"mom", "guarded"}:
+            mechanisms |= {"balloon"}
         return cls("+".join(dict.fromkeys(names)), mechanisms)
 
     @property
@@ -43,8 +56,44 @@ class Mode:
 
     @property
     def cmm1(self) -> bool:
-        """VMRM runs and moves the guests' balloons."""
+        """VMRM moves the guests' CMM1 balloons."""
         return "cmm1" in self.mechanisms
+
+    @property
+    def balloon(self) -> bool:
+        """VMRM moves the guests' virtio balloons. `mom` and `guarded` imply it, unless `cmm1`."""
+        return "balloon" in self.mechanisms
+
+    @property
+    def ballooning(self) -> bool:
+        """VMRM moves one balloon or the other."""
+        return self.cmm1 or self.balloon
+
+    @property
+    def fpr(self) -> bool:
+        """Guests report their free pages."""
+        return "fpr" in self.mechanisms
+
+    @property
+    def ksm(self) -> bool:
+        """CP merges pages that are the same."""
+        return "ksm" in self.mechanisms
+
+    @property
+    def policy(self) -> Literal["classic", "mom", "guarded"]:
+        if "mom" in self.mechanisms:
+            return "mom"
+        return "guarded" if "guarded" in self.mechanisms else "classic"
+
+    @property
+    def needs_vmrm(self) -> bool:
+        return self.ballooning or self.ksm
+
+    @property
+    def balloon_device(self) -> BalloonSpec | None:
+        """Beside `cmm1`, a policy needs the device for its statistics."""
+        wanted = self.fpr or self.balloon or self.policy != "classic"
+        return BalloonSpec(free_page_reporting=self.fpr) if wanted else None
 
     @property
     def essa(self) -> bool:

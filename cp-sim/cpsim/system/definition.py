@@ -80,6 +80,7 @@ class Definition(ABC):
             "max_storage_pages": (guest.max_storage_bytes or guest.storage_bytes) // PAGE_BYTES,
             "cpus": guest.cpus,
             "memassist": guest.memassist,
+            "balloon": asdict(guest.balloon) if guest.balloon else None,
             **self._devices(guest),
         }
 

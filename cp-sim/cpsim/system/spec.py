@@ -25,6 +25,13 @@ class DiskSpec:
 
 
 @dataclass(frozen=True)
+class BalloonSpec:
+    """A virtio balloon, with statistics and deflate-on-OOM."""
+
+    free_page_reporting: bool = False
+
+
+@dataclass(frozen=True)
 class GuestSpec:
     """A virtual machine. By default it boots the built kernel on the built root image."""
 
@@ -49,6 +56,7 @@ class GuestSpec:
     commands: tuple[str, ...] = ()
     # Further QEMU devices, each as `-device` takes it.
     extra_devices: tuple[str, ...] = ()
+    balloon: BalloonSpec | None = None
 
     @property
     def has_built_root(self) -> bool:

@@ -89,6 +89,8 @@ pub enum ToGuest {
     Smsg(SpecialMessage),
     Ipl,
     SignalShutdown,
+    /// The pages that the virtio balloon should hold.
+    BalloonTarget(Page),
 }
 
 #[derive(Debug, Deserialize, Serialize)]

@@ -220,7 +220,7 @@ pub fn deliver_mail(cp: &mut Cp) {
             }
             ToGuest::Ipl => load(cp, id),
             ToGuest::SignalShutdown => cp.logoff(id, false, "powered off".into()),
-            ToGuest::PageArrived(_) | ToGuest::DiskDone { .. } => {}
+            ToGuest::PageArrived(_) | ToGuest::DiskDone { .. } | ToGuest::BalloonTarget(_) => {}
         }
     }
 }
@@ -238,7 +238,7 @@ fn load(cp: &mut Cp, id: GuestId) {
         pause: || unreachable!("CP leaves no page busy"),
     };
     if guest.started {
-        (0..pages.table.pages()).for_each(|page| pages.clear(page, || ()));
+        pages.clear_all();
     }
     let (definition, flags) = (&cp.user(id).definition, guest.area.flags());
     let hints = Hints::chosen_by(&definition.argv, flags.essa_offered.load(SeqCst));

@@ -2,6 +2,7 @@
 //!
 //! An [`Engine`] supplies the rest: a clock, guests, and a place for their bytes.
 
+mod balloon;
 mod control;
 mod cp;
 mod definition;

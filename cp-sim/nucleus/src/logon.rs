@@ -68,7 +68,7 @@ impl<E: Engine> Cp<E> {
             .essa_simulated
             .store(self.essa == EssaKind::Simulated, SeqCst);
         self.storage.add_guest(id, area.table.clone());
-        Ok((process, Guest::new(area, link, machine.memassist)))
+        Ok((process, Guest::new(area, link, machine)))
     }
 
     /// The guest is going through a system reset. Logon has counted the first.
@@ -77,6 +77,7 @@ impl<E: Engine> Cp<E> {
         let guest = user.guest_mut().expect("the guest is logged on");
         if std::mem::replace(&mut guest.started, true) {
             (guest.smsg, guest.last_smsg) = Default::default();
+            guest.reset_balloon();
             user.resets += 1;
         }
     }

@@ -66,6 +66,10 @@ impl<E: Engine> Cp<E> {
                 active: flags.essa_active.load(SeqCst),
             };
             sample.page_wait = guest.link.waits_for_page();
+            if let Some(balloon) = &guest.balloon {
+                sample.balloon = Some(balloon.size);
+                sample.stats = balloon.stats(self.now());
+            }
             sample.smsg = guest.smsg;
             sample.last_smsg = guest.last_smsg.clone();
             self.storage.describe_guest(id, census, &mut sample);

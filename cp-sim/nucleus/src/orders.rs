@@ -49,6 +49,9 @@ impl<E: Engine> System for Cp<E> {
                 self.logged_on.iter().for_each(|id| self.offer_essa(*id));
             }
             Order::SetReserved { userid, pages } => self.reserve(&userid, pages)?,
+            Order::SetBalloon { userid, pages } => {
+                self.guest_named(&userid)?.1.set_balloon(pages)?;
+            }
             Order::SetRealStorage { pages } => self.resize(pages)?,
             Order::SetMdc { on } => self.storage.set_mdc(on),
             Order::SetMdcLimits { tier, limits } => self.storage.set_mdc_limits(tier, limits, now),

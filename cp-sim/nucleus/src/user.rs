@@ -1,8 +1,11 @@
 //! A user of the directory, and what CP keeps while it is logged on.
 
+use crate::balloon::Balloon;
 use crate::engine::Link;
 use crate::process::{Process, open_log};
-use cp_control::{Counters, Ending, Response, SmsgSetting, SpecialMessage, UserDefinition};
+use cp_control::{
+    Counters, Ending, MachineDefinition, Response, SmsgSetting, SpecialMessage, UserDefinition,
+};
 use cp_core::Micros;
 use cp_link::{GuestArea, ToGuest};
 use std::collections::VecDeque;
@@ -33,6 +36,7 @@ pub struct Guest<L> {
     pub area: GuestArea,
     pub link: L,
     pub memassist: bool,
+    pub balloon: Option<Balloon>,
     pub smsg: SmsgSetting,
     pub last_smsg: Option<SpecialMessage>,
     /// The machine has got as far as its first reset.
@@ -78,11 +82,12 @@ impl<L: Link> User<L> {
 }
 
 impl<L: Link> Guest<L> {
-    pub fn new(area: GuestArea, link: L, memassist: bool) -> Self {
+    pub fn new(area: GuestArea, link: L, machine: &MachineDefinition) -> Self {
         Self {
             area,
             link,
-            memassist,
+            memassist: machine.memassist,
+            balloon: machine.balloon.map(|_| Balloon::default()),
             smsg: SmsgSetting::default(),
             last_smsg: None,
             started: false,

@@ -123,7 +123,8 @@ impl Rig {
 
     pub fn release(&mut self, id: GuestId, page: Page) {
         let frames = &mut self.cp.backing.frames;
-        self.guests[&id].release(page, true, || _ = frames.insert((id, page), 0));
+        let mut zeroes = Stopped(|page| _ = frames.insert((id, page), 0));
+        self.guests[&id].release(page..page + 1, cp_core::Reason::Diagnose, &mut zeroes);
         if !self.guests[&id].table.get(page).is_resident() {
             frames.remove(&(id, page));
         }
@@ -230,3 +231,16 @@ impl Rig {
 }
 
 const STATES: [u8; 8] = [0x0, 0x2, 0x3, 0x4, 0x7, 0x8, 0xc, 0xf];
+
+/// Releases with the CPUs stopped, and calls the function for each page that it erases.
+struct Stopped<F>(F);
+
+impl<F: FnMut(Page)> cp_core::Releaser for Stopped<F> {
+    fn cpus_stopped(&self) -> bool {
+        true
+    }
+
+    fn erase(&mut self, pages: std::ops::Range<Page>) {
+        pages.for_each(&mut self.0);
+    }
+}
