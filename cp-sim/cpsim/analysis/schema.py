@@ -1,6 +1,7 @@
 """The parts of result.json that are read back. docs/results.md describes the fields."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -145,8 +146,15 @@ class Run(Part):
     @property
     def settings(self) -> dict[str, Any]:
         """The experiment's values by dotted key."""
-        tables = self.config.resolved()
-        return {f"{name}.{key}": value for name in tables for key, value in tables[name].items()}
+        return dict(_by_dotted_key(self.config.resolved()))
+
+
+def _by_dotted_key(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _by_dotted_key(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, tuple(value) if isinstance(value, list) else value
 
 
 class NotRun(Part):

@@ -84,8 +84,9 @@ def _unlike(run: Run, baseline: list[Run]) -> str:
 
 
 def _differences(run: Run, other: Run) -> list[str]:
+    now, before = dict(identity(run)), dict(identity(other))
     return [
-        f"{key} is {now}, and {before} in the baseline"
-        for (key, now), (_, before) in zip(identity(run), identity(other), strict=True)
-        if now != before
+        f"{key} is {now.get(key, 'not set')}, and {before.get(key, 'not set')} in the baseline"
+        for key in now | before
+        if now.get(key) != before.get(key)
     ]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, InitErrorDetails
 
 from cpsim.config.text import as_input_errors
 from cpsim.config.tomltext import Key, parse_value, read_toml, split_key
@@ -112,6 +112,12 @@ class Document:
         fix = _FIXES.get(kind) or _FIXES.get(kind.partition("_")[0])
         advice = fix.format(**context) if fix else fault["msg"]
         return self.fault(key, f"cannot be {repr(fault['input'])[:40]}; {advice}")
+
+
+def fault_at(key: Key, problem: str) -> ValidationError:
+    """For a validator of several keys to raise, so that the message names the one at fault."""
+    fault = InitErrorDetails(type="value_error", loc=key, input=None, ctx={"error": problem})
+    return ValidationError.from_exception_data("document", [fault])
 
 
 def _folded(key: Key) -> Key:

@@ -4,39 +4,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from cpsim.config.document import Document
+from cpsim.config.document import Document, fault_at
 from cpsim.config.hardware import STUDY_STORAGE, Disks, System
 from cpsim.config.modes import Mode
-from cpsim.config.units import GIB, MIB, format_size
-from cpsim.config.values import ANY_CASE, Count, LongTime, ModeName, Size, Table, Time, size_between
-from cpsim.system.spec import MIN_LINUX_BYTES
+from cpsim.config.servers import (
+    MOST_SERVERS,
+    Group,
+    GroupName,
+    ServerGroup,
+    Servers,
+    userids_from,
+)
+from cpsim.config.units import MIB
+from cpsim.config.values import ANY_CASE, Count, LongTime, ModeName, Size, Table, size_between
+from cpsim.config.workload import Workload
 
 STUDY_PROCESSORS = 4
-
-
-class Servers(Table):
-    count: Count = Field(default=64, ge=1, le=999)
-    storage: Annotated[Size, size_between(format_size(MIN_LINUX_BYTES), "1T", granule=MIB)] = (
-        1 * GIB
-    )
-    cpus: Count = Field(default=1, ge=1, le=64)
-
-    @property
-    def userids(self) -> list[str]:
-        return [f"LINUX{number:02}" for number in range(1, self.count + 1)]
-
-
-class Workload(Table):
-    kind: Annotated[Literal["apache"], ANY_CASE] = "apache"
-    files: Count = Field(default=1200, ge=1, le=1_000_000)
-    file_size: Annotated[Size, size_between("1B", "1G", granule=1)] = 1 * MIB
-    connections: Count = Field(default=2, ge=1, le=256)
-    think: Time = Field(default=0.620, le=3600)
-    think_sd: Time = Field(default=0.050, le=3600)
-    timeout: LongTime = Field(default=30.0, gt=0)
-    delivery: Annotated[Literal["sendfile", "mmap"], ANY_CASE] = "sendfile"
 
 
 class Vmrm(Table):
@@ -73,6 +58,7 @@ class Experiment(Table):
     disks: Disks = Field(default=Disks(), validate_default=True)
     servers: Servers = Servers()
     workload: Workload = Workload()
+    groups: dict[GroupName, Group] = Field(default={})
     vmrm: Vmrm = Vmrm()
     run: Run = Run()
     model: Model = Field(default=Model(), validate_default=True)
@@ -83,15 +69,52 @@ class Experiment(Table):
         system = info.data.get("system")
         return table.scaled_to(system.storage) if system else table
 
+    @field_validator("groups")
+    @classmethod
+    def _inherit(cls, groups: dict[str, Group], info: ValidationInfo) -> dict[str, Group]:
+        servers = info.data.get("servers", Servers())
+        workload = info.data.get("workload", Workload())
+        return {name: group.completed(servers, workload) for name, group in groups.items()}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (count := sum(group.count for group in self.groups.values())) > MOST_SERVERS:
+            problem = f"they have {count} servers, and the limit is {MOST_SERVERS}; lower a count"
+            raise fault_at(("groups",), problem)
+        workloads = {("groups", name, "workload"): g.workload for name, g in self.groups.items()}
+        for table, workload in workloads.items() or [(("workload",), self.workload)]:
+            if found := workload.contradiction():
+                raise fault_at((*table, found[0]), found[1])
+        return self
+
+    def __hash__(self) -> int:
+        return hash((self.system, self.servers, self.workload, self.run, *self.groups.items()))
+
+    def server_groups(self) -> list[ServerGroup]:
+        """In the order of the file, which is that of the user ids."""
+        groups = self.groups or {"servers": Group().completed(self.servers, self.workload)}
+        share = self.system.storage // sum(group.count for group in groups.values()) // MIB * MIB
+        found, first = [], 1
+        for name, group in groups.items():
+            mode, workload = group.mode_under(self.run.mode), group.workload
+            storage = min(group.storage, share) if mode.partition else group.storage
+            usual_swap = 0 if workload.kind == "apache" else group.storage
+            swap = usual_swap if group.swap is None else group.swap
+            userids = userids_from(first, group.count)
+            found.append(ServerGroup(name, userids, storage, group.cpus, swap, mode, workload))
+            first += group.count
+        return found
+
+    @property
+    def userids(self) -> list[str]:
+        return [userid for group in self.server_groups() for userid in group.userids]
+
     def with_mode(self, mode: Mode) -> Self:
         return self.model_copy(update={"run": self.run.model_copy(update={"mode": mode})})
 
     def server_storage(self) -> int:
-        """What each server is defined with: under partitioning, its share of real storage."""
-        if not self.run.mode.partition:
-            return self.servers.storage
-        share = self.system.storage // self.servers.count
-        return min(self.servers.storage, share - share % MIB)
+        """What the smallest server is defined with."""
+        return min(group.storage for group in self.server_groups())
 
     def resolved(self) -> dict[str, Any]:
         """Every key with its value, ready for JSON. `model_validate` reads it back."""

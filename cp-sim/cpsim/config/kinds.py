@@ -17,7 +17,9 @@ Kind = Literal["experiment", "system", "directory", "vmrm", "parm", "cases"]
 _SYSTEM_FILE_TABLES = frozenset({"directory", "volumes", "ipl", "users"})
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 _SYSTEM_CONFIG = re.compile(r"\b(?:SYSTEM_RESIDENCE|SYSTEM_IDENTIFIER\w*|CP_OWNED)\b")
-_DOTTED_KEY = re.compile(r"\s*(?:system|servers|workload|run|directory)\.\w+\s*=", re.IGNORECASE)
+_DOTTED_KEY = re.compile(
+    r"\s*(?:system|servers|workload|groups|run|directory)\.[\w.]+\s*=", re.IGNORECASE
+)
 _PARAMETER = re.compile(r"(?<!\S)[\w.-]+=")
 _NAME_HINTS: dict[Kind, tuple[str, ...]] = {
     "directory": ("direct",),

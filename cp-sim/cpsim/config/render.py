@@ -1,11 +1,26 @@
 """Puts a file's description into words for a terminal."""
 
+import json
 from collections.abc import Callable, Iterator
 
 from cpsim.config.describe import Description
 from cpsim.config.units import GIB, MIB, format_size
 
-_SIZE_KEYS = frozenset({"storage", "xstor", "paging", "block", "file_size", "floor"})
+_SIZE_KEYS = frozenset(
+    {
+        "storage",
+        "xstor",
+        "paging",
+        "block",
+        "file_size",
+        "floor",
+        "swap",
+        "size",
+        "min_size",
+        "step",
+    }
+)
+_SHARE_KEYS = frozenset({"load", "duty", "duty_spread", "alike", "writes", "dirty_limit"})
 
 
 def render(description: Description) -> str:
@@ -17,19 +32,32 @@ def _experiment(description: Description) -> Iterator[str]:
     yield "# Experiment, with every default filled in"
     for name, table in description.items():
         if isinstance(table, dict):
-            yield f"\n[{name}]"
-            yield from (f"{key} = {_toml_value(key, value)}" for key, value in table.items())
+            yield from _table(name, table)
+
+
+def _table(name: str, table: Description) -> Iterator[str]:
+    inner = {key: value for key, value in table.items() if isinstance(value, dict)}
+    keys = [key for key, value in table.items() if value is not None and key not in inner]
+    if keys:
+        yield f"\n[{name}]"
+        yield from (f"{key} = {_toml_value(key, table[key])}" for key in keys)
+    for key, value in inner.items():
+        yield from _table(f"{name}.{key}", value)
 
 
 def _toml_value(key: str, value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, list):
+        return f"[{', '.join(_toml_value(key, each) for each in value)}]"
+    if key in _SHARE_KEYS:
+        return str(value)
     if isinstance(value, float):
         seconds, unit = (value * 1000, "ms") if value < 1 else (value, "s")
         return f'"{seconds:f}'.rstrip("0").rstrip(".") + f'{unit}"'
     if isinstance(value, int):
         return f'"{format_size(value)}"' if key in _SIZE_KEYS else str(value)
-    return f'"{value}"'
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _directory(description: Description) -> Iterator[str]:

@@ -53,6 +53,18 @@ def _not_a_switch(value: object) -> object:
     return value
 
 
+def _share(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"{str(value).lower()} is not a share; write one such as 0.25 or 25%")
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a share; write one such as 0.25 or 25%") from None
+
+
 def _lower_case(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -71,4 +83,5 @@ Time = Annotated[float, _with_unit(parse_time), Field(ge=0)]
 LongTime = Annotated[float, _with_unit(lambda text: parse_time(text, "s")), Field(le=7 * 86400)]
 """A time of a scale at which a bare number can only mean seconds."""
 Count = Annotated[int, BeforeValidator(_not_a_switch)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share)]
 ModeName = Annotated[Mode, PlainValidator(_mode), PlainSerializer(str, return_type=str)]

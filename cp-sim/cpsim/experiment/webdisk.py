@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cpsim.build import cache_directory, ensure_products
-from cpsim.config.experiment import Workload
 from cpsim.config.units import PAGE_BYTES, format_size
+from cpsim.config.workload import Workload
 from cpsim.errors import InputError, RunError
 
 # Change this with the files' contents, names or file system.
@@ -40,6 +40,10 @@ class WebDisk:
     def checksums(self) -> list[int]:
         checksums: list[int] = json.loads(self.checksum_file.read_bytes())
         return checksums
+
+
+def file_checksums(workload: Workload) -> list[int]:
+    return WebDisk.of(workload).checksums()
 
 
 def check_room(workload: Workload) -> None:

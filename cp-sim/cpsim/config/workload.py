@@ -1,0 +1,97 @@
+"""The `[workload]` table: what the servers do, and how hard their clients drive them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from cpsim.config.document import Document
+from cpsim.config.units import MIB, format_size
+from cpsim.config.values import ANY_CASE, Count, LongTime, Share, Size, Table, Time, size_between
+
+Kind = Literal["apache", "memknobs", "cycle", "dirty", "command"]
+MOST_CHUNKS = 1 << 20
+# No NUL, which an argument cannot hold.
+Script = Annotated[str, Field(max_length=4096, pattern=r"^[^\x00]*$")]
+
+
+class Workload(Table):
+    kind: Annotated[Kind, ANY_CASE] = "apache"
+    files: Count = Field(default=1200, ge=1, le=1_000_000)
+    file_size: Annotated[Size, size_between("1B", "1G", granule=1)] = 1 * MIB
+    connections: Count = Field(default=2, ge=1, le=256)
+    think: Time = Field(default=0.620, le=3600)
+    think_sd: Time = Field(default=0.050, le=3600)
+    timeout: LongTime = Field(default=30.0, gt=0)
+    delivery: Annotated[Literal["sendfile", "mmap"], ANY_CASE] = "sendfile"
+    load: tuple[Share, ...] = Field(default=(1.0,), min_length=1, max_length=1000)
+    load_step: LongTime = Field(default=60.0, ge=0.1)
+    size: Annotated[Size, size_between("4K", "1T")] = 64 * MIB
+    min_size: Annotated[Size, size_between("0", "1T")] = 0
+    step: Annotated[Size, size_between("4K", "64M")] = 1 * MIB
+    period: LongTime = Field(default=60.0, ge=0.1)
+    duty: Share = 0.5
+    duty_spread: Share = 0.1
+    alike: Share = 0.0
+    writes: Share = 0.5
+    dirty_limit: Share = 0.8
+    command: Script = ""
+    setup: Script = ""
+    expect: Script = ""
+    directory: Script = ""
+
+    @field_validator("load", mode="before")
+    @classmethod
+    def _one_level_is_a_list(cls, value: object) -> object:
+        return value if isinstance(value, list | tuple) else [value]
+
+    @field_validator("directory")
+    @classmethod
+    def _locate(cls, text: str, info: ValidationInfo) -> str:
+        from_a_file = text and isinstance(info.context, Document)
+        return str(info.context.locate(text)) if from_a_file and info.context else text
+
+    @property
+    def chunks(self) -> int:
+        """A request works on one chunk, which is `step` long."""
+        return self.size // self.step
+
+    @property
+    def alike_chunks(self) -> int:
+        return 0 if self.kind == "dirty" else round(self.alike * self.chunks)
+
+    @property
+    def clients(self) -> int:
+        """Each server's connections. The steps of a cycle follow one another."""
+        return 1 if self.kind == "cycle" else self.connections
+
+    @property
+    def round_s(self) -> float | None:
+        """The time after which the demand repeats; None if it is constant."""
+        swings = self.kind == "cycle" or (self.kind == "memknobs" and self.min_size < self.size)
+        rounds = [self.period] if swings else []
+        if len(set(self.load)) > 1:
+            rounds.append(len(self.load) * self.load_step)
+        return max(rounds, default=None)
+
+    def changed_by(self, other: "Workload") -> Self:
+        """With the keys that `other` was given."""
+        return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
+
+    def contradiction(self) -> tuple[str, str] | None:
+        """A key that does not fit the others, and what to do about it."""
+        size, step = format_size(self.size), format_size(self.step)
+        if self.kind == "command" and not self.command.strip():
+            return "command", 'kind "command" needs one, as in command = "sort /etc/passwd"'
+        if self.command and "kind" not in self.model_fields_set:
+            return "command", 'Apache would not run it; add kind = "command"'
+        if self.kind in ("apache", "command"):
+            return None
+        if self.step > self.size:
+            return "step", f"{step} is more than the size, {size}; lower it"
+        if self.chunks > MOST_CHUNKS:
+            return "step", f"{step} cuts {size} into more than {MOST_CHUNKS} parts; raise it"
+        if self.kind == "memknobs" and self.min_size > self.size:
+            return "min_size", f"{format_size(self.min_size)} is more than the size, {size}"
+        if self.kind == "memknobs" and self.connections > self.chunks:
+            return "connections", f"{size} has only {self.chunks} steps of {step} to share out"
+        return None
