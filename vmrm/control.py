@@ -110,6 +110,10 @@ class ControlClient:
         """Directs the model engine's clients. A live CP refuses."""
         return self._request({"op": "workload", "action": action, **fields})
 
+    def saved_system(self, action: str, **fields: str) -> dict[str, Any]:
+        """Saves a guest, or starts one from a saved system. The model's CP refuses."""
+        return self._request({"op": "saved_system", "action": action, **fields})
+
     def shutdown(self) -> None:
         """Asks CP to end every user and then itself. It may still be ending on return."""
         self._request({"op": "shutdown"})

@@ -10,6 +10,8 @@
  *   to the agent    'A'  one argument; the first is looked up in PATH
  *                   'R'  empty: run the command, without a shell
  *                   'I'  standard input; an empty frame ends it
+ *                   'N'  instead of a command, for a guest that starts from a
+ *                        saved system: struct identity. 'X' gives an errno.
  *   to the client   'O'  standard output
  *                   'E'  standard error
  *                   'X'  last, one byte: the exit status as a shell gives it
@@ -22,25 +24,37 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/random.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PORT		1023
 #define MAX_PAYLOAD	65536
+#define HEADER_BYTES	5
+#define NS_PER_S	1000000000
 
 struct frame {
 	char type;
 	uint32_t length;
 	char payload[MAX_PAYLOAD];
+};
+
+struct identity {
+	uint64_t time_ns;		/* since 1970, big-endian like the guest */
+	uint8_t entropy[32];
+	char host_name[HOST_NAME_MAX];	/* the rest of the frame */
 };
 
 struct command {
@@ -250,14 +264,65 @@ static void serve(void)
 		;
 }
 
+static bool reseed(const struct identity *identity)
+{
+	struct {
+		int bits, bytes;
+		uint8_t entropy[sizeof(identity->entropy)];
+	} pool = { .bits = 8 * sizeof(pool.entropy), .bytes = sizeof(pool.entropy) };
+	int fd = open("/dev/urandom", O_WRONLY);
+	bool done;
+
+	memcpy(pool.entropy, identity->entropy, sizeof(pool.entropy));
+	done = fd >= 0 && !ioctl(fd, RNDADDENTROPY, &pool) && !ioctl(fd, RNDRESEEDCRNG);
+	close(fd);
+	return done;
+}
+
+static uint8_t take_identity(void)
+{
+	const size_t fixed_bytes = offsetof(struct identity, host_name);
+	struct identity identity;
+	struct timespec now;
+
+	if (!receive_frame() || received.length <= fixed_bytes || received.length > sizeof(identity))
+		return EINVAL;
+	memcpy(&identity, received.payload, received.length);
+	now = (struct timespec){ identity.time_ns / NS_PER_S, identity.time_ns % NS_PER_S };
+	if (sethostname(identity.host_name, received.length - fixed_bytes) ||
+	    clock_settime(CLOCK_REALTIME, &now) || !reseed(&identity))
+		return errno;
+	return 0;
+}
+
+/*
+ * Answers 'N' without a new process, whose code the emulator would have to
+ * translate in every guest. It never waits: the frame must have arrived whole.
+ */
+static bool serve_identity(void)
+{
+	uint8_t start[HEADER_BYTES + sizeof(struct identity)], status;
+	ssize_t arrived = recv(client, start, sizeof(start), MSG_PEEK | MSG_DONTWAIT);
+	uint32_t length;
+
+	if (arrived < HEADER_BYTES || start[0] != 'N')
+		return false;
+	memcpy(&length, start + 1, sizeof(length));
+	status = ntohl(length) == arrived - HEADER_BYTES ? take_identity() : EINVAL;
+	send_frame('X', &status, 1);
+	return true;
+}
+
 static int listen_on_port(void)
 {
 	struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(PORT) };
 	int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	int on = 1;
+	int on = 1, patience_s = 60;
 
 	setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
 	setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+	/* So that serve_identity() finds the first frame waiting. */
+	setsockopt(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, &patience_s, sizeof(patience_s));
 	if (bind(listener, (struct sockaddr *)&address, sizeof(address)) || listen(listener, 64))
 		err(1, "port %d", PORT);
 	return listener;
@@ -275,7 +340,7 @@ int main(void)
 		client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 		if (client < 0)
 			continue;
-		if (!fork()) {
+		if (!serve_identity() && !fork()) {
 			close(listener);
 			serve();
 			return 0;

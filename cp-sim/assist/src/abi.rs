@@ -62,6 +62,9 @@ pub struct Assist {
     net_transmit: unsafe extern "C" fn(*const u8, usize),
     event_fd: extern "C" fn() -> i32,
     poll: extern "C" fn(),
+    save: extern "C" fn(),
+    will_restore: extern "C" fn() -> bool,
+    restore: extern "C" fn() -> bool,
 }
 
 static ASSIST: Assist = Assist {
@@ -84,6 +87,9 @@ static ASSIST: Assist = Assist {
     net_transmit,
     event_fd,
     poll,
+    save,
+    will_restore,
+    restore,
 };
 
 #[unsafe(no_mangle)]
@@ -230,4 +236,19 @@ extern "C" fn event_fd() -> i32 {
 
 extern "C" fn poll() {
     machine().poll();
+}
+
+extern "C" fn save() {
+    machine().save();
+}
+
+extern "C" fn will_restore() -> bool {
+    machine().will_restore()
+}
+
+extern "C" fn restore() -> bool {
+    let restored = machine().restore();
+    restored
+        .inspect_err(|error| eprintln!("cpsim: cannot read the saved system: {error}"))
+        .is_ok()
 }

@@ -4,6 +4,7 @@ use crate::cpu::{Completion, Cpu, Exception, Interruption, Outcome};
 use crate::ebcdic;
 use cp_control::SpecialMessage;
 use cp_link::{Flags, MESSAGE_LIMIT};
+use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -96,6 +97,7 @@ impl List {
     }
 }
 
+#[derive(Clone, Deserialize, Serialize)]
 struct Message {
     id: u32,
     /// What the guest has not received yet.
@@ -103,13 +105,14 @@ struct Message {
     announced: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 struct Listener {
     buffer: u64,
     mask: u8,
     control_mask: u8,
 }
 
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Iucv {
     /// For each CPU that has declared a buffer.
     listeners: Vec<Option<Listener>>,
@@ -295,6 +298,13 @@ impl Iucv {
     pub fn reset(&mut self, flags: &Flags) {
         self.listeners.fill(None);
         self.disconnect(flags);
+    }
+
+    /// Tells a new CP what it would have seen happen before the machine was saved.
+    pub fn announce_restored(&self, flags: &Flags) {
+        flags.listening.store(self.connected, SeqCst);
+        let waiting = self.messages.len() as u32;
+        flags.messages_waiting.store(waiting, SeqCst);
     }
 
     pub fn deliver(&mut self, message: &SpecialMessage, flags: &Flags) {

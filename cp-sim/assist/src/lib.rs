@@ -14,5 +14,6 @@ mod machine;
 mod pfault;
 mod qemu;
 mod release;
+mod saved_system;
 mod storage;
 mod vswitch;

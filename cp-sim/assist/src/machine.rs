@@ -8,12 +8,15 @@ use crate::qemu::Qemu;
 use crate::release::{self, Remainder};
 use crate::storage::Storage;
 use crate::vswitch::Vswitch;
-use crate::{accounting, command, cpu};
+use crate::{accounting, command, cpu, saved_system};
 use cp_core::{Event, Page};
 use cp_link::{Call, GuestArea, ToCp, ToGuest, map_pool};
 use rustix::event::epoll;
+use serde::{Deserialize, Serialize};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, MutexGuard};
 
 /// In the poll set. The switch uses the numbers below it.
@@ -24,6 +27,17 @@ struct State {
     page_faults: Vec<PageFaults>,
     unreleased: Vec<Option<Remainder>>,
     clear_at_reset: bool,
+    /// The saved system that is about to be written or read.
+    saved_system: Option<PathBuf>,
+}
+
+/// What a saved system keeps of this library's state.
+#[derive(Deserialize, Serialize)]
+struct Saved {
+    iucv: Iucv,
+    page_faults: Vec<PageFaults>,
+    essa_active: bool,
+    vswitch: (u16, bool),
 }
 
 pub struct Machine {
@@ -69,6 +83,7 @@ impl Machine {
                 page_faults: (0..cpus).map(|_| PageFaults::default()).collect(),
                 unreleased: vec![None; cpus],
                 clear_at_reset: false,
+                saved_system: welcome.saved_system,
             }),
         })
     }
@@ -154,6 +169,51 @@ impl Machine {
         self.storage.link.call(Call::Reset);
     }
 
+    /// With the machine stopped.
+    pub fn save(&self) {
+        // A guest that starts from the saved system would never get these notices.
+        while lock(&self.state)
+            .page_faults
+            .iter()
+            .any(PageFaults::awaits_page)
+        {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            self.poll();
+        }
+        let mut state = lock(&self.state);
+        let Some(path) = state.saved_system.take() else {
+            return;
+        };
+        let saved = Saved {
+            iucv: state.iucv.clone(),
+            page_faults: state.page_faults.clone(),
+            essa_active: self.storage.flags().essa_active.load(SeqCst),
+            vswitch: lock(&self.vswitch).saved(),
+        };
+        drop(state);
+        let written = saved_system::write(&self.storage, &path, saved);
+        let error = written.err().map(|error| error.to_string());
+        self.storage.link.call(Call::Saved { error });
+    }
+
+    pub fn will_restore(&self) -> bool {
+        lock(&self.state).saved_system.is_some()
+    }
+
+    /// After the first reset, and before any instruction.
+    pub fn restore(&self) -> io::Result<()> {
+        let path = lock(&self.state).saved_system.take();
+        let saved: Saved = saved_system::read(&self.storage, &path.unwrap_or_default())?;
+        let flags = self.storage.flags();
+        flags.essa_active.store(saved.essa_active, SeqCst);
+        saved.iucv.announce_restored(flags);
+        lock(&self.vswitch).restore(saved.vswitch);
+        self.with_interruptions(|state| {
+            (state.iucv, state.page_faults) = (saved.iucv, saved.page_faults);
+        });
+        Ok(())
+    }
+
     pub fn net_transmit(&self, frame: &[u8]) {
         lock(&self.vswitch).take_frame(frame);
     }
@@ -191,6 +251,10 @@ impl Machine {
             ToGuest::Ipl => {
                 lock(&self.state).clear_at_reset = true;
                 (qemu.ipl)();
+            }
+            ToGuest::Save(path) => {
+                lock(&self.state).saved_system = Some(path);
+                (qemu.request_save)();
             }
             ToGuest::SignalShutdown => (qemu.signal_shutdown)(),
             ToGuest::BalloonTarget(_) => {}

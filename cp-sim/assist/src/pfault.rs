@@ -2,6 +2,7 @@
 
 use crate::cpu::{Completion, Cpu, Exception, Interruption, Outcome};
 use cp_link::PageNotice;
+use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
 /// The service-signal subclass mask in control register 0.
@@ -17,7 +18,7 @@ const FUNCTION_TOKEN: u16 = 0;
 const FUNCTION_CANCEL: u16 = 1;
 const ALREADY_SO: u64 = 4;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 struct Request {
     token_address: u64,
     select_mask: u64,
@@ -25,7 +26,7 @@ struct Request {
 }
 
 /// One CPU's handshake.
-#[derive(Default)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub struct PageFaults {
     request: Option<Request>,
     generation: u32,
@@ -96,6 +97,11 @@ impl PageFaults {
         if notice.generation == self.generation {
             self.ended.push_back(notice.token);
         }
+    }
+
+    /// Whether CP still owes this CPU a notice.
+    pub fn awaits_page(&self) -> bool {
+        self.open > self.ended.len()
     }
 
     pub fn is_pending(&self) -> bool {

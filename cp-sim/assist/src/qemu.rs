@@ -1,6 +1,6 @@
 //! What QEMU does for this library: `CpsimServices` in `cpsim-abi.h`.
 
-pub const ABI_VERSION: u32 = 1;
+pub const ABI_VERSION: u32 = 2;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -21,6 +21,11 @@ pub struct Qemu {
     pub ipl: extern "C" fn(),
     pub signal_shutdown: extern "C" fn(),
     access_logical: unsafe extern "C" fn(u64, *mut u8, usize, bool) -> bool,
+    /// Stops the machine soon, calls `save`, and lets the machine go on.
+    pub request_save: extern "C" fn(),
+    /// These two work from the file's present offset, and return an errno or zero.
+    pub save_devices: extern "C" fn(i32) -> i32,
+    pub load_devices: extern "C" fn(i32) -> i32,
 }
 
 impl Qemu {

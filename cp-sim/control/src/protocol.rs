@@ -36,6 +36,8 @@ pub enum Request {
     DiskDelay { on: bool },
     /// Only the model engine has clients of its own.
     Workload(WorkloadRequest),
+    /// Only the live engine has saved systems.
+    SavedSystem(SavedSystemRequest),
     /// End every user, then CP.
     Shutdown,
 }
@@ -58,6 +60,9 @@ pub enum Reply {
         speed: f64,
         paused: bool,
         stops_at_s: Option<f64>,
+    },
+    Saved {
+        saved: bool,
     },
     Done {},
     Refused {
@@ -82,6 +87,20 @@ pub struct PageMap {
     pub cells: String,
     /// The total of each state. It is exact if there are as many probes as pages.
     pub pages: Vec<u64>,
+}
+
+/// A saved system is named after the guest that was saved.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
+pub enum SavedSystemRequest {
+    /// Begin to save a guest, which runs on afterwards.
+    Save { user: String },
+    /// Whether that has finished. If it failed, the refusal says why.
+    Query { user: String },
+    /// Log a guest on, in the state that `from` was saved in.
+    Start { user: String, from: String },
+    /// Delete every saved system.
+    Purge,
 }
 
 /// What a CP command answers.

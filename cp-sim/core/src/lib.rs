@@ -16,6 +16,7 @@ mod pool;
 mod real;
 mod release;
 mod runs;
+mod saved;
 mod slots;
 mod table;
 mod victims;
@@ -31,6 +32,7 @@ pub use real::{
     Config, DiskRead, Movement, PageIn, Progress, RealStorage, TRANSIT_BLOCKS, tracks_of,
 };
 pub use release::{Reason, Releaser};
+pub use saved::SavedState;
 pub use table::{Event, PageTable};
 pub use volumes::Micros;
 

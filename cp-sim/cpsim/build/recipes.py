@@ -56,6 +56,9 @@ def _patched(name: str, title: str, source: Recipe, directory: Path, *arguments:
         tree = job.work / "tree"
         job.run(prepare, fetched.directory / sources.TARBALL, directory, tree)
         job.run(directory / "build.sh", tree, job.out, *arguments)
+        # QEMU shares a read-only kernel among guests, but keeps a copy of one that may change.
+        for kernel_file in job.out.glob("kernel"):
+            kernel_file.chmod(0o444)
         return fetched.versions
 
     prepare = SCRIPTS / "prepare-tree.sh"

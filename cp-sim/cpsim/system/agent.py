@@ -15,6 +15,7 @@ from vmrm.control import connect_unix
 
 HEADER = struct.Struct(">cI")
 MAX_PAYLOAD = 65536
+ENTROPY_BYTES = 32
 
 Sink = Callable[[bytes], object]
 
@@ -44,6 +45,17 @@ def answers(path: Path, timeout_s: float) -> bool:
         return run(path, ["true"], timeout_s).status == 0
     except (NoAgentError, TimeoutError):
         return False
+
+
+def personalize(path: Path, host_name: str, timeout_s: float) -> int:
+    """Gives a guest its name, the host's time and fresh entropy. Returns an errno or zero."""
+    identity = time.time_ns().to_bytes(8) + os.urandom(ENTROPY_BYTES) + host_name.encode()
+    try:
+        with connect_unix(path, timeout_s) as connection:
+            connection.sendall(_frame(b"N", identity))
+            return _receive(connection, HEADER.size + 1, None)[-1]
+    except (ConnectionError, FileNotFoundError) as error:
+        raise NoAgentError from error
 
 
 def stream(

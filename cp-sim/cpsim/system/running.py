@@ -17,7 +17,7 @@ from vmrm.control import ControlClient, Response
 from vmrm.sample import Ending, Sample, UserSample, users_by_id
 
 BOOT_TIMEOUT_S = 300.0
-BOOT_POLL_S = 0.2
+BOOT_POLL_S = 0.05
 MAX_SHUTDOWN_S = 32767
 
 Progress = Callable[[str], object]
@@ -150,7 +150,7 @@ class RunningSystem:
                     del watches[userid]
                     yield userid
                     if following := next(queue, None):
-                        self._log_on(following)
+                        self.log_on(following)
                         watches[following] = self._watch(following)
             if watches:
                 time.sleep(BOOT_POLL_S)
@@ -177,7 +177,7 @@ class RunningSystem:
         sources = self.directory.agent_socket(userid), self.console_log(userid)
         return BootWatch(self.guests[userid], *sources)
 
-    def _log_on(self, userid: str) -> None:
+    def log_on(self, userid: str) -> None:
         response = self.command(f"XAUTOLOG {userid}")
         # A guest's own COMMAND statement or the operator may have been first.
         if response.rc and not self.user(userid)["logged_on"]:

@@ -7,13 +7,13 @@ from collections.abc import Callable
 POLL_S = 0.05
 
 
-def wait_until(condition: Callable[[], object], timeout_s: float) -> bool:
+def wait_until(condition: Callable[[], object], timeout_s: float, poll_s: float = POLL_S) -> bool:
     """Polls until the condition holds. Returns False if the time ran out first."""
     deadline = time.monotonic() + timeout_s
     while not condition():
         if time.monotonic() >= deadline:
             return False
-        time.sleep(POLL_S)
+        time.sleep(poll_s)
     return True
 
 

@@ -2,6 +2,7 @@
 
 use crate::live::Cp;
 use crate::minidisk::Transfer;
+use crate::saved_systems::note_saved;
 use cp_commands::Issuer;
 use cp_control::Response;
 use cp_core::{EssaOp, GuestId, Micros, Page, PageIn};
@@ -160,6 +161,10 @@ fn answer(cp: &mut Cp, id: GuestId, call: Call) -> Answer {
             result: simulate_essa(cp, id, page, code),
         },
         Call::Usage => Answer::Usage(cp.usage(id)),
+        Call::Saved { error } => {
+            note_saved(cp, id, error);
+            Answer::Done
+        }
         Call::Reset => {
             cp.note_reset(id);
             Answer::Done

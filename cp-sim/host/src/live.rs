@@ -3,8 +3,9 @@
 use crate::backing::{GuestMemory, HostBacking};
 use crate::intercepts::{finish_io, serve_call, serve_notices};
 use crate::minidisk::{Images, Minidisk};
+use crate::saved_systems::{self, SavedSystems};
 use anyhow::Result;
-use cp_control::{Definition, MachineDefinition};
+use cp_control::{Definition, MachineDefinition, Reply, SavedSystemRequest};
 use cp_core::{FramePool, GuestId, Micros, PAGE_BYTES, Page};
 use cp_link::{Channel, GuestArea, PageNotice, ToGuest, Welcome, create_memory, fd};
 use cp_nucleus::{Engine, Link, Recorder, Source, Started, cpu_seconds};
@@ -19,6 +20,7 @@ pub type Cp = cp_nucleus::Cp<Live>;
 
 pub struct Live {
     pub images: Images,
+    pub saved: SavedSystems,
     pool_memory: File,
     processors: u32,
 }
@@ -70,6 +72,7 @@ impl Engine for Live {
         let pool = cp_link::map_pool(&pool_memory)?;
         let live = Self {
             images: Images::new()?,
+            saved: SavedSystems::new(definition.paging_directory.clone()),
             pool_memory,
             processors: std::thread::available_parallelism().map_or(1, |count| count.get() as u32),
         };
@@ -126,6 +129,7 @@ impl Engine for Live {
         calls.send(&Welcome {
             pages,
             forwards: machine.forwards.clone(),
+            saved_system: cp.engine.saved.starting_from.clone(),
         })?;
         cp.events.watch(&notices, Source::Notices(id))?;
         cp.events.watch(&calls, Source::Calls(id))?;
@@ -163,6 +167,10 @@ impl Engine for Live {
             // It is missing if QEMU never got as far as listening.
             let _ = std::fs::remove_file(&forward.socket);
         }
+    }
+
+    fn saved_system(cp: &mut Cp, request: SavedSystemRequest) -> Reply {
+        saved_systems::reply_to(cp, request)
     }
 
     fn now(backing: &HostBacking) -> Micros {

@@ -8,6 +8,7 @@ mod direct;
 mod intercepts;
 mod live;
 mod minidisk;
+mod saved_systems;
 
 fn main() -> std::process::ExitCode {
     cp_nucleus::main::<live::Live>("cpsim-cp")

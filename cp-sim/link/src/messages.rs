@@ -3,6 +3,7 @@
 use cp_control::{Forward, Response, SpecialMessage};
 use cp_core::Page;
 use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
 
 /// Special messages that may wait for one guest, as for any IUCV path.
 pub const MESSAGE_LIMIT: u32 = 255;
@@ -15,6 +16,8 @@ pub const MAX_RESPONSE_BYTES: usize = 64 * 1024;
 pub struct Welcome {
     pub pages: Page,
     pub forwards: Vec<Forward>,
+    /// Start from this file instead of loading a kernel.
+    pub saved_system: Option<PathBuf>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -89,6 +92,8 @@ pub enum ToGuest {
     Smsg(SpecialMessage),
     Ipl,
     SignalShutdown,
+    /// Write a saved system to this file, and then call `Saved`.
+    Save(PathBuf),
     /// The pages that the virtio balloon should hold.
     BalloonTarget(Page),
 }
@@ -107,6 +112,9 @@ pub enum Call {
     },
     /// The guest is going through a system reset.
     Reset,
+    Saved {
+        error: Option<String>,
+    },
     Usage,
 }
 

@@ -220,7 +220,10 @@ pub fn deliver_mail(cp: &mut Cp) {
             }
             ToGuest::Ipl => load(cp, id),
             ToGuest::SignalShutdown => cp.logoff(id, false, "powered off".into()),
-            ToGuest::PageArrived(_) | ToGuest::DiskDone { .. } | ToGuest::BalloonTarget(_) => {}
+            ToGuest::Save(_)
+            | ToGuest::PageArrived(_)
+            | ToGuest::DiskDone { .. }
+            | ToGuest::BalloonTarget(_) => {}
         }
     }
 }

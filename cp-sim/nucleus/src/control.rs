@@ -230,6 +230,7 @@ impl<E: Engine> Cp<E> {
             Request::Clock(request) => return E::steer_clock(self, request),
             Request::DiskDelay { on } => self.storage.set_disk_delay(on),
             Request::Workload(request) => return E::workload(self, request),
+            Request::SavedSystem(request) => return E::saved_system(self, request),
             Request::Shutdown => self.stopping = true,
         }
         Reply::Done {}

@@ -3,7 +3,9 @@
 use crate::process::Process;
 use crate::{Cp, Recorder};
 use anyhow::Result;
-use cp_control::{ClockRequest, Definition, MachineDefinition, Reply, WorkloadRequest};
+use cp_control::{
+    ClockRequest, Definition, MachineDefinition, Reply, SavedSystemRequest, WorkloadRequest,
+};
 use cp_core::{Backing, FramePool, GuestId, Micros};
 use cp_link::{GuestArea, ToGuest};
 
@@ -42,6 +44,12 @@ pub trait Engine: Sized {
     fn steer_clock(_cp: &mut Cp<Self>, _request: ClockRequest) -> Reply {
         Reply::Refused {
             error: "only the model engine's clock can be paused or hurried".into(),
+        }
+    }
+
+    fn saved_system(_cp: &mut Cp<Self>, _request: SavedSystemRequest) -> Reply {
+        Reply::Refused {
+            error: "only the live engine has saved systems".into(),
         }
     }
 

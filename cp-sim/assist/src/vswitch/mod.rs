@@ -99,6 +99,15 @@ impl Vswitch {
         self.wire.guest_is_up = false;
     }
 
+    /// The last local port, which the guest may still remember, and whether its link is up.
+    pub fn saved(&self) -> (u16, bool) {
+        (self.last_port, self.wire.guest_is_up)
+    }
+
+    pub fn restore(&mut self, saved: (u16, bool)) {
+        (self.last_port, self.wire.guest_is_up) = saved;
+    }
+
     pub fn take_frame(&mut self, frame: &[u8]) {
         let now = self.now();
         if let Some(mut arrival) = self.wire.arrive(frame) {

@@ -61,6 +61,7 @@ static void cpsim_poll(void *opaque)
 static void cpsim_machine_done(Notifier *notifier, void *data)
 {
     cpsim_storage = current_machine->ram;
+    cpsim_saved_system_init();
 }
 
 static void cpsim_complete(UserCreatable *uc, Error **errp)
@@ -80,6 +81,9 @@ static void cpsim_complete(UserCreatable *uc, Error **errp)
         .ipl = cpsim_ipl,
         .signal_shutdown = qemu_system_powerdown_request,
         .access_logical = cpsim_access_logical,
+        .request_save = cpsim_request_save,
+        .save_devices = cpsim_save_devices,
+        .load_devices = cpsim_load_devices,
     };
     CpsimAttach *attach;
     void *library;

@@ -8,7 +8,7 @@
 #define SYSTEM_CPSIM_ABI_H
 
 /* The library has the same declarations; change both, and this number. */
-#define CPSIM_ABI_VERSION 1
+#define CPSIM_ABI_VERSION 2
 
 /* An instruction yields a condition code, -(program code), or one of these. */
 #define CPSIM_KEEP_CC       4
@@ -64,6 +64,12 @@ typedef struct CpsimServices {
     /* From diagnose() only.  This address is logical, for the calling CPU. */
     bool (*access_logical)(uint64_t address, void *data, size_t length,
                            bool store);
+
+    /* With the BQL held: stop the machine soon, call save(), and go on. */
+    void (*request_save)(void);
+    /* From save() and restore() only.  These return an errno or 0. */
+    int32_t (*save_devices)(int32_t fd);
+    int32_t (*load_devices)(int32_t fd);
 } CpsimServices;
 
 /* What the library does for QEMU. */
@@ -96,6 +102,11 @@ typedef struct CpsimAssist {
     void (*net_transmit)(const void *frame, size_t length);
     int32_t (*event_fd)(void);
     void (*poll)(void);
+
+    /* With the BQL held and the machine stopped.  These may wait for CP. */
+    void (*save)(void);
+    bool (*will_restore)(void);
+    bool (*restore)(void);
 } CpsimAssist;
 
 /* The library's one symbol.  On failure it says why and returns NULL. */

@@ -22,6 +22,12 @@ extern MemoryRegion *cpsim_storage;
  */
 bool cpsim_access(hwaddr offset, hwaddr *length, bool is_write);
 
+/* hw/s390x/cpsim-saved-system.c */
+void cpsim_saved_system_init(void);
+void cpsim_request_save(void);
+int32_t cpsim_save_devices(int32_t fd);
+int32_t cpsim_load_devices(int32_t fd);
+
 /* system/cpsim-minidisk.c */
 void cpsim_disk_done(uint64_t tag, int32_t error);
 
