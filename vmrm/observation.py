@@ -50,6 +50,12 @@ class Observation:
     def idle(self) -> bool:
         return not self.shortage and all(use.hungry is False for use in self.guests.values())
 
+    @property
+    def situation(self) -> str:
+        if self.shortage:
+            return f"shortage: CP steals or reads back {self.pressure_per_s:.0f} pages/s"
+        return "no shortage, and the guests are idle" if self.idle else "no shortage"
+
 
 def observe(before: Sample, now: Sample) -> Observation:
     seconds = now["time_s"] - before["time_s"]

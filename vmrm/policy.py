@@ -1,15 +1,12 @@
-"""When to move which balloon. Samples go in and decisions come out: no clock and no I/O."""
+"""The classic policy. Samples go in and decisions come out: no clock and no I/O."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
 
 from vmrm import shares
-from vmrm.balloon import Balloon
+from vmrm.balloon import Balloons, always_cmm1
+from vmrm.decision import BalloonKind, Decision, GuestDecision
 from vmrm.observation import Observation, observe
 from vmrm.sample import PAGES_PER_MIB, Sample, UserSample
-
-Action = Literal["shrink", "grow", "resend", "hold"]
 
 # A guest's size changes only by more than these factors, or to become whole again.
 SHRINK_BELOW = 0.9
@@ -19,52 +16,21 @@ FIRST_PATIENCE = 2
 MAX_PATIENCE = 32
 
 
-@dataclass(frozen=True)
-class GuestDecision:
-    userid: str
-    action: Action
-    target_pages: int
-    # CP's view of the balloon, which lags. It is shown, and never computed from.
-    actual_pages: int | None
-    size_pages: int
-    set_by_operator: bool
-    reversals: int
-    # CP's answer, if it did not deliver the message.
-    refused: str | None = None
-
-
-@dataclass(frozen=True)
-class Decision:
-    time_s: float
-    shortage: bool
-    reason: str
-    pressure_per_s: float
-    cache_room_pages: int
-    budget_pages: int
-    # The size limit that the formula gives; None if no guest needs one.
-    level_pages: int | None
-    # Guests wait for enough calm intervals to grow.
-    growth_pending: bool
-    guests: tuple[GuestDecision, ...]
-
-    @property
-    def messages(self) -> list[GuestDecision]:
-        return [guest for guest in self.guests if guest.action != "hold"]
-
-
 class FairSharePolicy:
     """In a shortage, limits the managed guests to a fair share of storage. See docs/vmrm.md."""
 
     def __init__(
-        self, first: Sample, manages: Callable[[str], bool], floor_pages: int, overask: float = 0.0
+        self,
+        first: Sample,
+        manages: Callable[[str], bool],
+        floor_pages: int,
+        overask: float = 0.0,
+        kind_of: Callable[[str], BalloonKind] = always_cmm1,
     ) -> None:
         self._previous = first
-        self._manages = manages
         self._floor_pages = floor_pages
         self._overask = overask
-        self._balloons = {
-            user["userid"]: Balloon.adopt(user) for user in first["users"] if user["logged_on"]
-        }
+        self._balloons = Balloons(first, manages, kind_of, floor_pages)
         self._patience = FIRST_PATIENCE
         self._calm_intervals = 0
         self._intervals_since_growth: int | None = None
@@ -72,7 +38,7 @@ class FairSharePolicy:
     def decide(self, sample: Sample) -> Decision:
         seen = observe(self._previous, sample)
         self._previous = sample
-        managed = self._follow_guests(seen)
+        managed = self._balloons.listening(self._balloons.follow(sample))
         ballooned = any(self._balloons[userid].target_pages for userid in managed)
         cache_room = shares.cache_room(seen, ballooned)
         others = sum(use.held_pages for userid, use in seen.guests.items() if userid not in managed)
@@ -81,14 +47,16 @@ class FairSharePolicy:
         level = self._level(seen, managed, budget)
         moves = self._moves(seen.shortage, managed, level)
         due = self._pace(seen.shortage, bool(moves))
+        limit = self._limit(level)
         guests = tuple(
-            self._apply(user, moves.get(userid) if due else None)
+            self._balloons[userid].decide(user, moves.get(userid) if due else None, limit)
             for userid, user in managed.items()
         )
         return Decision(
             time_s=sample["time_s"],
+            policy="classic",
             shortage=seen.shortage,
-            reason=f"{_situation(seen)}; {self._conclusion(seen, level, bool(moves), due)}",
+            reason=f"{seen.situation}; {limit}, {self._conclusion(seen, bool(moves), due)}",
             pressure_per_s=round(seen.pressure_per_s, 1),
             cache_room_pages=cache_room,
             budget_pages=budget,
@@ -98,22 +66,7 @@ class FairSharePolicy:
         )
 
     def delivered(self, message: GuestDecision) -> None:
-        """Notes that CP accepted a message. Any other is sent again in the next interval."""
-        self._balloons[message.userid].told_pages = message.target_pages
-
-    def _follow_guests(self, seen: Observation) -> dict[str, UserSample]:
-        """Returns the guests that are to be managed and can receive messages now."""
-        self._balloons = {
-            userid: self._balloons.get(userid) or Balloon(use.user["resets"])
-            for userid, use in seen.guests.items()
-        }
-        for userid, use in seen.guests.items():
-            self._balloons[userid].follow(use.user, self._floor_pages)
-        return {
-            userid: use.user
-            for userid, use in seen.guests.items()
-            if self._manages(userid) and use.user["smsg"] == "iucv"
-        }
+        self._balloons.delivered(message)
 
     def _level(self, seen: Observation, managed: dict[str, UserSample], budget: int) -> int | None:
         if seen.idle:
@@ -154,35 +107,15 @@ class FairSharePolicy:
             return True
         return shortage
 
-    def _apply(self, user: UserSample, new_target: int | None) -> GuestDecision:
-        balloon = self._balloons[user["userid"]]
-        action: Action = "hold" if balloon.target_pages == balloon.told_pages else "resend"
-        if new_target is not None:
-            balloon.aim(new_target)
-            action = "shrink" if balloon.inflating else "grow"
-        return GuestDecision(
-            userid=user["userid"],
-            action=action,
-            target_pages=balloon.target_pages,
-            actual_pages=None if user["census"] is None else user["census"]["released"],
-            size_pages=user["storage_pages"] - balloon.target_pages,
-            set_by_operator=balloon.set_by_operator,
-            reversals=balloon.reversals,
-        )
+    def _limit(self, level: int | None) -> str:
+        if level is None:
+            return "no limit is needed"
+        bound = "the floor" if level == self._floor_pages else "a fair share"
+        return f"{bound} is {level // PAGES_PER_MIB} MiB"
 
-    def _conclusion(self, seen: Observation, level: int | None, moves: bool, due: bool) -> str:
-        limit = "no limit is needed"
-        if level is not None:
-            bound = "the floor" if level == self._floor_pages else "a fair share"
-            limit = f"{bound} is {level // PAGES_PER_MIB} MiB"
+    def _conclusion(self, seen: Observation, moves: bool, due: bool) -> str:
         if not moves:
-            return f"{limit}, no target needs to change"
+            return "no target needs to change"
         if not due:
-            return f"{limit}, growth waits (calm interval {self._calm_intervals}/{self._patience})"
-        return f"{limit}, so guests {'shrink' if seen.shortage else 'grow'}"
-
-
-def _situation(seen: Observation) -> str:
-    if seen.shortage:
-        return f"shortage: CP steals or reads back {seen.pressure_per_s:.0f} pages/s"
-    return "no shortage, and the guests are idle" if seen.idle else "no shortage"
+            return f"growth waits (calm interval {self._calm_intervals}/{self._patience})"
+        return f"so guests {'shrink' if seen.shortage else 'grow'}"
