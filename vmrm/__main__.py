@@ -27,7 +27,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--overask", type=float, default=0.0, help="extra pages to ask for, for each one paged out"
     )
+    parser.add_argument(
+        "--dilation",
+        type=float,
+        default=1.0,
+        help="how far the interval and the load are stretched",
+    )
     arguments = parser.parse_args()
+    if not 1 <= arguments.dilation < math.inf:
+        parser.error("--dilation must be 1 or more")
     if not 0 <= arguments.overask < math.inf:
         parser.error("--overask must be 0 or more")
     if arguments.floor_pages < 0:
@@ -53,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.decisions.open("a", encoding="utf-8") as decisions,
     ):
         try:
-            serve(control, policy, arguments.interval_s, decisions)
+            serve(control, policy, arguments.interval_s, decisions, arguments.dilation)
         except CpEndedError:
             log.info("CP has ended")
 

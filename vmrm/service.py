@@ -8,6 +8,7 @@ from typing import NoReturn, TextIO
 
 from vmrm.balloon import USERID
 from vmrm.control import ControlClient
+from vmrm.dilation import undilated
 from vmrm.policy import Decision, FairSharePolicy, GuestDecision
 from vmrm.sample import PAGES_PER_MIB, Sample
 
@@ -19,13 +20,14 @@ def serve(
     make_policy: Callable[[Sample], FairSharePolicy],
     interval_s: float,
     decisions: TextIO,
+    dilation: float = 1.0,
 ) -> NoReturn:
     """Decides once an interval, until the connection raises `CpEndedError`."""
     sample = control.sample()
-    policy = make_policy(sample)
+    policy = make_policy(undilated(sample, dilation))
     while True:
         sample = control.sample(at_s=sample["time_s"] + interval_s, census=True)
-        decision = policy.decide(sample)
+        decision = replace(policy.decide(undilated(sample, dilation)), time_s=sample["time_s"])
         log.info("%.1f s: %s", decision.time_s, decision.reason)
         guests = tuple(_carry_out(control, policy, guest) for guest in decision.guests)
         _record(replace(decision, guests=guests), decisions)

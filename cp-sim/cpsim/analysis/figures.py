@@ -27,6 +27,12 @@ PAGING_SPACE = Figure("paging_used_mib", "Paging space used", "MiB", lambda r: r
 MEDIAN = Figure("latency_p50_ms", "Median latency", "ms", lambda run: run.latency_ms.p50)
 TAIL = Figure("latency_p99_ms", "99th percentile latency", "ms", lambda run: run.latency_ms.p99)
 FIGURES = (RATE, PROCESSOR, ITR, PAGING_SPACE, MEDIAN, TAIL)
+EQUIVALENT_RATE = Figure(
+    "equivalent_tx_per_s",
+    "Equivalent rate",
+    "transactions/s times the dilation",
+    lambda run: run.fields.get("equivalent_tx_per_s", run.tx_per_s),
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,14 @@ class Point:
         return format(mean.value, style) + (
             "" if mean.margin is None else f" ± {mean.margin:{style}}"
         )
+
+
+def is_dilated(points: Iterable[Point]) -> bool:
+    return any(point.first.config.run.dilation != 1 for point in points)
+
+
+def figures_of(points: Iterable[Point]) -> tuple[Figure, ...]:
+    return (EQUIVALENT_RATE, *FIGURES) if is_dilated(points) else FIGURES
 
 
 def points_of(runs: Iterable[Run]) -> list[Point]:

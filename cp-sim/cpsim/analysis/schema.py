@@ -36,6 +36,8 @@ class Latency(Part):
 
 class Host(Part):
     cpu_busy: Amount
+    cp_busy: Amount | None = None
+    cpu_limited: bool = False
 
 
 class Tick(Part):

@@ -20,8 +20,9 @@ def compare_exactly(pair: Pair) -> Iterator[Finding]:
     for run in pair.after:
         subject = f"{pair.name}, repeat {run.sweep.repeat}" if run.sweep.repeat > 1 else pair.name
         after = _measurements(run)
-        for name in before | after:
-            old, new = before.get(name, _ABSENT), after.get(name, _ABSENT)
+        # A field that is newer than the baseline has nothing to differ from.
+        for name in before:
+            old, new = before[name], after.get(name, _ABSENT)
             outcome = _describe(name, old, new)
             yield Finding(subject, printable(name), "passed" if old == new else "failed", outcome)
 

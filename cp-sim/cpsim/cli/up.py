@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from cpsim.cli.selection import system_option
+from cpsim.config.dilation import dilated
 from cpsim.config.experiment import load_experiment
 from cpsim.config.kinds import kind_of
 from cpsim.config.modes import MODE_NAMES, Mode
@@ -53,7 +54,7 @@ def _load(
     if kind_of(file) != "experiment":
         spec, notes = load_system(file, mode, overrides)
         return replace(spec, model=ModelSpec() if engine == "model" else None), notes
-    experiment = load_experiment(file, overrides)
+    experiment = dilated(load_experiment(file, overrides))
     experiment = experiment.with_mode(mode) if mode else experiment
     if engine == "model":
         return modelled_spec(experiment, lockstep=False), []

@@ -18,10 +18,20 @@ from cpsim.config.servers import (
     userids_from,
 )
 from cpsim.config.units import MIB
-from cpsim.config.values import ANY_CASE, Count, LongTime, ModeName, Size, Table, size_between
+from cpsim.config.values import (
+    ANY_CASE,
+    Count,
+    Factor,
+    LongTime,
+    ModeName,
+    Size,
+    Table,
+    size_between,
+)
 from cpsim.config.workload import Workload
 
 STUDY_PROCESSORS = 4
+MOST_DILATION = 60
 
 
 class Vmrm(Table):
@@ -35,6 +45,8 @@ class Run(Table):
     measure: LongTime = Field(default=120.0, gt=0)
     settle: LongTime = Field(default=600.0, ge=0)
     seed: Count = Field(default=1, ge=0, lt=1 << 63)
+    dilation: Factor = Field(default=1.0, ge=1, le=MOST_DILATION)
+    prime: Annotated[Literal["requests", "guest"], ANY_CASE] = "requests"
 
 
 class Model(Table):

@@ -78,10 +78,16 @@ def _mode(value: object) -> Mode:
 
 ANY_CASE = BeforeValidator(_lower_case)
 
+# Marks the keys that `run.dilation` multiplies.
+STRETCHES = object()
+
 Size = Annotated[int, _with_unit(parse_size)]
-Time = Annotated[float, _with_unit(parse_time), Field(ge=0)]
-LongTime = Annotated[float, _with_unit(lambda text: parse_time(text, "s")), Field(le=7 * 86400)]
+Time = Annotated[float, _with_unit(parse_time), Field(ge=0), STRETCHES]
+LongTime = Annotated[
+    float, _with_unit(lambda text: parse_time(text, "s")), Field(le=7 * 86400), STRETCHES
+]
 """A time of a scale at which a bare number can only mean seconds."""
 Count = Annotated[int, BeforeValidator(_not_a_switch)]
+Factor = Annotated[float, BeforeValidator(_not_a_switch)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share)]
 ModeName = Annotated[Mode, PlainValidator(_mode), PlainSerializer(str, return_type=str)]

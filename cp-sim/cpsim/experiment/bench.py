@@ -24,12 +24,15 @@ class Tally:
     failing: str | None = None
     waiting_s: float = 0.0
     finished: bool = False
+    # By priming inside the guest. These are no transactions.
+    files_read: int = 0
 
     def add(self, later: "Tally") -> None:
         self.latencies_ms += later.latencies_ms
         self.bad_bodies += later.bad_bodies
         self.errors += later.errors
         self.timeouts += later.timeouts
+        self.files_read += later.files_read
         self.failing, self.waiting_s, self.finished = later.failing, later.waiting_s, later.finished
 
 

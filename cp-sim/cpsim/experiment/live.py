@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 from cpsim import system
@@ -12,8 +12,10 @@ from cpsim.config.units import MIB
 from cpsim.errors import RunError
 from cpsim.experiment.bench import Bench, Clients, Json, Progress
 from cpsim.experiment.clients import generate_load
+from cpsim.experiment.host_limit import processor_ticks
+from cpsim.experiment.memory_peak import MemoryPeak
+from cpsim.experiment.priming import prime_in_guests
 from cpsim.experiment.system import check_experiment, system_spec
-from cpsim.experiment.verdict import CPU_LIMITED_SHARE
 from cpsim.experiment.webdisk import WebDisk
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
 from cpsim.system.host_memory import HostMemory
@@ -30,17 +32,23 @@ class LiveEngine:
         self, experiment: Experiment, log_directory: Path | None, progress: Progress
     ) -> Iterator[Bench]:
         spec = system_spec(experiment)
-        with system.start(spec, log_directory=log_directory, progress=progress) as running:
-            yield LiveBench(experiment, running)
+        with (
+            system.start(spec, log_directory=log_directory, progress=progress) as running,
+            closing(MemoryPeak(running)) as memory,
+        ):
+            yield LiveBench(experiment, running, memory)
 
 
 class LiveBench:
     priming_tick_s = 0.5
 
-    def __init__(self, experiment: Experiment, running: system.RunningSystem) -> None:
+    def __init__(
+        self, experiment: Experiment, running: system.RunningSystem, memory: MemoryPeak
+    ) -> None:
         products = ensure_products()
         self._experiment = experiment
         self._running = running
+        self._memory = memory
         self._load = products.load
         self.control = running.control
         self.decisions_log = running.decisions_log
@@ -48,6 +56,10 @@ class LiveBench:
 
     def clients(self, prime: bool) -> AbstractContextManager[Clients]:
         userids = self._experiment.servers.userids
+        if prime and self._experiment.run.prime == "guest":
+            workload, seed = self._experiment.workload, self._experiment.run.seed
+            agents = {userid: self._running.directory.agent_socket(userid) for userid in userids}
+            return prime_in_guests(agents, workload.files, workload.file_size, seed)
         sockets = {userid: self._running.http_socket(userid) for userid in userids}
         checksums = WebDisk.of(self._experiment.workload).checksums()
         return generate_load(self._load, self._experiment, sockets, checksums, prime)
@@ -60,17 +72,17 @@ class LiveBench:
             return None
 
     def watch_host(self) -> Callable[[], Json | None]:
-        memory_before = self._running.host_memory()
-        busy_before, total_before = _processor_ticks()
+        self._memory.close()  # Its readings would disturb the measurement.
+        memory_before = self._memory.read()
+        busy_before, total_before = processor_ticks()
 
         def figures() -> Json:
-            busy, total = _processor_ticks()
+            busy, total = processor_ticks()
             share = (busy - busy_before) / max(1, total - total_before)
-            memory = max(memory_before, self._running.host_memory(), key=lambda m: m.total_bytes)
+            memory = max(memory_before, self._memory.read(), key=lambda m: m.total_bytes)
             return {
                 "processors": len(os.sched_getaffinity(0)),
                 "cpu_busy": round(share, 3),
-                "cpu_limited": share >= CPU_LIMITED_SHARE,
                 **self._describe_memory(memory),
             }
 
@@ -81,22 +93,10 @@ class LiveBench:
         overhead = FIXED_OVERHEAD_BYTES + servers.count * GUEST_OVERHEAD_BYTES
         sizes = {
             "memory_mib": memory.total_bytes,
+            "peak_memory_mib": self._memory.peak_bytes,
             "memory_bound_mib": tiers.storage + tiers.xstor + overhead,
             "process_mib": memory.process_bytes,
             "shared_mib": memory.shared_bytes,
             "page_cache_mib": memory.page_cache_bytes,
         }
         return {name: round(size / MIB, 1) for name, size in sizes.items()}
-
-
-def _processor_ticks() -> tuple[int, int]:
-    """Busy and total clock ticks of the processors that we may run on."""
-    ours = {f"cpu{number}" for number in os.sched_getaffinity(0)}
-    idle = total = 0
-    for name, *fields in map(str.split, Path("/proc/stat").read_text().splitlines()):
-        if name in ours:
-            # user, nice, system, idle, iowait, irq, softirq, steal; the rest repeat user and nice
-            ticks = [int(field) for field in fields[:8]]
-            idle += ticks[3] + ticks[4]
-            total += sum(ticks)
-    return total - idle, total

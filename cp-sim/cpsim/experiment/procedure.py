@@ -57,14 +57,14 @@ class _Procedure:
 
     def _prime(self) -> Span:
         """Fills the caches with disks at full speed, which saves minutes where CP thrashes."""
-        requests = self._experiment.servers.count * self._experiment.workload.files
-        self._report(f"priming: {requests} requests", now=True)
+        files = self._experiment.servers.count * self._experiment.workload.files
+        self._report(f"priming: {files} files to read", now=True)
         self._bench.control.set_disk_delay(False)
         with self._bench.clients(prime=True) as clients:
             span = self._monitor.tick("prime", clients, self._bench.priming_tick_s)
             while not all(tally.finished for tally in span.tallies.values()):
                 span.extend(self._monitor.tick("prime", clients, self._bench.priming_tick_s))
-                self._report(f"priming: {span.transactions} of {requests} requests done")
+                self._report(f"priming: {span.transactions + span.files_read} of {files} read")
         self._bench.control.set_disk_delay(self._experiment.system.disk_delay)
         return span
 
@@ -72,7 +72,7 @@ class _Procedure:
         run, monitor = self._experiment.run, self._monitor
         self._report("waiting for steady paging and balloons", now=True)
         vmrm_interval_s = self._experiment.vmrm.interval if run.mode.cmm1 else None
-        steadiness = Steadiness(monitor.sample, run.measure, vmrm_interval_s)
+        steadiness = Steadiness(monitor.sample, run.measure, vmrm_interval_s, run.dilation)
         deadline_s = monitor.time_s + run.settle
         while obstacle := steadiness.obstacle(monitor.last_decision()):
             if monitor.time_s >= deadline_s or self._vmrm_ending():

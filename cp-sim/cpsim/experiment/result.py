@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.bench import Json
+from cpsim.experiment.host_limit import with_limit
 from cpsim.experiment.procedure import Measurement
 from cpsim.experiment.span import Span
 from vmrm.sample import PAGE_BYTES, PAGES_PER_MIB, users_by_id
@@ -21,6 +22,7 @@ def describe_run(
         "servers": experiment.servers.count,
         "overcommit": round(defined / experiment.system.storage, 3),
         **_service(run.measured),
+        **_dilation(run.measured, experiment.run.dilation),
         **_paging(run.measured),
         **_cooperation(run),
         "min_guest_mib": min(guest["min_mib"] for guest in guests),
@@ -28,9 +30,9 @@ def describe_run(
         "unsettled_reason": run.unsettled,
         "settle_seconds": round(run.settle_s, 1),
         "failed_guests": run.failed_guests,
-        "priming": {**_requests(run.priming), "disk_delay": False},
+        "priming": _priming(run.priming),
         "whole_run": _requests(run.monitor.whole),
-        "host": run.host,
+        "host": _host(experiment, run),
         "device_model": run.measured.end["devices"],
         "config": experiment.resolved(),
         "versions": versions,
@@ -61,13 +63,38 @@ def _requests(span: Span) -> Json:
     }
 
 
+def _priming(span: Span) -> Json:
+    return {**_requests(span), "files_read": span.files_read, "disk_delay": False}
+
+
+def _dilation(span: Span, dilation: float) -> Json:
+    """What an undilated run would give on processors that are `dilation` times as fast."""
+    latencies = sorted(ms / dilation for each in span.tallies.values() for ms in each.latencies_ms)
+    return {
+        "dilation": dilation,
+        "equivalent_tx_per_s": round(dilation * span.transactions / span.seconds, 2),
+        "equivalent_latency_ms": _percentiles(latencies),
+    }
+
+
+def _host(experiment: Experiment, run: Measurement) -> Json | None:
+    workload, dilation = experiment.workload, experiment.run.dilation
+    clients = experiment.servers.count * workload.connections
+    offered_per_s = clients / (dilation * workload.think) if workload.think else None
+    return run.host and with_limit(run.host, run.measured, offered_per_s, dilation)
+
+
+def _percentiles(ascending: Sequence[float]) -> Json:
+    return {f"p{percent}": percentile(ascending, percent) for percent in (50, 95, 99)}
+
+
 def _service(span: Span) -> Json:
     processors = span.end["processors"]
     latencies = sorted(ms for tally in span.tallies.values() for ms in tally.latencies_ms)
     return {
         **_requests(span),
         "tx_per_s": round(span.transactions / span.seconds, 2),
-        "latency_ms": {f"p{percent}": percentile(latencies, percent) for percent in (50, 95, 99)},
+        "latency_ms": _percentiles(latencies),
         "cpu_ms_per_tx": _ratio(1000 * span.cpu_s, span.transactions, 1),
         "cpu_cores": round(span.cpu_s / span.seconds, 2),
         "processors": processors,

@@ -2,9 +2,11 @@
 
 import json
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from cpsim.config.dilation import dilated
 from cpsim.config.experiment import Experiment
 from cpsim.errors import InputError, RunError
 from cpsim.experiment import verdict
@@ -43,10 +45,20 @@ def run_all(
 
 
 def run_one(experiment: Experiment, engine: str, logs: Path | None, progress: Progress) -> Json:
-    with ENGINES[engine].start(experiment, logs, progress) as bench:
-        run = describe_run(experiment, engine, bench.versions, measure(experiment, bench, progress))
-    progress(f"{run['tx_per_s']:.1f} tx/s")
+    timed, began = dilated(experiment), time.monotonic()
+    with ENGINES[engine].start(timed, logs, progress) as bench:
+        run = describe_run(experiment, engine, bench.versions, measure(timed, bench, progress))
+    if run["host"]:
+        run["host"]["wall_seconds"] = round(time.monotonic() - began, 1)
+    progress(rate_in_words(run))
     return run | {"problems": verdict.problems(run), "warnings": verdict.warnings(run)}
+
+
+def rate_in_words(run: Json) -> str:
+    text = f"{run['tx_per_s']:.1f} tx/s"
+    if (dilation := run.get("dilation", 1)) == 1:
+        return text
+    return f"{text} at dilation {dilation:g}, equivalent to {run['equivalent_tx_per_s']:.1f}"
 
 
 def failures(result: Json) -> list[str]:

@@ -41,6 +41,10 @@ class Span:
         return sum(len(tally.latencies_ms) for tally in self.tallies.values())
 
     @property
+    def files_read(self) -> int:
+        return sum(tally.files_read for tally in self.tallies.values())
+
+    @property
     def errors(self) -> int:
         return sum(tally.errors for tally in self.tallies.values())
 

@@ -20,8 +20,11 @@ RATES = {
 
 
 class Steadiness:
-    def __init__(self, first: Sample, measure_s: float, vmrm_interval_s: float | None) -> None:
-        shortest, longest = WINDOW_LIMITS_S
+    def __init__(
+        self, first: Sample, measure_s: float, vmrm_interval_s: float | None, dilation: float = 1.0
+    ) -> None:
+        shortest, longest = (dilation * limit_s for limit_s in WINDOW_LIMITS_S)
+        self._negligible = NEGLIGIBLE_SHARE_PER_S * first["storage"]["frames"] / dilation
         self._window_s = min(max(WINDOW_SHARE * measure_s, shortest), longest)
         self._began_s = first["time_s"]
         self._vmrm_interval_s = vmrm_interval_s
@@ -41,7 +44,8 @@ class Steadiness:
         earlier, later = Span(whole.start, middle), Span(middle, whole.end)
         if later.rate("diag10_pages", "smsgs_received"):
             return "balloons are moving"
-        return self._vmrm_obstacle(last_decision) or _changing_rate(earlier, later)
+        vmrm_obstacle = self._vmrm_obstacle(last_decision)
+        return vmrm_obstacle or _changing_rate(earlier, later, self._negligible)
 
     def _vmrm_obstacle(self, decision: Json | None) -> str | None:
         if self._vmrm_interval_s is None:
@@ -53,8 +57,7 @@ class Steadiness:
         return None
 
 
-def _changing_rate(earlier: Span, later: Span) -> str | None:
-    negligible = NEGLIGIBLE_SHARE_PER_S * later.end["storage"]["frames"]
+def _changing_rate(earlier: Span, later: Span, negligible: float) -> str | None:
     for name, counters in RATES.items():
         before, after = earlier.rate(*counters), later.rate(*counters)
         if abs(after - before) > max(TOLERANCE * max(before, after), negligible):

@@ -57,6 +57,7 @@ def _describe(experiment: Experiment, disks: tuple[DiskSpec, ...]) -> SystemSpec
     ]
     settings = experiment.vmrm
     vmrm = VmrmSpec("NOTIFY MEMORY LINUX*\n", settings.floor, settings.interval, settings.overask)
+    vmrm = replace(vmrm, dilation=experiment.run.dilation)
     return hardware.system_spec(
         experiment.system,
         experiment.disks,

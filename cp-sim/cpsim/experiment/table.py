@@ -1,7 +1,7 @@
 """A result as text: a column for each run, a row for each figure."""
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console
@@ -63,13 +63,21 @@ def render(runs: Sequence[Json]) -> str:
     lines = [
         textwrap.fill(_heading(runs[0]), WIDTH),
         *(line.rstrip() for line in captured.get().splitlines()),
-        *(textwrap.fill(text, WIDTH) for text in [_provenance(runs[0]), *remarks]),
+        *(
+            textwrap.fill(text, WIDTH)
+            for text in [_provenance(runs[0]), *_dilation(runs[0]), *remarks]
+        ),
     ]
     return "\n".join(lines)
 
 
 def _rate_rows(runs: Sequence[Json]) -> list[Row]:
     rows: list[Row] = [("Transactions/s", ",.1f", _field("tx_per_s"))]
+    if (dilation := runs[0].get("dilation", 1)) != 1:
+        rows = [
+            (f"Transactions/s, dilated {dilation:g}x", ",.1f", _field("tx_per_s")),
+            ("Equivalent transactions/s", ",.1f", _field("equivalent_tx_per_s")),
+        ]
     baseline = next((run for run in runs if run["mode"] == "none"), runs[0])
     if len(runs) > 1 and baseline["tx_per_s"]:
         label = f"  times {baseline['mode']}"
@@ -98,6 +106,16 @@ def _heading(run: Json) -> str:
         f"{format_size(system['xstor'])} of xstor, serving {workload['files']} files of "
         f"{format_size(workload['file_size'])}; {run['config']['run']['measure']:g} s measured."
     )
+
+
+def _dilation(run: Json) -> Iterator[str]:
+    if (dilation := run.get("dilation", 1)) != 1:
+        yield (
+            f"Time was dilated {dilation:g} times: think time, disk time and VMRM's interval were "
+            f"that much longer, and measuring took {run['seconds']:.0f} s. The equivalent rate is "
+            f"that of an undilated run on processors {dilation:g} times as fast. All other rates "
+            "and times are by the clock."
+        )
 
 
 def _provenance(run: Json) -> str:

@@ -1,9 +1,8 @@
 """What a reader must know about a run: why it failed, and what weakens its figures."""
 
+from cpsim.experiment import host_limit
 from cpsim.experiment.bench import Json
 
-# The host's processors are the limit when they are this busy.
-CPU_LIMITED_SHARE = 0.85
 # Other programs disturb a run when they take this share of the processors.
 DISTURBED_SHARE = 0.25
 
@@ -37,7 +36,7 @@ def warnings(run: Json) -> list[str]:
 def _host_warnings(host: Json, own_cores: float) -> list[str]:
     found = []
     if host["cpu_limited"]:
-        found.append(f"limited by host CPU, which was {host['cpu_busy']:.0%} busy")
+        found.append(host_limit.explain(host))
     others = host["cpu_busy"] - own_cores / host["processors"]
     if others >= DISTURBED_SHARE:
         found.append(f"other programs took about {others:.0%} of the host's CPU")

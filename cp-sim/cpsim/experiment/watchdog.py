@@ -13,6 +13,7 @@ class Watchdog:
 
     def __init__(self, control: ControlClient, timeout_s: float) -> None:
         self._control = control
+        self._timeout_s = timeout_s
         self._quiet_s = QUIET_SHARE_OF_TIMEOUT * timeout_s
         self._last_active_s: dict[str, float] = {}
         self.forced: dict[str, str] = {}
@@ -26,10 +27,12 @@ class Watchdog:
                 user["counters"][name] != before[userid]["counters"][name]
                 for name in ("xstor_in", "dasd_in", "disk_reads")
             )
-            if tally.latencies_ms or worked or held_by_cp or user["page_wait"]:
+            answered = tally.latencies_ms or tally.files_read
+            if answered or worked or held_by_cp or user["page_wait"]:
                 self._last_active_s[userid] = now_s
             quiet_s = now_s - self._last_active_s.setdefault(userid, span.start["time_s"])
-            if tally.timeouts and user["logged_on"] and quiet_s >= self._quiet_s:
+            overdue = tally.timeouts or tally.waiting_s > self._timeout_s
+            if overdue and user["logged_on"] and quiet_s >= self._quiet_s:
                 self._control.command(f"FORCE {userid} IMMEDIATE")
                 self.forced[userid] = (
                     f"hung: no response, paging or disk I/O for {quiet_s:.0f} s; it was logged off"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from cpsim.analysis.figures import RATE, Point
+from cpsim.analysis.figures import EQUIVALENT_RATE, Point, is_dilated
 from cpsim.analysis.schema import Run
 from cpsim.report.layout import Layout
 
@@ -55,10 +55,12 @@ def _sentence(layout: Layout, line: list[Point]) -> str:
 
 
 def _course(layout: Layout, line: list[Point]) -> str:
-    peak, last = max(line, key=lambda point: point.value(RATE.of)), line[-1]
-    text = f"reached {peak.value(RATE.of):,.1f} transactions/s{layout.at(peak, peak)}"
+    rate = EQUIVALENT_RATE.of
+    peak, last = max(line, key=lambda point: point.value(rate)), line[-1]
+    reached = "reached the equivalent of" if is_dilated(line) else "reached"
+    text = f"{reached} {peak.value(rate):,.1f} transactions/s{layout.at(peak, peak)}"
     if peak is not last:
-        text += f", against {last.value(RATE.of):,.1f}{layout.at(last, last)}"
+        text += f", against {last.value(rate):,.1f}{layout.at(last, last)}"
     return f"{text}."
 
 
@@ -76,6 +78,8 @@ def _resources(point: Point) -> Iterator[Limit]:
     if point.first.engine == "live":
         busy = point.value(lambda run: run.host.cpu_busy if run.host else None)
         yield Limit("the host's processors", busy, f"{busy:.0%} busy; cpsim took {own:.0%}{each}")
+        cp = point.value(lambda run: run.host.cp_busy if run.host else None)
+        yield Limit("the host's processors", cp, f"CP's one thread was {cp:.0%} busy{each}")
     else:
         yield Limit("the processors", own, f"{own:.0%} busy{each}")
 
@@ -86,4 +90,5 @@ def _resources(point: Point) -> Iterator[Limit]:
 def _thinking(run: Run) -> float:
     """By Little's law, the share of the clients that are between two requests."""
     workload = run.config.workload
-    return min(1, run.tx_per_s * workload.think / (run.servers * workload.connections))
+    think_s = workload.think * run.config.run.dilation
+    return min(1, run.tx_per_s * think_s / (run.servers * workload.connections))

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from cpsim.analysis.figures import FIGURES, Point, cases_of
+from cpsim.analysis.figures import Point, cases_of, figures_of, is_dilated
 from cpsim.analysis.files import write_whole
 from cpsim.analysis.schema import Result, describe
 from cpsim.config.units import format_size
@@ -53,7 +53,7 @@ def _section(points: list[Point]) -> Section:
     return Section(
         layout,
         limits.sentences(layout),
-        [comparisons.compare(layout, figure) for figure in FIGURES],
+        [comparisons.compare(layout, figure) for figure in figures_of(points)],
         [timelines.frames(run, text, f"frames-{n}") for n, text, run in runs if run.series],
         [
             timelines.decisions(run, text, f"vmrm-{n}")
@@ -76,7 +76,8 @@ def _html(result: Result, sections: list[Section]) -> str:
         result=result,
         sections=sections,
         versions=versions,
-        figures=FIGURES,
+        figures_of=figures_of,
+        is_dilated=is_dilated,
         describe=describe,
         setting=_setting,
         size=format_size,

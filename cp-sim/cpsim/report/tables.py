@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cpsim.analysis.figures import FIGURES, PROVENANCE, points_of
+from cpsim.analysis.figures import PROVENANCE, figures_of, points_of
 from cpsim.analysis.schema import Result, Run, printable
 from cpsim.report.limits import limit_of
 
@@ -26,22 +26,25 @@ def csv_files(result: Result) -> dict[str, str]:
 
 
 def _labels(run: Run) -> Row:
-    place = run.sweep
+    place, dilation = run.sweep, run.config.run.dilation
     return {
         "case": place.case,
         "mode": run.mode,
         "source": PROVENANCE[run.engine],
         "servers": run.servers,
+        **({"dilation": dilation} if dilation != 1 else {}),
         **place.varied,
         "repeat": place.repeat,
     }
 
 
 def _summary(result: Result) -> Iterator[Row]:
-    for point in points_of(result.runs):
+    points = points_of(result.runs)
+    figures = figures_of(points)
+    for point in points:
         row = _labels(point.first) | {"repeats": len(point.runs)}
         del row["repeat"]
-        for figure in FIGURES:
+        for figure in figures:
             value, margin = point.mean(figure.of) or (None, None)
             row |= {figure.key: value, f"{figure.key}_ci95": margin}
         yield row | {"limited_by": limit_of(point).resource}

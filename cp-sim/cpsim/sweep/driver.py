@@ -77,7 +77,7 @@ class Sweep:
                         text = f"aborted: {outcome}"
                     else:
                         store.save(experiment, outcome)
-                        text = f"{outcome['tx_per_s']:.1f} tx/s"
+                        text = runner.rate_in_words(outcome)
                     self._outcomes[experiment] = outcome
                     meter.finish(self._work(experiment), f"{pending[experiment]}: {text}")
 
@@ -94,7 +94,9 @@ class Sweep:
         servers, seconds = experiment.servers.count, experiment.run.measure
         if self.engine == "model":
             return servers * seconds
-        return 2 * seconds + servers * (1 + experiment.workload.files / 100)
+        return 2 * seconds * experiment.run.dilation + servers * (
+            1 + experiment.workload.files / 100
+        )
 
     def _result(self) -> Json:
         result: Json = {"schema": runner.SCHEMA, "runs": [], "aborted": [], "skipped": []}

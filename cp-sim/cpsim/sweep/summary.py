@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from cpsim.analysis import figures
-from cpsim.analysis.figures import FIGURES, PROVENANCE, Point, cases_of, points_of
+from cpsim.analysis.figures import PROVENANCE, Point, cases_of, figures_of, is_dilated, points_of
 from cpsim.analysis.schema import Result, Run, describe
 from cpsim.experiment.bench import Json
 
@@ -17,6 +17,10 @@ COLUMNS = {
     "CPU %": figures.PROCESSOR,
     "paging MiB": figures.PAGING_SPACE,
     "p99 ms": figures.TAIL,
+}
+DILATED_COLUMNS = {
+    "dilation": figures.Figure("dilation", "", "", lambda run: run.config.run.dilation),
+    "equivalent tx/s": figures.EQUIVALENT_RATE,
 }
 
 
@@ -28,7 +32,7 @@ def _entry(point: Point) -> Json:
     place = point.first.sweep
     entry: Json = {"case": place.case, "mode": point.first.mode, "varied": place.varied}
     entry["repeats"] = len(point.runs)
-    for figure in FIGURES:
+    for figure in figures_of([point]):
         mean = point.mean(figure.of)
         entry[figure.key] = {"mean": mean.value, "ci95": mean.margin} if mean else None
     return entry
@@ -48,12 +52,13 @@ def render(result: Result) -> str:
 def _table(points: list[Point]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     table.add_column("mode", overflow="fold")
-    for heading in (*points[0].first.sweep.varied, *COLUMNS):
+    columns = DILATED_COLUMNS | COLUMNS if is_dilated(points) else COLUMNS
+    for heading in (*points[0].first.sweep.varied, *columns):
         table.add_column(heading, justify="right", overflow="fold")
     modes = [point.first.mode for point in points]
     for point in sorted(points, key=lambda point: modes.index(point.first.mode)):
         values = point.first.sweep.varied.values()
-        table.add_row(point.first.mode, *values, *map(point.cell, COLUMNS.values()))
+        table.add_row(point.first.mode, *values, *map(point.cell, columns.values()))
     return table
 
 
@@ -61,6 +66,8 @@ def _remarks(result: Result) -> Iterator[str]:
     yield ""
     if any(run.sweep.repeat > 1 for run in result.runs):
         yield "Figures are means of the repeats, with 95% confidence intervals."
+    if is_dilated(points_of(result.runs)):
+        yield "Equivalent tx/s is tx/s times the dilation; the other figures are by the clock."
     for lost in result.skipped:
         yield f"Skipped, {describe(lost.mode, lost.sweep)}: {lost.error}."
     for run in result.runs:

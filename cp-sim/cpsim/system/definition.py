@@ -92,6 +92,7 @@ class Definition(ABC):
             "floor-pages": vmrm.floor_bytes // PAGE_BYTES,
             "interval-s": vmrm.interval_s,
             "overask": vmrm.overask,
+            "dilation": vmrm.dilation,
             "decisions": self.logs.decisions,
         }
         return {

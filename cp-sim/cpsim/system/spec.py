@@ -87,6 +87,8 @@ class VmrmSpec:
     floor_bytes: int = 64 * MIB
     interval_s: float = 30.0
     overask: int = 0
+    # How far `interval_s` and the load have been stretched.
+    dilation: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,127 @@
+"""`run.prime = "guest"`: the servers read their files themselves, a few servers at a time.
+
+They take short turns. That keeps the host's processor caches warm, and yet all page caches grow
+together, as under requests: otherwise CP would end up holding only the last servers' pages.
+"""
+
+import os
+import random
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from queue import SimpleQueue
+
+from cpsim.config.units import MIB
+from cpsim.experiment.bench import Tally
+from cpsim.system import agent
+
+COMMAND = ("prime", "/srv/www")
+TURN_BYTES = 32 * MIB
+MOST_FILES_IN_A_TURN = 1024
+# A server is idle while CP reads for it, so a processor has time for two.
+TURNS_PER_PROCESSOR = 2
+
+
+def file_name(index: int) -> str:
+    """As cp-sim/load/src/files.rs names them."""
+    return f"{index:05}.bin"
+
+
+def plan_turns(files: int, file_bytes: int, seed: str) -> Iterator[list[int]]:
+    order = list(range(files))
+    random.Random(seed).shuffle(order)
+    size = min(MOST_FILES_IN_A_TURN, max(1, TURN_BYTES // file_bytes))
+    return (order[first : first + size] for first in range(0, files, size))
+
+
+class _Reader:
+    """One server's `prime` program. A turn has no time limit: the watchdog finds a hung server."""
+
+    def __init__(self, socket: Path, turns: Iterator[list[int]]) -> None:
+        self._turns = turns
+        self._input: SimpleQueue[bytes | None] = SimpleQueue()
+        # None acknowledges a turn, and a text says why the program has ended.
+        self._replies: SimpleQueue[str | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._run, args=(socket,), daemon=True)
+        self._began: float | None = None
+        self._read = self._reported = 0
+        self._failure: str | None = None
+        self._finished = False
+
+    def take_turn(self) -> bool:
+        """Returns False if there was nothing left to do."""
+        files = next(self._turns, None)
+        if files and not self._failure:
+            if not self._read:
+                self._thread.start()
+            self._began = time.monotonic()
+            self._input.put("".join(f"{file_name(n)}\n" for n in files).encode() + b"\n")
+            self._failure = self._replies.get()
+            self._began = None
+            if not self._failure:
+                self._read += len(files)
+                return True
+        self.close()
+        self._finished = True
+        return False
+
+    def take(self) -> Tally:
+        finished, began, read = self._finished, self._began, self._read
+        new, self._reported = read - self._reported, read
+        waiting_s = time.monotonic() - began if began else 0.0
+        return Tally(files_read=new, failing=self._failure, waiting_s=waiting_s, finished=finished)
+
+    def close(self) -> None:
+        self._input.put(None)
+        self._replies.put("priming was stopped")
+
+    def _run(self, socket: Path) -> None:
+        errors = bytearray()
+        try:
+            lines = iter(self._input.get, None)
+            agent.stream(socket, COMMAND, lines, lambda _: self._replies.put(None), errors.extend)
+        except (agent.NoAgentError, OSError):
+            errors = bytearray(b"its exec agent does not answer")
+        self._replies.put(errors.decode(errors="replace").strip() or "prime was killed")
+
+
+class GuestPrimer:
+    def __init__(self, readers: Mapping[str, _Reader]) -> None:
+        self._readers = readers
+
+    def take(self) -> dict[str, Tally]:
+        return {userid: reader.take() for userid, reader in self._readers.items()}
+
+
+@contextmanager
+def prime_in_guests(
+    agent_sockets: Mapping[str, Path], files: int, file_bytes: int, seed: int
+) -> Iterator[GuestPrimer]:
+    readers = {
+        userid: _Reader(socket, plan_turns(files, file_bytes, f"{seed} {userid}"))
+        for userid, socket in agent_sockets.items()
+    }
+    waiting = deque(readers.values())
+
+    def give_turns() -> None:
+        while True:
+            try:
+                reader = waiting.popleft()
+            except IndexError:
+                return
+            if reader.take_turn():
+                waiting.append(reader)
+
+    at_once = TURNS_PER_PROCESSOR * len(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(at_once) as pool:
+        for _ in range(at_once):
+            pool.submit(give_turns)
+        try:
+            yield GuestPrimer(readers)
+        finally:
+            for reader in readers.values():
+                reader.close()

@@ -1,0 +1,53 @@
+"""Priming inside the guests."""
+
+import os
+import signal
+
+import pytest
+
+from cpsim.config.dilation import dilated
+from cpsim.config.experiment import Experiment
+from cpsim.experiment.live import LiveEngine
+from cpsim.experiment.priming import plan_turns
+from cpsim.experiment.procedure import measure
+from cpsim.experiment.result import describe_run
+from cpsim.experiment.verdict import problems
+from vmrm.sample import users_by_id
+
+MIB = 1 << 20
+
+
+def test_each_server_reads_every_file_once_in_an_order_of_its_own():
+    first, again, other = (list(plan_turns(70, MIB, seed)) for seed in ("1 A", "1 A", "1 B"))
+    assert first == again != other
+    assert [len(turn) for turn in first] == [32, 32, 6]
+    assert sorted(file for turn in first for file in turn) == list(range(70))
+    assert list(map(len, plan_turns(2, 1024 * MIB, "1 A"))) == [1, 1]
+
+
+@pytest.mark.guests
+def test_requests_find_all_cached_and_a_hung_server_does_not_hold_priming_up():
+    experiment = Experiment.model_validate(
+        {
+            "system": {"storage": "512M", "xstor": "0", "paging": "64M"},
+            "servers": {"count": 2, "storage": "192M"},
+            "workload": {"files": 100, "think": "20ms", "timeout": "2s"},
+            "run": {"prime": "guest", "dilation": 2, "measure": "1s", "settle": "0s"},
+        }
+    )
+
+    def stop_one(progress):
+        if progress.endswith("files to read"):
+            os.kill(users_by_id(bench.control.sample())["LINUX02"]["pid"], signal.SIGSTOP)
+
+    with LiveEngine().start(dilated(experiment), None, print) as bench:
+        measurement = measure(dilated(experiment), bench, stop_one)
+    run = describe_run(experiment, "live", {}, measurement)
+    assert [problem.split(":")[0] for problem in problems(run)] == ["LINUX02 hung"]
+    assert (run["priming"]["files_read"], run["priming"]["transactions"]) == (100, 0)
+    primed = measurement.priming.counts
+    assert primed["mdc_hits"] + primed["mdc_misses"] >= 100 * 256
+    # Apache's first request may still read some of its own text.
+    assert run["transactions"] > 0 and run["mdc_hits"] + run["mdc_misses"] < 256
+    assert run["device_model"]["io_ms"] == 24 and run["seconds"] >= 2
+    assert run["host"]["peak_memory_mib"] >= run["host"]["memory_mib"] > 100

@@ -1,0 +1,10 @@
+"""Under time dilation a policy must see the rates that it would see without."""
+
+from vmrm.sample import Sample
+
+
+def undilated(sample: Sample, dilation: float) -> Sample:
+    """The sample by a clock that runs `dilation` times slower than CP's."""
+    seen = sample.copy()
+    seen["time_s"] /= dilation
+    return seen
