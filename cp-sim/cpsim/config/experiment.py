@@ -44,6 +44,7 @@ class Run(Table):
     mode: ModeName = Mode.parse("cmma")
     measure: LongTime = Field(default=120.0, gt=0)
     settle: LongTime = Field(default=600.0, ge=0)
+    saved_system: bool = True
     seed: Count = Field(default=1, ge=0, lt=1 << 63)
     dilation: Factor = Field(default=1.0, ge=1, le=MOST_DILATION)
     prime: Annotated[Literal["requests", "guest"], ANY_CASE] = "requests"

@@ -26,7 +26,8 @@ def system_spec(experiment: Experiment) -> SystemSpec:
     """The system for `experiment.run.mode`. Builds the web disk if the cache lacks it."""
     check_experiment(experiment)
     web = ensure_web_disk(experiment.workload)
-    return _describe(experiment, disks=(DiskSpec(WEB_DEVICE, web.image),))
+    spec = _describe(experiment, disks=(DiskSpec(WEB_DEVICE, web.image),))
+    return replace(spec, saved_systems=experiment.run.saved_system)
 
 
 def modelled_spec(experiment: Experiment, lockstep: bool) -> SystemSpec:

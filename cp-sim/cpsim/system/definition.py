@@ -29,7 +29,7 @@ class Definition(ABC):
     program: Path
 
     def document(self, autolog: Collection[str]) -> dict[str, object]:
-        """CP logs on the guests in `autolog` by itself."""
+        """CP logs on the users in `autolog` by itself."""
         spec = self.spec
         guests = [self._guest(guest, guest.userid in autolog) for guest in spec.guests]
         return {
@@ -44,7 +44,7 @@ class Definition(ABC):
             "seed": spec.seed,
             "inject": spec.inject,
             "devices": asdict(spec.devices),
-            "users": [*guests, self._vmrm()],
+            "users": [*guests, self._vmrm(VMRM_USERID in autolog)],
         }
 
     def vmrm_config(self) -> bytes:
@@ -84,7 +84,7 @@ class Definition(ABC):
             **self._devices(guest),
         }
 
-    def _vmrm(self) -> dict[str, object]:
+    def _vmrm(self, autolog: bool) -> dict[str, object]:
         vmrm = self.spec.vmrm or VmrmSpec(config="")
         options = {
             "socket": self.directory.control_socket,
@@ -98,7 +98,7 @@ class Definition(ABC):
         return {
             "userid": VMRM_USERID,
             "classes": VMRM_CLASSES,
-            "autolog": self.spec.vmrm is not None,
+            "autolog": autolog,
             "argv": [sys.executable, "-m", "vmrm", *(f"--{k}={v}" for k, v in options.items())],
             "log": str(self.logs.user(VMRM_USERID)),
         }

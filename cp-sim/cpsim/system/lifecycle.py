@@ -7,6 +7,7 @@ import shutil
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from cpsim.build import ensure_model, ensure_products
@@ -21,6 +22,7 @@ from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.modelled import ModelDefinition, wait_booted
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.running import Progress, RunningSystem
+from cpsim.system.saved import plan_copies, start_copies
 from cpsim.system.spec import VMRM_USERID, SystemSpec
 from cpsim.system.waiting import wait_readable, wait_until
 from vmrm.control import ControlClient, ControlError
@@ -51,14 +53,17 @@ def start(
     check_system(spec)
     logs = Logs(log_directory.absolute()) if log_directory else default_logs(directory.path.name)
     definition = _define(spec, directory, logs)
-    autolog = [guest.userid for guest in spec.guests if guest.autolog]
+    copies = plan_copies(spec) if wait else {}
+    autolog = [g.userid for g in spec.guests if g.autolog and g.userid not in copies]
     staggered = wait and not spec.model
     at_once = BOOTS_PER_PROCESSOR * len(os.sched_getaffinity(0)) if staggered else len(autolog)
+    # A balloon that VMRM filled before a guest was saved would be in all its copies.
+    first_users = autolog[:at_once] + ([VMRM_USERID] if spec.vmrm and not copies else [])
     failed = False
     try:
-        with _launched(definition, autolog[:at_once], background) as system:
+        with _launched(definition, first_users, background) as system:
             if wait:
-                _boot(system, spec, autolog[:at_once], autolog[at_once:], progress)
+                _boot(system, spec, autolog[:at_once], autolog[at_once:], copies, progress)
             yield system
             failed = _any_user_failed(system)
     except Exception as error:
@@ -160,6 +165,7 @@ def _boot(
     spec: SystemSpec,
     begun: Sequence[str],
     queued: Sequence[str],
+    copies: dict[str, str],
     progress: Progress | None,
 ) -> None:
     # Nothing is measured during boot, so modelled disk time would only keep the user waiting.
@@ -167,9 +173,13 @@ def _boot(
     if spec.model:
         wait_booted(system)
     else:
-        for number, userid in enumerate(system.booting(begun, queued), start=1):
+        ready = chain(system.booting(begun, queued), start_copies(system, copies))
+        total = len(begun) + len(queued) + len(copies)
+        for number, userid in enumerate(ready, start=1):
             if progress:
-                progress(f"{userid} is ready ({number} of {len(begun) + len(queued)})")
+                progress(f"{userid} is ready ({number} of {total})")
+        if spec.vmrm and copies:
+            system.log_on(VMRM_USERID)
     system.control.set_disk_delay(spec.devices.delay)
 
 

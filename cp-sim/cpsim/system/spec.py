@@ -118,4 +118,6 @@ class SystemSpec:
     devices: DeviceModel = DeviceModel()
     vmrm: VmrmSpec | None = None
     model: ModelSpec | None = None
+    # Of guests that are alike only one boots, and the others start as copies of it.
+    saved_systems: bool = False
     paging_directory: Path | None = None  # None: the user's cache
