@@ -26,6 +26,7 @@ COMMANDS = {
     "report": "report",
     "run": "run",
     "sweep": "sweep",
+    "top": "top",
     "torture": "torture",
     "up": "up",
     "validate": "validate",

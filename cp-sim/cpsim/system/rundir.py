@@ -44,6 +44,15 @@ class RunDirectory:
     def vmrm_config(self) -> Path:
         return self.path / "vmrm.config"
 
+    @property
+    def experiment(self) -> Path:
+        """Only if `cpsim up` started the system from one."""
+        return self.path / "experiment.json"
+
+    @property
+    def load_lock(self) -> Path:
+        return self.path / "load-lock"
+
     def console_socket(self, userid: str) -> Path:
         return self.path / f"{userid}.console"
 

@@ -1,0 +1,40 @@
+"""The states that a page map shows, and how the dashboard and the report draw each.
+
+cp-sim/core/src/map.rs decides a page's state, and lists the states in this order.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+
+@dataclass(frozen=True)
+class PageState:
+    code: str  # its letter in the control protocol and in results
+    name: str
+    glyph: str
+    colour: str
+    ink: str  # of the glyph
+    meaning: str
+
+
+# The hues are Okabe and Ito's, which stay apart for the colour-blind. The glyphs need no colour.
+STATES = (
+    PageState("s", "stable", "#", "#0072b2", "#ffffff", "in a frame; CP must save it to take that"),
+    PageState("v", "volatile", "v", "#009e73", "#000000", "clean cache, which CP may discard"),
+    PageState("m", "shared", "=", "#cc79a7", "#000000", "one frame holds it and its duplicates"),
+    PageState("u", "unused", ":", "#56b4e9", "#000000", "free, and the guest has told CP so"),
+    PageState("b", "ballooned", "O", "#f0e442", "#000000", "given to CP, and not used since"),
+    PageState("d", "discarded", "/", "#444444", "#ffffff", "was volatile; CP took it with no I/O"),
+    PageState("p", "paged out", "P", "#d55e00", "#000000", "in xstor or on DASD"),
+    PageState("n", "untouched", ".", "#dddddd", "#000000", "not used yet, so it needs no frame"),
+)
+BY_CODE = {state.code: state for state in STATES}
+BALLOONED = STATES.index(BY_CODE["b"])
+
+
+def apportion(amounts: Sequence[int], cells: int) -> list[int]:
+    """Divides the cells among the amounts, each to within one cell."""
+    whole = sum(amounts) or 1
+    edges = [round(cells * reached / whole) for reached in accumulate(amounts, initial=0)]
+    return [end - start for start, end in pairwise(edges)]
