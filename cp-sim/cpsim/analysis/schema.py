@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from cpsim.analysis.page_maps import PageMaps
 from cpsim.config.experiment import Experiment
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -128,6 +129,7 @@ class Run(Part):
     sweep: Place = Place()
     series: list[Tick] = []
     vmrm_decisions: list[Decision] = []
+    page_maps: PageMaps | None = None
     # A baseline holds these in place of the long lists.
     batches: list[Batch] = []
     digests: dict[Text, Text] = {}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cpsim.analysis.files import write_whole
 from cpsim.analysis.schema import Result, Run
-from cpsim.check.exact import LONG_LISTS, digests
+from cpsim.check.exact import LONG_LISTS, REPLAY, digests
 from cpsim.check.noise import batches_of
 from cpsim.errors import InputError
 from cpsim.experiment.bench import Json
@@ -26,7 +26,7 @@ def write_baseline(result: Result, path: Path) -> None:
 
 
 def _reduced(run: Run) -> Json:
-    kept = {name: value for name, value in run.fields.items() if name not in LONG_LISTS}
+    kept = {name: value for name, value in run.fields.items() if name not in (*LONG_LISTS, REPLAY)}
     # The version of a product that the user built by hand is its path on that machine.
     kept["versions"] = {name: "own" if "/" in text else text for name, text in run.versions.items()}
     if run.engine == "model":

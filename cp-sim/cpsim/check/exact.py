@@ -10,8 +10,10 @@ from cpsim.check.finding import Finding, change
 from cpsim.check.matching import Pair
 
 LONG_LISTS = ("guests", "series", "vmrm_decisions")
+# Only for looking at, so a baseline leaves it out.
+REPLAY = "page_maps"
 # These say what ran, and not what was measured.
-NOT_MEASURED = {"mode", "config", "versions", "sweep", "digests"}
+NOT_MEASURED = {"mode", "config", "versions", "sweep", "digests", REPLAY}
 _ABSENT = "absent"
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 
 from cpsim.experiment.bench import Bench, Clients, Json
+from cpsim.experiment.recording import MapRecorder
 from cpsim.experiment.span import Span
 from cpsim.experiment.watchdog import Watchdog
 from vmrm.sample import PAGES_PER_MIB, users_by_id
@@ -33,6 +34,7 @@ class Monitor:
         self._decision_bytes = 0
         self.sample = bench.control.sample()
         self.whole = Span(self.sample, self.sample)
+        self.maps = MapRecorder(bench.control, self.sample)
         self.series: list[Json] = []
         self.peak_balloon_pages: Counter[str] = Counter()
 
@@ -44,6 +46,7 @@ class Monitor:
         sample = self._bench.control.sample(at_s=self.time_s + seconds)
         span = Span.between(self.sample, sample, clients.take())
         self.sample = sample
+        self.maps.follow(self.time_s)
         self.whole.extend(span)
         self.watchdog.watch(span)
         self.series.append(_point(phase, span))

@@ -39,6 +39,7 @@ def describe_run(
         "guests": guests,
         "vmrm_decisions": run.monitor.decisions(),
         "series": run.monitor.series,
+        "page_maps": run.monitor.maps.describe(),
     }
 
 

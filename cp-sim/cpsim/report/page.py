@@ -11,9 +11,12 @@ from cpsim.analysis.figures import Point, cases_of, figures_of, is_dilated
 from cpsim.analysis.files import write_whole
 from cpsim.analysis.schema import Result, describe
 from cpsim.config.units import format_size
+from cpsim.experiment.bench import Json
+from cpsim.pagemap import STATES
 from cpsim.report import comparisons, limits, timelines
 from cpsim.report.canvas import Chart, styled
 from cpsim.report.layout import Layout
+from cpsim.report.replay import player_script, replay_of
 from cpsim.report.tables import csv_files
 
 # Each takes a moment to draw. series.csv and decisions.csv have all runs.
@@ -27,6 +30,7 @@ class Section:
     comparisons: list[Chart]
     frames: list[Chart]
     decisions: list[Chart]
+    replay: Json | None
 
 
 def write_report(result: Result, directory: Path) -> Path:
@@ -60,6 +64,7 @@ def _section(points: list[Point]) -> Section:
             for n, text, run in runs
             if run.vmrm_decisions
         ],
+        replay_of({text: run for _, text, run in runs}),
     )
 
 
@@ -76,6 +81,8 @@ def _html(result: Result, sections: list[Section]) -> str:
         result=result,
         sections=sections,
         versions=versions,
+        states=STATES,
+        script=player_script() if any(section.replay for section in sections) else None,
         figures_of=figures_of,
         is_dilated=is_dilated,
         describe=describe,

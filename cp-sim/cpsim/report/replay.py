@@ -1,0 +1,64 @@
+"""What the page's script needs to play the page maps of several runs side by side."""
+
+import base64
+import hashlib
+from bisect import bisect_left
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+
+from cpsim.analysis.schema import Run
+from cpsim.experiment.bench import Json
+from cpsim.experiment.recording import LOGGED_OFF, ROW_CELLS
+from cpsim.pagemap import STATES
+
+PHASES = {"prime": "filling caches", "settle": "settling", "measure": "measuring"}
+
+
+@dataclass(frozen=True)
+class Script:
+    text: str
+    # The page's security policy lets no other script run.
+    sha256: str
+
+
+def player_script() -> Script:
+    text = files(__package__).joinpath("replay.js").read_text(encoding="utf-8")
+    return Script(text, base64.b64encode(hashlib.sha256(text.encode()).digest()).decode())
+
+
+def replay_of(runs: Mapping[str, Run]) -> Json | None:
+    """None if no run has page maps."""
+    panels = [_panel(subject, run) for subject, run in runs.items() if run.page_maps]
+    if not panels:
+        return None
+    return {
+        "states": [{"code": state.code, "glyph": state.glyph} for state in STATES],
+        "logged_off": LOGGED_OFF,
+        "row_cells": ROW_CELLS,
+        "panels": panels,
+    }
+
+
+def _panel(subject: str, run: Run) -> Json:
+    maps = run.page_maps
+    assert maps
+    return {
+        "subject": subject,
+        "servers": run.servers,
+        "captions": [_caption(run, time_s) for time_s in maps.times_s],
+        **maps.model_dump(),
+    }
+
+
+def _caption(run: Run, time_s: float) -> list[str]:
+    """The phase and the rates of the tick that ended with a map."""
+    number = bisect_left(run.series, time_s, key=lambda tick: tick.time_s)
+    if number == len(run.series) or run.series[number].time_s != time_s:
+        return ["booted", ""]
+    tick = run.series[number]
+    paged = tick.dasd_in_per_s + tick.dasd_out_per_s
+    return [
+        PHASES.get(tick.phase, "ending"),
+        f"{tick.tx_per_s:,.0f} tx/s, DASD {paged:,.0f} pages/s",
+    ]
