@@ -18,6 +18,20 @@ def qemu(choices: Choices) -> Recipe:
     return _patched("qemu", title, source, PROJECT / "cp-sim/qemu", sys.executable)
 
 
+def stock_qemu(choices: Choices) -> Recipe:
+    """The same release with no patch: the baseline of `cpsim bench`."""
+    source, script = sources.qemu_source(choices), SCRIPTS / "stock-qemu.sh"
+
+    def build(job: Job) -> Versions:
+        fetched = source.ensure()
+        tarball = fetched.directory / sources.TARBALL
+        job.run(script, tarball, job.work / "tree", job.out, sys.executable)
+        return fetched.versions
+
+    title = "Building unpatched QEMU (about 4 minutes on 2 cores)"
+    return Recipe("stock-qemu", title, (source, script), build)
+
+
 def kernel(choices: Choices) -> Recipe:
     title = "Building the guest kernel (about 5 minutes on 2 cores)"
     return _patched("kernel", title, sources.kernel_source(choices), GUEST / "kernel")

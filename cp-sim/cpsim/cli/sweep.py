@@ -12,7 +12,7 @@ from cpsim.config.cases import Case, read_cases
 from cpsim.config.modes import MODE_NAMES, parse_modes
 from cpsim.errors import InputError, RunError
 from cpsim.experiment import runner
-from cpsim.sweep import summary
+from cpsim.sweep import prediction, summary
 from cpsim.sweep.driver import Sweep
 from cpsim.sweep.plan import plan
 
@@ -49,6 +49,9 @@ from cpsim.sweep.plan import plan
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--fresh", is_flag=True, help="Measure again what an earlier sweep saved.")
+@click.option(
+    "--with-model", is_flag=True, help="Also run each point on the model, and print both rates."
+)
 @measuring_options
 def command(
     file: Path,
@@ -59,6 +62,7 @@ def command(
     jobs: int | None,
     scheduler: str | None,
     fresh: bool,
+    with_model: bool,
     engine: str,
     overrides: tuple[str, ...],
     out: Path | None,
@@ -68,12 +72,19 @@ def command(
 
     After an interruption, the same command goes on where it stopped.
     """
+    if with_model and engine != "live":
+        raise InputError("--with-model goes with live runs; leave out it or --engine model")
     planned = plan(file, overrides, _cases(cases, modes, vary), repeats)
     directory = out or cache_directory() / "sweeps" / file.stem
     sweep = Sweep(planned, engine, directory, _processes(engine, jobs), scheduler)
     document = sweep.run(fresh, keep_points=out is not None)
     result = Result.model_validate(document)
     click.echo(runner.to_json(document) if as_json else summary.render(result))
+    if with_model:
+        click.echo("On the model engine:", err=True)
+        beside = Sweep(planned, "model", directory / "model", _processes("model", None))
+        predicted = Result.model_validate(beside.run(fresh, keep_points=out is not None))
+        click.echo(prediction.render(result, predicted), err=as_json)
     click.echo(f"The result is in {directory}; `cpsim report` draws it.", err=True)
     failures = [(run, problem) for run in result.runs for problem in run.problems]
     lines = [f"{describe(run.mode, run.sweep)}: {problem}" for run, problem in failures]
