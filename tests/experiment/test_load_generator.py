@@ -63,16 +63,18 @@ class Site:
     @contextmanager
     def clients(self, prime, socket="www", seed=1, **workload):
         settings = {"workload": {"think": "0s", **workload}, "run": {"seed": seed}}
-        experiment = Experiment.model_validate(settings)
-        sockets = {"WWW": Path(socket)}
+        experiment = Experiment.model_validate({**settings, "servers": {"count": 1}})
+        sockets = {"LINUX01": Path(socket)}
         self.server.requests = []
-        with generate_load(self.program, experiment, sockets, self.checksums, prime) as clients:
+        with generate_load(
+            self.program, experiment, sockets, lambda _: self.checksums, prime
+        ) as clients:
             yield clients
 
     def prime(self, **settings):
         total = Tally()
         with self.clients(prime=True, **settings) as clients:
-            eventually(lambda: total.add(clients.take()["WWW"]) or total.finished)
+            eventually(lambda: total.add(clients.take()["LINUX01"]) or total.finished)
         return total
 
     def first_choices(self, seed):

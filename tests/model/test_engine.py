@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cpsim.config.experiment import load_experiment
-from cpsim.experiment.clients import client_plan
+from cpsim.experiment.clients import client_plans
 from cpsim.experiment.system import modelled_spec
 from cpsim.experiment.validation import compare, render
 from vmrm.control import ControlClient, ControlError
@@ -63,7 +63,7 @@ def test_the_clock_waits_for_vmrm(boot):
 
 def test_commands_act_on_a_guest_under_load(boot):
     system = boot(demo_spec())
-    plan = client_plan(load_experiment(DEMO), prime=False)
+    (plan,) = client_plans(load_experiment(DEMO), prime=False)
     system.control.workload("start", **plan)
 
     def after(*commands, issuer=None):

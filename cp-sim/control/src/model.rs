@@ -1,6 +1,7 @@
 //! What the model engine adds to the definition and to the control socket.
 
-use serde::{Deserialize, Serialize};
+use crate::ClientPlan;
+use serde::Deserialize;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,6 +29,10 @@ pub enum MachineType {
 pub enum WorkloadRequest {
     /// Replace the clients of every guest.
     Start(ClientPlan),
+    /// The same, with a plan for each group of guests, in the order of the directory.
+    StartGroups {
+        groups: Vec<ClientPlan>,
+    },
     Stop,
     /// Each guest's tally since the last such request, in the order of the directory.
     Take,
@@ -35,47 +40,4 @@ pub enum WorkloadRequest {
     Balloon {
         userid: String,
     },
-}
-
-/// How the clients of each server behave, on either engine.
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub struct ClientPlan {
-    pub connections: usize,
-    /// Request each file from each server once, without thinking, and then stop.
-    pub prime: bool,
-    pub think_s: f64,
-    pub think_sd_s: f64,
-    pub timeout_s: f64,
-    pub seed: u64,
-}
-
-/// What one server's connections have seen, on either engine.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Tally {
-    /// One entry for each correct response.
-    pub latencies_ms: Vec<f32>,
-    pub bad_bodies: u64,
-    /// Failed requests, including the timeouts.
-    pub errors: u64,
-    pub timeouts: u64,
-    /// Why the latest request failed, if it did.
-    pub failing: Option<String>,
-    /// The age of the oldest request that is still open.
-    pub waiting_s: f64,
-    /// No connection has anything left to request.
-    pub finished: bool,
-}
-
-impl Tally {
-    /// Returns the counts so far, and starts again from zero.
-    pub fn take(&mut self) -> Self {
-        let failing = self.failing.clone();
-        std::mem::replace(
-            self,
-            Self {
-                failing,
-                ..Self::default()
-            },
-        )
-    }
 }

@@ -1,5 +1,6 @@
 """What an engine gives the measuring procedure: a started system, and clients to load it."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ Json = dict[str, Any]
 
 @dataclass
 class Tally:
-    """What one server's connections saw. cp-sim/control/src/model.rs explains each field."""
+    """What one server's connections saw. cp-sim/control/src/clients.rs explains each field."""
 
     latencies_ms: list[float] = field(default_factory=list)
     bad_bodies: int = 0
@@ -26,6 +27,10 @@ class Tally:
     finished: bool = False
     # By priming inside the guest. These are no transactions.
     files_read: int = 0
+    bytes: int = 0
+    first_touch: Counter[str] = field(default_factory=Counter)
+    retouch: Counter[str] = field(default_factory=Counter)
+    held_bytes: int = 0
 
     def add(self, later: "Tally") -> None:
         self.latencies_ms += later.latencies_ms
@@ -33,6 +38,10 @@ class Tally:
         self.errors += later.errors
         self.timeouts += later.timeouts
         self.files_read += later.files_read
+        self.bytes += later.bytes
+        self.first_touch.update(later.first_touch)
+        self.retouch.update(later.retouch)
+        self.held_bytes = later.held_bytes
         self.failing, self.waiting_s, self.finished = later.failing, later.waiting_s, later.finished
 
 

@@ -2,13 +2,17 @@
 
 import json
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from cpsim.config.experiment import Experiment
+from cpsim.config.workload import Workload
 from cpsim.errors import RunError
 from cpsim.experiment.bench import Json, Tally
+
+# Repeats have consecutive seeds, so those of groups lie far apart.
+GROUP_SEED_STEP = 1 << 40
 
 
 class LoadGenerator:
@@ -16,6 +20,7 @@ class LoadGenerator:
         assert process.stdin and process.stdout
         self._requests, self._replies = process.stdin, process.stdout
         self._userids = userids
+        self.pid = process.pid
 
     def take(self) -> dict[str, Tally]:
         self.send(b"\n")
@@ -33,15 +38,41 @@ class LoadGenerator:
             raise RunError("the load generator ended during the run") from None
 
 
-def client_plan(experiment: Experiment, prime: bool) -> Json:
-    workload = experiment.workload
+def client_plans(experiment: Experiment, prime: bool) -> list[Json]:
+    """One for each group. cp-sim/control/src/clients.rs explains the fields."""
+    return [
+        {
+            "servers": len(group.userids),
+            "prime": prime,
+            "seed": (experiment.run.seed + number * GROUP_SEED_STEP) % (1 << 64),
+            **_pace(group.workload),
+            "work": _work(group.workload),
+        }
+        for number, group in enumerate(experiment.server_groups())
+    ]
+
+
+def _pace(workload: Workload) -> Json:
+    schedule = {"levels": workload.load, "step_s": workload.load_step}
     return {
-        "connections": workload.connections,
-        "prime": prime,
+        "connections": workload.clients,
         "think_s": workload.think,
         "think_sd_s": workload.think_sd,
         "timeout_s": workload.timeout,
-        "seed": experiment.run.seed,
+        "load": schedule if min(workload.load) < 1 else None,
+    }
+
+
+def _work(workload: Workload) -> Json:
+    return {
+        "kind": workload.kind,
+        "data": {"count": workload.chunks, "bytes": workload.step, "alike": workload.alike_chunks},
+        "least_chunks": workload.min_size // workload.step,
+        "period_s": workload.period,
+        "duty": workload.duty,
+        "duty_spread": workload.duty_spread,
+        "writes": workload.writes,
+        "dirty_limit": workload.dirty_limit,
     }
 
 
@@ -50,20 +81,20 @@ def generate_load(
     program: Path,
     experiment: Experiment,
     sockets: Mapping[str, Path],
-    checksums: Sequence[int],
+    checksums: Callable[[Workload], Sequence[int]],
     prime: bool,
 ) -> Iterator[LoadGenerator]:
-    job = {
-        "job": "request",
-        "sockets": [str(path) for path in sockets.values()],
-        "checksums": checksums,
-        **client_plan(experiment, prime),
-    }
+    """`checksums` gives those of an Apache workload's files."""
+    plans = client_plans(experiment, prime)
+    for group, plan in zip(experiment.server_groups(), plans, strict=True):
+        plan["sockets"] = [str(sockets[userid]) for userid in group.userids]
+        plan["checksums"] = checksums(group.workload) if group.workload.kind == "apache" else []
+    job = {"job": "request", "groups": plans}
     pipe = subprocess.PIPE
     # Its own process group keeps Ctrl-C for us, so that an interruption is not taken for a crash.
     with subprocess.Popen([program], stdin=pipe, stdout=pipe, process_group=0) as process:
         try:
-            generator = LoadGenerator(process, list(sockets))
+            generator = LoadGenerator(process, experiment.userids)
             generator.send(json.dumps(job).encode() + b"\n")
             yield generator
         finally:

@@ -9,6 +9,7 @@ from cpsim import system
 from cpsim.build import ensure_products
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import MIB
+from cpsim.config.workload import Workload
 from cpsim.errors import RunError
 from cpsim.experiment.bench import Bench, Clients, Json, Progress
 from cpsim.experiment.clients import generate_load
@@ -16,7 +17,7 @@ from cpsim.experiment.host_limit import processor_ticks
 from cpsim.experiment.memory_peak import MemoryPeak
 from cpsim.experiment.priming import prime_in_guests
 from cpsim.experiment.system import check_experiment, system_spec
-from cpsim.experiment.webdisk import WebDisk
+from cpsim.experiment.webdisk import file_checksums
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
 from cpsim.system.host_memory import HostMemory
 
@@ -55,14 +56,12 @@ class LiveBench:
         self.versions = products.versions
 
     def clients(self, prime: bool) -> AbstractContextManager[Clients]:
-        userids = self._experiment.servers.userids
-        if prime and self._experiment.run.prime == "guest":
-            workload, seed = self._experiment.workload, self._experiment.run.seed
+        experiment, userids = self._experiment, self._experiment.userids
+        if prime and experiment.run.prime == "guest" and (workload := _same_files(experiment)):
             agents = {userid: self._running.directory.agent_socket(userid) for userid in userids}
-            return prime_in_guests(agents, workload.files, workload.file_size, seed)
+            return prime_in_guests(agents, workload.files, workload.file_size, experiment.run.seed)
         sockets = {userid: self._running.http_socket(userid) for userid in userids}
-        checksums = WebDisk.of(self._experiment.workload).checksums()
-        return generate_load(self._load, self._experiment, sockets, checksums, prime)
+        return generate_load(self._load, experiment, sockets, file_checksums, prime)
 
     def balloon_pages(self, userid: str) -> int | None:
         argv = ["cat", "/proc/sys/vm/cmm_pages"]
@@ -89,8 +88,8 @@ class LiveBench:
         return figures
 
     def _describe_memory(self, memory: HostMemory) -> Json:
-        tiers, servers = self._experiment.system, self._experiment.servers
-        overhead = FIXED_OVERHEAD_BYTES + servers.count * GUEST_OVERHEAD_BYTES
+        tiers, servers = self._experiment.system, len(self._experiment.userids)
+        overhead = FIXED_OVERHEAD_BYTES + servers * GUEST_OVERHEAD_BYTES
         sizes = {
             "memory_mib": memory.total_bytes,
             "peak_memory_mib": self._memory.peak_bytes,
@@ -100,3 +99,10 @@ class LiveBench:
             "page_cache_mib": memory.page_cache_bytes,
         }
         return {name: round(size / MIB, 1) for name, size in sizes.items()}
+
+
+def _same_files(experiment: Experiment) -> Workload | None:
+    """A workload with the files that all servers serve, if they are all Apache and agree."""
+    workloads = [group.workload for group in experiment.server_groups()]
+    file_sets = {(each.kind, each.files, each.file_size) for each in workloads}
+    return workloads[0] if len(file_sets) == 1 and workloads[0].kind == "apache" else None

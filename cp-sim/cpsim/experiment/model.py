@@ -8,7 +8,7 @@ from cpsim import system
 from cpsim.build import ensure_model
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.bench import Bench, Clients, Json, Progress, Tally
-from cpsim.experiment.clients import client_plan
+from cpsim.experiment.clients import client_plans
 from cpsim.experiment.system import modelled_spec
 from cpsim.system.checks import check_system
 
@@ -38,13 +38,13 @@ class ModelBench:
 
     @contextmanager
     def clients(self, prime: bool) -> Iterator[Clients]:
-        self.control.workload("start", **client_plan(self._experiment, prime))
+        self.control.workload("start_groups", groups=client_plans(self._experiment, prime))
         yield self
         self.control.workload("stop")
 
     def take(self) -> dict[str, Tally]:
         tallies = (Tally(**fields) for fields in self.control.workload("take")["tallies"])
-        return dict(zip(self._experiment.servers.userids, tallies, strict=True))
+        return dict(zip(self._experiment.userids, tallies, strict=True))
 
     def balloon_pages(self, userid: str) -> int | None:
         pages: int | None = self.control.workload("balloon", userid=userid)["pages"]

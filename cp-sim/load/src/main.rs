@@ -1,4 +1,4 @@
-//! The Apache workload's files and clients. The first line of standard input is a `Job`.
+//! Apache's files, and every workload's clients. The first line of standard input is a `Job`.
 //!
 //! While clients run, each further line of input is answered with one line of JSON: every
 //! server's `Tally` since the previous answer. The end of input ends the program, so it cannot
@@ -9,7 +9,7 @@ mod files;
 mod http;
 mod tally;
 
-use client::Plan;
+use client::Group;
 use files::FileSet;
 use serde::Deserialize;
 use std::error::Error;
@@ -26,7 +26,9 @@ enum Job {
         #[serde(flatten)]
         files: FileSet,
     },
-    Request(Plan),
+    Request {
+        groups: Vec<Group>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -44,8 +46,8 @@ fn run() -> Result<(), Box<dyn Error>> {
     let job = input.next().ok_or("no job on standard input")??;
     match serde_json::from_str(&job)? {
         Job::WriteFiles { directory, files } => print_json(&files.write(&directory)?),
-        Job::Request(plan) => {
-            let servers = client::start(plan)?;
+        Job::Request { groups } => {
+            let servers = client::start(groups)?;
             input
                 .map_while(Result::ok)
                 .try_for_each(|_| print_json(&servers.iter().map(|s| s.take()).collect::<Vec<_>>()))

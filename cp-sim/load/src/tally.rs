@@ -1,7 +1,7 @@
 //! What each server's connections have seen.
 
 use crate::http::Failure;
-use cp_control::Tally;
+use cp_control::{Tally, Task, Work};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
@@ -11,7 +11,10 @@ pub enum Outcome {
     Failed(Failure),
 }
 
-pub struct Server(Mutex<State>);
+pub struct Server {
+    work: Work,
+    state: Mutex<State>,
+}
 
 struct State {
     tally: Tally,
@@ -21,16 +24,17 @@ struct State {
 }
 
 impl Server {
-    pub fn new(connections: usize) -> Self {
-        Self(Mutex::new(State {
+    pub fn new(work: Work, connections: usize) -> Self {
+        let state = Mutex::new(State {
             tally: Tally::default(),
             began: vec![None; connections],
             working: connections,
-        }))
+        });
+        Self { work, state }
     }
 
     /// Times and counts one request. Returns false if it failed.
-    pub fn record(&self, connection: usize, request: impl FnOnce() -> Outcome) -> bool {
+    pub fn record(&self, connection: usize, task: Task, request: impl FnOnce() -> Outcome) -> bool {
         let began = Instant::now();
         self.state().began[connection] = Some(began);
         let outcome = request();
@@ -40,7 +44,7 @@ impl Server {
         let tally = &mut state.tally;
         tally.failing = None;
         match outcome {
-            Outcome::Good => tally.latencies_ms.push(latency_ms),
+            Outcome::Good => tally.served(task, &self.work, latency_ms),
             Outcome::BadBody => tally.bad_bodies += 1,
             Outcome::Failed(failure) => {
                 tally.errors += 1;
@@ -66,6 +70,6 @@ impl Server {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().expect("no thread panics with the tally")
+        self.state.lock().expect("no thread panics with the tally")
     }
 }

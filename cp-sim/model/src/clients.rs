@@ -1,7 +1,7 @@
 //! The load generator in virtual time. Its clients choose files and pauses as `cpsim-load`'s do.
 
 use crate::agenda::{Agenda, Event};
-use cp_control::{ClientPlan, Tally};
+use cp_control::{ClientPlan, Tally, Task};
 use cp_core::{GuestId, Micros};
 use cpsim_load::{Itinerary, PAUSE_AFTER_FAILURE, Visit, itineraries};
 use std::collections::BTreeMap;
@@ -17,7 +17,7 @@ pub struct Ticket {
 #[derive(Default)]
 pub struct Clients {
     servers: BTreeMap<GuestId, Server>,
-    timeout: Micros,
+    began: Micros,
     priming: bool,
     last_serial: u64,
 }
@@ -29,6 +29,7 @@ struct Server {
 
 struct Connection {
     itinerary: Itinerary,
+    timeout: Micros,
     /// Of its latest request.
     serial: u64,
     state: State,
@@ -37,9 +38,10 @@ struct Connection {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Thinking {
-        file: usize,
+        task: Task,
     },
     Waiting {
+        task: Task,
         since: Micros,
     },
     /// The request has timed out. The next one follows when the server is done with it.
@@ -54,39 +56,48 @@ fn micros(seconds: f64) -> Micros {
 impl Clients {
     pub fn start(
         &mut self,
-        plan: ClientPlan,
-        guests: impl Iterator<Item = GuestId>,
+        groups: &[ClientPlan],
+        mut guests: impl Iterator<Item = GuestId>,
         files: usize,
         now: Micros,
         agenda: &mut Agenda,
     ) {
         self.stop();
-        (self.timeout, self.priming) = (micros(plan.timeout_s), plan.prime);
-        for (server, itineraries) in guests.zip(itineraries(plan, files)) {
-            let connect = |itinerary| Connection {
-                itinerary,
-                serial: 0,
-                state: State::Finished,
-            };
-            let connections = itineraries.into_iter().map(connect).collect();
-            self.servers.insert(
-                server,
-                Server {
-                    tally: Tally::default(),
-                    connections,
-                },
-            );
-            for connection in 0..plan.connections {
-                self.think(
-                    Ticket {
-                        server,
-                        connection,
-                        serial: 0,
-                    },
-                    now,
-                    agenda,
-                );
+        self.began = now;
+        for plan in groups {
+            let count = plan.servers.unwrap_or(usize::MAX);
+            let servers: Vec<_> = guests.by_ref().take(count).collect();
+            let itineraries = itineraries(plan, servers.len(), files);
+            for (server, itineraries) in servers.into_iter().zip(itineraries) {
+                self.connect(server, plan, itineraries, agenda);
             }
+        }
+    }
+
+    fn connect(
+        &mut self,
+        server: GuestId,
+        plan: &ClientPlan,
+        itineraries: Vec<Itinerary>,
+        agenda: &mut Agenda,
+    ) {
+        self.priming = plan.prime;
+        let connect = |itinerary| Connection {
+            itinerary,
+            timeout: micros(plan.timeout_s),
+            serial: 0,
+            state: State::Finished,
+        };
+        let connections = itineraries.into_iter().map(connect).collect();
+        let tally = Tally::default();
+        self.servers.insert(server, Server { tally, connections });
+        for connection in 0..plan.connections {
+            let ticket = Ticket {
+                server,
+                connection,
+                serial: 0,
+            };
+            self.think(ticket, self.began, agenda);
         }
     }
 
@@ -103,13 +114,13 @@ impl Clients {
 
     fn think(&mut self, ended: Ticket, from: Micros, agenda: &mut Agenda) {
         self.last_serial += 1;
-        let serial = self.last_serial;
+        let (serial, now_s) = (self.last_serial, (from - self.began) as f64 / 1e6);
         let Some((_, connection)) = self.find(ended) else {
             return;
         };
         (connection.serial, connection.state) = (serial, State::Finished);
-        if let Some(Visit { pause_s, file }) = connection.itinerary.next() {
-            connection.state = State::Thinking { file };
+        if let Some(Visit { pause_s, task }) = connection.itinerary.next(now_s) {
+            connection.state = State::Thinking { task };
             agenda.add(
                 from + micros(pause_s),
                 Event::Request(Ticket { serial, ..ended }),
@@ -117,23 +128,26 @@ impl Clients {
         }
     }
 
-    /// Returns the file to request.
-    pub fn begin(&mut self, ticket: Ticket, now: Micros, agenda: &mut Agenda) -> Option<usize> {
+    /// Returns what to request.
+    pub fn begin(&mut self, ticket: Ticket, now: Micros, agenda: &mut Agenda) -> Option<Task> {
         let (_, connection) = self.find(ticket)?;
-        let State::Thinking { file } = connection.state else {
+        let State::Thinking { task } = connection.state else {
             return None;
         };
-        connection.state = State::Waiting { since: now };
-        agenda.add(now.saturating_add(self.timeout), Event::Timeout(ticket));
-        Some(file)
+        connection.state = State::Waiting { task, since: now };
+        agenda.add(
+            now.saturating_add(connection.timeout),
+            Event::Timeout(ticket),
+        );
+        Some(task)
     }
 
     pub fn answer(&mut self, ticket: Ticket, now: Micros, agenda: &mut Agenda) {
         if let Some((tally, connection)) = self.find(ticket)
-            && let State::Waiting { since } = connection.state
+            && let State::Waiting { task, since } = connection.state
         {
-            tally.latencies_ms.push((now - since) as f32 / 1000.0);
-            tally.failing = None;
+            let latency_ms = (now - since) as f32 / 1000.0;
+            tally.served(task, connection.itinerary.work(), latency_ms);
         }
         self.think(ticket, now, agenda);
     }
@@ -190,7 +204,7 @@ impl Clients {
             tally.finished = true;
             for connection in &server.connections {
                 tally.finished &= connection.state == State::Finished;
-                if let State::Waiting { since } = connection.state {
+                if let State::Waiting { since, .. } = connection.state {
                     tally.waiting_s = tally.waiting_s.max((now - since) as f64 / 1e6);
                 }
             }

@@ -111,7 +111,8 @@ fn handle(cp: &mut Cp, event: Event) {
 
 fn send_request(cp: &mut Cp, ticket: Ticket) {
     let (now, file_bytes) = (cp.now(), cp.engine.definition.file_bytes);
-    let Some(file) = cp.engine.clients.begin(ticket, now, &mut cp.engine.agenda) else {
+    let asked = cp.engine.clients.begin(ticket, now, &mut cp.engine.agenda);
+    let Some(cp_control::Task::Fetch { file }) = asked else {
         return;
     };
     let linux = linux_of(cp, ticket.server);

@@ -168,18 +168,8 @@ impl Engine for Model {
         let now = cp.now();
         let model = &mut cp.engine;
         match request {
-            WorkloadRequest::Start(plan) => {
-                let users = (0..).map(GuestId).zip(&cp.users);
-                let guests = users.filter(|(_, user)| user.definition.machine.is_some());
-                let files = model.definition.files as usize;
-                model.clients.start(
-                    plan,
-                    guests.map(|(id, _)| id),
-                    files,
-                    now,
-                    &mut model.agenda,
-                );
-            }
+            WorkloadRequest::Start(plan) => start_clients(cp, &[plan]),
+            WorkloadRequest::StartGroups { groups } => start_clients(cp, &groups),
             WorkloadRequest::Stop => model.clients.stop(),
             WorkloadRequest::Take => {
                 return Reply::Tallies {
@@ -195,6 +185,17 @@ impl Engine for Model {
         }
         Reply::Done {}
     }
+}
+
+fn start_clients(cp: &mut Cp, groups: &[cp_control::ClientPlan]) {
+    let now = cp.now();
+    let users = (0..).map(GuestId).zip(&cp.users);
+    let guests = users.filter_map(|(id, user)| user.definition.machine.as_ref().map(|_| id));
+    let model = &mut cp.engine;
+    let files = model.definition.files as usize;
+    model
+        .clients
+        .start(groups, guests, files, now, &mut model.agenda);
 }
 
 pub fn linux_of(cp: &mut Cp, id: GuestId) -> Option<&mut Linux> {
