@@ -80,7 +80,7 @@ def _work(workload: Workload) -> Json:
 def generate_load(
     program: Path,
     experiment: Experiment,
-    sockets: Mapping[str, Path],
+    sockets: Mapping[str, Path | str],
     checksums: Callable[[Workload], Sequence[int]],
     prime: bool,
 ) -> Iterator[LoadGenerator]:

@@ -1,7 +1,7 @@
-//! HTTP/1.1 GET with keep-alive over a Unix socket. Bodies are hashed as they arrive.
+//! HTTP/1.1 GET with keep-alive. Bodies are hashed as they arrive.
 
+use crate::stream::{self, Stream};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Instant;
 use xxhash_rust::xxh3::Xxh3;
@@ -34,7 +34,7 @@ struct Head {
 
 pub struct Connection {
     socket: PathBuf,
-    open: Option<UnixStream>,
+    open: Option<Stream>,
     buffer: Vec<u8>,
 }
 
@@ -56,13 +56,13 @@ impl Connection {
                 outcome => return outcome,
             }
         }
-        let stream = UnixStream::connect(&self.socket).map_err(Failure::Connect)?;
+        let stream = stream::connect(&self.socket).map_err(Failure::Connect)?;
         self.exchange(stream, name, deadline)
     }
 
     fn exchange(
         &mut self,
-        mut stream: UnixStream,
+        mut stream: Stream,
         name: &str,
         deadline: Instant,
     ) -> Result<u64, Failure> {
@@ -89,7 +89,7 @@ impl Connection {
     /// Also returns how much of the buffer is filled, which includes the start of the body.
     fn read_head(
         &mut self,
-        stream: &mut UnixStream,
+        stream: &mut Stream,
         deadline: Instant,
     ) -> Result<(Head, usize), Failure> {
         let mut filled = 0;
@@ -107,13 +107,13 @@ impl Connection {
 }
 
 /// Returns zero at the end of the stream, however the peer closed it.
-fn read_by(stream: &mut UnixStream, into: &mut [u8], deadline: Instant) -> Result<usize, Failure> {
+fn read_by(stream: &mut Stream, into: &mut [u8], deadline: Instant) -> Result<usize, Failure> {
     loop {
         let left = deadline.saturating_duration_since(Instant::now());
         if left.is_zero() {
             return Err(Failure::Timeout);
         }
-        stream.set_read_timeout(Some(left)).map_err(Failure::Io)?;
+        stream.limit_reads(left).map_err(Failure::Io)?;
         match stream.read(into) {
             Ok(count) => return Ok(count),
             Err(error) => match error.kind() {

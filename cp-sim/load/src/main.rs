@@ -7,6 +7,7 @@
 mod client;
 mod files;
 mod http;
+mod stream;
 mod tally;
 
 use client::Group;
