@@ -14,6 +14,7 @@ from cpsim.errors import CpsimError
 # Command name -> module in this package, whose attribute `command` is the click command.
 # Modules are imported on use, so that a quick command does not pay for the others.
 COMMANDS = {
+    "bench": "bench",
     "config": "config",
     "check": "check",
     "compare": "compare",

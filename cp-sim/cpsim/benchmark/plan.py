@@ -1,0 +1,91 @@
+"""What the benchmark measures, on what, and for how long."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cpsim.build import Products
+from cpsim.config.experiment import Experiment
+from cpsim.experiment.bench import Progress
+
+
+class Target(NamedTuple):
+    """Lower is better."""
+
+    required: float
+    goal: float
+
+
+TARGETS = {
+    "full_size_cpu_ratio": Target(0.7, 0.45),
+    "one_guest_cpu_ratio": Target(0.2, 0.1),
+    "cmma_cost": Target(0.083, 0.017),
+    "start_ratio": Target(0.5, 0.1),
+    "overhead_mib": Target(35, 20),
+    "idle_cores": Target(0.1, 0.02),
+}
+# Far more than the host's processor caches hold.
+MOST_CACHED_FILES = 256
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The host's speed drifts within seconds, so rounds are many and short."""
+
+    boots: int = 4
+    pairs_per_boot: int = 12
+    pair_s: float = 0.5
+    baseline_every_pairs: int = 3
+    baseline_s: float = 1.0
+    warm_up_s: float = 0.15
+    settle_s: float = 30.0
+    full_size_rounds: int = 5
+    full_size_s: float = 8.0
+    paced_baseline_s: float = 4.0
+    idle_s: float = 10.0
+
+
+BRIEF = Effort(
+    boots=1,
+    pairs_per_boot=2,
+    baseline_every_pairs=1,
+    settle_s=0.0,
+    full_size_rounds=2,
+    full_size_s=1.0,
+    paced_baseline_s=1.0,
+    idle_s=0.5,
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    experiment: Experiment
+    keys: frozenset[str]
+    effort: Effort
+    products: Products
+    baseline_qemu: Path | None
+    progress: Progress
+
+    def wants(self, *keys: str) -> bool:
+        return not self.keys.isdisjoint(keys)
+
+    @property
+    def cached_files(self) -> int:
+        """How many of the files a lone guest serves. They fill half its storage at most."""
+        workload = self.experiment.workload
+        fitting = self.experiment.servers.storage // 2 // workload.file_size
+        return max(1, min(workload.files, fitting, MOST_CACHED_FILES))
+
+    def one_guest(self, mode: str = "none") -> Experiment:
+        """One of the experiment's servers, in ample storage."""
+        storage = {"storage": 2 * self.experiment.servers.storage, "xstor": 0, "paging": 0}
+        return changed(self.experiment, system=storage, servers={"count": 1}, run={"mode": mode})
+
+
+def changed(experiment: Experiment, **tables: dict[str, Any]) -> Experiment:
+    keys = experiment.resolved()
+    return Experiment.model_validate(keys | {name: keys[name] | tables[name] for name in tables})
+
+
+def flat_out(experiment: Experiment) -> Experiment:
+    return changed(experiment, workload={"think": 0, "think_sd": 0})

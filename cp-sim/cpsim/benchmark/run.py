@@ -1,0 +1,63 @@
+"""Runs the parts of the benchmark that are wanted, and gathers them into bench.json."""
+
+import os
+import platform
+import time
+from contextlib import nullcontext
+from pathlib import Path
+
+from cpsim.benchmark import full_size, one_guest
+from cpsim.benchmark.baseline import Baseline
+from cpsim.benchmark.plan import TARGETS, Plan
+from cpsim.build.job import output_of
+from cpsim.config.units import MIB
+from cpsim.experiment.bench import Json
+from cpsim.system.checks import host_memory_limit
+
+FULL_SIZE_KEYS = ("full_size_cpu_ratio", "start_ratio", "overhead_mib", "idle_cores")
+BASELINE_KEYS = ("full_size_cpu_ratio", "one_guest_cpu_ratio", "start_ratio")
+
+
+def run(plan: Plan, departures: list[str]) -> Json:
+    """`departures` names whatever makes this other than the standard benchmark."""
+    began, baseline = time.monotonic(), Baseline(plan)
+    found: Json = {}
+    compared = plan.wants("one_guest_cpu_ratio", "full_size_cpu_ratio")
+    with baseline.primed() if compared else nullcontext() as cached:
+        if plan.wants("one_guest_cpu_ratio", "cmma_cost"):
+            found |= one_guest.measure(plan, cached if plan.wants("one_guest_cpu_ratio") else None)
+        if plan.wants(*FULL_SIZE_KEYS):
+            wanted = plan.wants("full_size_cpu_ratio")
+            found |= full_size.measure(plan, baseline, cached if wanted else None)
+    figures = {key: _rounded(found.get(key)) for key in TARGETS}
+    versions = dict(plan.products.versions)
+    if plan.wants(*BASELINE_KEYS):
+        versions["baseline"] = output_of(plan.baseline_qemu, "--version").partition("\n")[0]
+    return figures | {
+        "targets": {
+            key: target._asdict() | {"ci95": _rounded(found.get(f"{key}_ci95"))}
+            for key, target in TARGETS.items()
+        },
+        "departures": departures,
+        "one_guest": found.get("one_guest"),
+        "full_size": found.get("full_size"),
+        "seconds": round(time.monotonic() - began, 1),
+        "hardware": _hardware(),
+        "versions": versions,
+        "config": plan.experiment.resolved(),
+    }
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 4)
+
+
+def _hardware() -> Json:
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    names = (value.strip() for key, _, value in lines if key.strip() == "model name")
+    return {
+        "processor": next(names, platform.machine()),
+        "processors": len(os.sched_getaffinity(0)),
+        "memory_mib": host_memory_limit() // MIB,
+        "kernel": platform.release(),
+    }

@@ -1,0 +1,90 @@
+"""`cpsim bench`."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from cpsim.analysis.files import write_whole
+from cpsim.benchmark import run, table
+from cpsim.benchmark.plan import BRIEF, TARGETS, Effort, Plan
+from cpsim.build import ensure_products, recipes
+from cpsim.build.choices import Choices
+from cpsim.build.job import PROJECT
+from cpsim.config.experiment import Experiment, load_experiment
+from cpsim.errors import InputError
+from cpsim.experiment import runner
+from cpsim.experiment.system import check_experiment
+
+STUDY = PROJECT / "configs/ibm-apache.toml"
+
+
+@click.command("bench")
+@click.option(
+    "--only",
+    type=click.Choice(list(TARGETS), case_sensitive=False),
+    multiple=True,
+    help="Measure only what this figure needs. May be repeated.",
+)
+@click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help=f"Replace a key of {STUDY.name}, as in servers.count=8. May be repeated.",
+)
+@click.option("--brief", is_flag=True, help="Only a few short rounds, to try the benchmark out.")
+@click.option(
+    "--baseline-qemu",
+    type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
+    metavar="PROGRAM",
+    help="Compare with this qemu-system-s390x, and do not build an unpatched one.",
+)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="build",
+    show_default=True,
+    metavar="DIR",
+    help="Write DIR/bench.json.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+def command(
+    only: tuple[str, ...],
+    overrides: tuple[str, ...],
+    brief: bool,
+    baseline_qemu: Path | None,
+    out: Path,
+    as_json: bool,
+) -> None:
+    """Measure what cpsim costs the host, against the same guest on unpatched QEMU.
+
+    It takes about ten minutes, and wants an otherwise idle machine. A figure that misses its target
+    is no failure; a failed request is.
+    """
+    keys = frozenset(only or TARGETS)
+    experiment = load_experiment(STUDY, overrides)
+    _check(experiment, keys)
+    runner.check_writable(out)
+    departures = [f"--set {text}" for text in overrides]
+    departures += ["--brief"] * brief + ["--baseline-qemu"] * bool(baseline_qemu)
+    products = ensure_products()
+    if not baseline_qemu and not keys.isdisjoint(run.BASELINE_KEYS):
+        baseline_qemu = recipes.stock_qemu(Choices.load()).ensure().directory / "qemu-system-s390x"
+    qemu = baseline_qemu and baseline_qemu.absolute()
+    progress = partial(click.echo, err=True)
+    plan = Plan(experiment, keys, BRIEF if brief else Effort(), products, qemu, progress)
+    result = run.run(plan, departures)
+    write_whole(out / "bench.json", runner.to_json(result) + "\n")
+    click.echo(runner.to_json(result) if as_json else "\n" + table.render(result))
+    progress(f"The result is in {out / 'bench.json'}")
+
+
+def _check(experiment: Experiment, keys: frozenset[str]) -> None:
+    if experiment.groups or experiment.workload.kind != "apache" or experiment.run.dilation != 1:
+        raise InputError(
+            "the benchmark measures alike Apache servers in real time; "
+            "leave groups, workload.kind and run.dilation as they are"
+        )
+    if not keys.isdisjoint(run.FULL_SIZE_KEYS):
+        check_experiment(experiment)
