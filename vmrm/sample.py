@@ -13,6 +13,7 @@ class Counters(TypedDict):
     refused_accesses: int
     diag10_pages: int
     reported_pages: int
+    reported_frames_freed: int
     ballooned_pages: int
     balloon_frames_freed: int
     ksm_merges: int

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Debian's s390x kernel has its drivers in modules and comes with no initrd.
-# This makes one that reaches a virtio root disk and loads the CMM1 driver.
+# This makes one that reaches a virtio root disk and loads both balloon drivers.
 #
 # usage: build.sh KERNEL_PACKAGE_TREE GUEST_PACKAGE_TREE WORK OUT
 # makes: OUT/kernel and OUT/initrd
@@ -27,7 +27,7 @@ cp "$userland/bin/busybox" bin/
 for library in ld64.so.1 libc.so.6 libresolv.so.2; do
 	cp "$userland/lib/s390x-linux-gnu/$library" lib/
 done
-for module in virtio_blk virtio_net crc32c_generic ext4 erofs smsgiucv cmm; do
+for module in virtio_blk virtio_net virtio_balloon crc32c_generic ext4 erofs smsgiucv cmm; do
 	add_module "$module"
 done
 find . | cpio --quiet --create --format=newc --owner=0:0 >"$out/initrd"

@@ -4,6 +4,10 @@ import json
 
 import pytest
 
+from cpsim.config.modes import Mode
+from cpsim.torture import Report
+from cpsim.torture.mechanisms import unproved
+
 # Those that a few seconds reach many times over; docs/torture.md has the rarer ones.
 COMMON_PATHS = (
     "read",
@@ -28,6 +32,27 @@ def test_no_byte_is_lost_while_pages_are_discarded_and_paged(cpsim):
 
 
 @pytest.mark.guests
+def test_no_byte_is_lost_while_pages_are_reported_and_ballooned(cpsim):
+    done = cpsim("torture", "--mode", "fpr+balloon", "--seconds", 8, "--json")
+    report = json.loads(done.stdout)
+
+    assert (done.returncode, report["failures"]) == (0, [])
+    for count in ("bytes_verified", "reported_frames_freed", "balloon_frames_freed"):
+        assert report[count] > 0, count
+    assert report["diag10_pages"] == report["essa_ops"] == 0
+
+
+def test_a_mechanism_that_never_acted_is_named():
+    counters = Report(1, None).counters | {"stolen_stable": 1, "reported_pages": 1, "discards": 1}
+
+    assert unproved(Mode.parse("cmma+fpr"), counters) == []
+    assert unproved(Mode.parse("fpr+balloon"), counters) == [
+        "the virtio balloons freed no frame",
+        "free page reporting freed no frame",
+    ]
+
+
+@pytest.mark.guests
 def test_dropped_stable_pages_are_seen(cpsim):
     done = cpsim("torture", "--seconds", 120, "--inject", "drop-stable", "--json")
     report = json.loads(done.stdout)
@@ -37,7 +62,14 @@ def test_dropped_stable_pages_are_seen(cpsim):
 
 
 @pytest.mark.parametrize(
-    "option", [("--seconds", "0"), ("--seconds", "soon"), ("--seed", "-1"), ("--inject", "all")]
+    "option",
+    [
+        ("--seconds", "0"),
+        ("--seconds", "soon"),
+        ("--seed", "-1"),
+        ("--inject", "all"),
+        ("--mode", "mom"),
+    ],
 )
 def test_a_bad_option_is_refused_by_name(cpsim, option):
     done = cpsim("torture", *option)

@@ -1,5 +1,6 @@
 //! CP commands, the same from the control socket and from a guest's DIAG 8.
 
+mod balloon;
 mod call;
 mod error;
 mod extensions;

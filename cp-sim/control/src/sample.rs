@@ -218,6 +218,8 @@ counters! {
     diag10_pages,
     /// Pages in the blocks that free page reporting named.
     reported_pages,
+    /// Frames that became free by that.
+    reported_frames_freed,
     /// Pages that went into either balloon.
     ballooned_pages,
     /// Frames that became free by that.

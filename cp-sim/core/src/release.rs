@@ -111,11 +111,22 @@ impl GuestStorage {
         match reason {
             Reason::Diagnose => self.table.count_many(Event::Release, pages),
             Reason::Balloon => self.table.count_many(Event::Inflation, pages),
-            Reason::Report => self.table.count_many(Event::Report, pages),
+            Reason::Report => {
+                self.table.count_many(Event::Report, pages);
+                self.table.count_many(Event::ReportedFrame, frames_freed);
+            }
             Reason::Clear => {}
         }
         if reason.inflates() && frames_freed > 0 {
             self.table.count_many(Event::BalloonFrame, frames_freed);
+        }
+    }
+
+    /// Pages that leave the virtio balloon, which unlike CMM1's tells CP. They get their frames
+    /// when they are next touched.
+    pub fn deflate(&self, pages: Range<Page>) {
+        for page in pages {
+            self.update(page, |word| word.with_released(false));
         }
     }
 }

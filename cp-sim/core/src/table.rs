@@ -35,6 +35,7 @@ pub enum Event {
     /// A frame that either balloon freed.
     BalloonFrame,
     Report,
+    ReportedFrame,
 }
 
 /// What a group of pages may contain, so that CP can skip the other groups.
@@ -298,6 +299,7 @@ impl PageTable {
             refused_accesses: total(Event::RefusedAccess),
             diag10_pages: total(Event::Release),
             reported_pages: total(Event::Report),
+            reported_frames_freed: total(Event::ReportedFrame),
             ballooned_pages: total(Event::Release) + total(Event::Inflation),
             balloon_frames_freed: total(Event::BalloonFrame),
             first_touches: total(Event::FirstTouch),

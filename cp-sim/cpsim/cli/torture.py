@@ -6,12 +6,21 @@ from functools import partial
 
 import click
 
+from cpsim.config.modes import Mode
 from cpsim.torture import Injection, torture
+from cpsim.torture.mechanisms import DEFAULT_MODE
 
 YEAR_S = 365 * 24 * 3600
 
 
 @click.command("torture")
+@click.option(
+    "--mode",
+    default=DEFAULT_MODE.name,
+    show_default=True,
+    metavar="MODE",
+    help="The mechanisms to try, joined with +. The run fails if one of them never acts.",
+)
 @click.option(
     "--seconds",
     type=click.IntRange(1, YEAR_S),
@@ -34,13 +43,13 @@ YEAR_S = 365 * 24 * 3600
     help="Make CP throw away stable pages. The run must then fail.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
-def command(seconds: int, seed: int, inject: Injection | None, as_json: bool) -> None:
+def command(mode: str, seconds: int, seed: int, inject: Injection | None, as_json: bool) -> None:
     """Check that no guest loses a byte while CP discards all that it may.
 
     Two guests with two CPUs each verify data through every way to reach a page, under heavy paging,
     while balloons move, guests re-IPL and files are rewritten. Any corruption, oops or stall gives
     exit status 1.
     """
-    report = torture(seconds, seed, inject, partial(click.echo, err=True))
+    report = torture(seconds, seed, inject, partial(click.echo, err=True), Mode.parse(mode))
     click.echo(json.dumps(report.document(), indent=2) if as_json else "\n".join(report.lines()))
     sys.exit(0 if report.passed else 1)

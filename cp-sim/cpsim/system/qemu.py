@@ -10,6 +10,8 @@ from cpsim.system.spec import DiskSpec, GuestSpec
 
 ROOT_DEVICE = 0x0100
 NETWORK_DEVICE = 0x0600
+BALLOON_DEVICE = 0x0900
+STATISTICS_INTERVAL_S = 2
 SECTOR_BYTES = 512
 
 
@@ -85,6 +87,16 @@ def _device_options(guest: GuestSpec, disks: Sequence[DiskSpec]) -> list[tuple[s
         number = f"{_free_device(NETWORK_DEVICE, disks):04x}"
         nic = f"virtio-net-ccw,netdev=vswitch,devno=fe.0.{number},host_mtu=65520"
         options.append(("-device", nic))
+    if guest.balloon:
+        properties = [
+            f"devno=fe.0.{_free_device(BALLOON_DEVICE, disks):04x}",
+            f"free-page-reporting={'on' if guest.balloon.free_page_reporting else 'off'}",
+            f"guest-stats-polling-interval={STATISTICS_INTERVAL_S}",
+            "deflate-on-oom=on",
+            # Pages are released in a CPU's thread, so the main loop would only be a detour.
+            "ioeventfd=off",
+        ]
+        options.append(("-device", ",".join(["virtio-balloon-ccw", *properties])))
     return options
 
 

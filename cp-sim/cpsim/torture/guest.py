@@ -7,6 +7,7 @@ import threading
 import time
 from typing import Any
 
+from cpsim.config.modes import Mode
 from cpsim.errors import RunError
 from cpsim.system import RunningSystem, agent, attach
 from cpsim.system.logs import last_lines
@@ -14,13 +15,16 @@ from cpsim.system.readiness import BootWatch
 from cpsim.system.running import BOOT_TIMEOUT_S
 from cpsim.system.spec import PAGE_BYTES
 from cpsim.system.waiting import wait_until
+from cpsim.torture.mechanisms import balloon_command
 from cpsim.torture.report import Failure, FailureKind
 from vmrm.control import ControlError
 
 READ_ONLY_DEVICE = 0x0200
 WRITABLE_DEVICE = 0x0201
 MAX_BALLOON_PAGES = 12_000
-BALLOON_MOVE_CHANCE = 0.1
+# At each line of output. The virtio balloon is given no time to come to rest.
+CMM1_MOVE_CHANCE = 0.1
+VIRTIO_MOVE_CHANCE = 1.0
 STALL_S = 90.0
 POLL_S = 0.2
 # The first checks to be reported may have begun before the steal.
@@ -49,7 +53,13 @@ class GuestDriver(threading.Thread):
     """Goes on until `over` is set, and sets it on the first failure."""
 
     def __init__(
-        self, system_name: str, userid: str, seed: int, round_s: float, over: threading.Event
+        self,
+        system_name: str,
+        userid: str,
+        mode: Mode,
+        seed: int,
+        round_s: float,
+        over: threading.Event,
     ) -> None:
         super().__init__(daemon=True)
         self.userid = userid
@@ -61,6 +71,7 @@ class GuestDriver(threading.Thread):
         self.witness_returned = False
         self.failure: Failure | None = None
         self._system_name = system_name
+        self._mode = mode
         self._random = random.Random(f"{seed} {userid}")
         self._round_s = round_s
         self._over = over
@@ -125,7 +136,8 @@ class GuestDriver(threading.Thread):
             if output.all_progressed_after(length_s):
                 self._ipl(system)
                 raise _EndOfRoundError
-            if not self.balloon_moves or balloon.random() < BALLOON_MOVE_CHANCE:
+            chance = CMM1_MOVE_CHANCE if self._mode.cmm1 else VIRTIO_MOVE_CHANCE
+            if self._mode.ballooning and (not self.balloon_moves or balloon.random() < chance):
                 self._move_balloon(system, balloon.randrange(MAX_BALLOON_PAGES))
 
         socket = system.directory.agent_socket(self.userid)
@@ -150,7 +162,7 @@ class GuestDriver(threading.Thread):
         self.witness_returned = checks >= self._witness_stolen_at + WITNESS_CHECKS
 
     def _move_balloon(self, system: RunningSystem, pages: int) -> None:
-        issue(system, f"SMSG {self.userid} CMM SHRINK {pages}")
+        issue(system, balloon_command(self._mode, self.userid, pages))
         self.balloon_moves += 1
 
     def _ipl(self, system: RunningSystem) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from cpsim.config.modes import Mode
+from cpsim.torture.mechanisms import DEFAULT_MODE
 from vmrm.sample import Counters
 
 FailureKind = Literal["corruption", "oops", "stall", "error"]
@@ -16,6 +18,10 @@ CP_COUNTERS = (
     "async_faults",
     "essa_ops",
     "diag10_pages",
+    "ballooned_pages",
+    "balloon_frames_freed",
+    "reported_pages",
+    "reported_frames_freed",
     "stolen_unused",
     "stolen_stable",
     "xstor_in",
@@ -52,6 +58,7 @@ class Tally:
 class Report:
     seed: int
     inject: str | None
+    mode: Mode = DEFAULT_MODE
     seconds: float = 0.0
     ipls: int = 0
     balloon_moves: int = 0
@@ -75,6 +82,7 @@ class Report:
         kinds = Counter(failure.kind for failure in self.failures)
         return {
             "passed": self.passed,
+            "mode": self.mode.name,
             "seed": self.seed,
             "inject": self.inject,
             "seconds": round(self.seconds, 1),
@@ -105,7 +113,7 @@ class Report:
         if self.logs:
             yield f"The logs are in {self.logs}"
         verdict = "PASSED" if self.passed else "FAILED"
-        yield f"{verdict} after {self.seconds:.0f} s, seed {self.seed}"
+        yield f"{verdict} after {self.seconds:.0f} s, mode {self.mode}, seed {self.seed}"
 
 
 def _table(counts: Mapping[str, object]) -> Iterator[str]:

@@ -9,23 +9,25 @@ from pathlib import Path
 from typing import Literal
 
 from cpsim.build import cache_directory, ensure_products
+from cpsim.config.modes import Mode
 from cpsim.errors import RunError
 from cpsim.system import RunningSystem, start
 from cpsim.system.running import Progress
 from cpsim.system.spec import MIB, DeviceModel, DiskSpec, GuestSpec, SystemSpec
-from cpsim.torture import disks
+from cpsim.torture import disks, mechanisms
 from cpsim.torture.guest import POLL_S, READ_ONLY_DEVICE, WRITABLE_DEVICE, GuestDriver, issue
 from cpsim.torture.report import Failure, Report
 
 Injection = Literal["drop-stable"]
 
 USERIDS = ("LINUX01", "LINUX02")
-PARAMETERS = ("cmma=on", "cmm.sender=OPERATOR", "panic_on_warn=1")
 LONGEST_ROUND_S = 240.0
 PROGRESS_S = 10.0
 GRACE_S = 5.0
 # In each guest: a run that ended before the guests got going would prove nothing.
 MIN_OPERATIONS = 100
+# How much longer than asked a run waits for each mechanism to act.
+EVIDENCE_PATIENCE_S = 60.0
 # Paging begins once the witness pages have come back; see witness.c in the guest program.
 BOOT_STORAGE_MIB = 256
 STORAGE_MIB = 48
@@ -35,12 +37,19 @@ class _KeepLogsError(Exception):
     """A system keeps its logs if its block ends with an error."""
 
 
-def torture(seconds: float, seed: int, inject: Injection | None, progress: Progress) -> Report:
-    report = Report(seed, inject)
+def torture(
+    seconds: float,
+    seed: int,
+    inject: Injection | None,
+    progress: Progress,
+    mode: Mode = mechanisms.DEFAULT_MODE,
+) -> Report:
+    mechanisms.check_mode(mode)
+    report = Report(seed, inject, mode)
     # A build that fails is no finding of ours, so it must not end up in the report.
     ensure_products()
     try:
-        with _started(seed, inject, progress) as system:
+        with _started(mode, seed, inject, progress) as system:
             _drive(system, seconds, report, progress)
             if not report.passed:
                 report.logs = str(system.logs.path)
@@ -53,17 +62,19 @@ def torture(seconds: float, seed: int, inject: Injection | None, progress: Progr
 
 
 @contextmanager
-def _started(seed: int, inject: Injection | None, progress: Progress) -> Iterator[RunningSystem]:
+def _started(
+    mode: Mode, seed: int, inject: Injection | None, progress: Progress
+) -> Iterator[RunningSystem]:
     """CP holds the images open, so they are deleted early: even SIGKILL then leaves none."""
     cache_directory().mkdir(parents=True, exist_ok=True)
     with ExitStack() as running:
         with tempfile.TemporaryDirectory(prefix="torture-", dir=cache_directory()) as directory:
-            spec = _make_system(Path(directory), seed, inject)
+            spec = _make_system(Path(directory), mode, seed, inject)
             system = running.enter_context(start(spec, progress=progress))
         yield system
 
 
-def _make_system(directory: Path, seed: int, inject: Injection | None) -> SystemSpec:
+def _make_system(directory: Path, mode: Mode, seed: int, inject: Injection | None) -> SystemSpec:
     shared = DiskSpec(READ_ONLY_DEVICE, directory / "shared.img")
     disks.make_read_only_disk(shared.path)
     guests = []
@@ -71,7 +82,14 @@ def _make_system(directory: Path, seed: int, inject: Injection | None) -> System
         own = DiskSpec(WRITABLE_DEVICE, directory / f"{userid}.img", writable=True)
         disks.make_writable_disk(own.path)
         guests.append(
-            GuestSpec(userid, 128 * MIB, cpus=2, parameters=PARAMETERS, disks=(shared, own))
+            GuestSpec(
+                userid,
+                128 * MIB,
+                cpus=2,
+                parameters=mechanisms.kernel_parameters(mode),
+                disks=(shared, own),
+                balloon=mode.balloon_device,
+            )
         )
     return SystemSpec(
         storage_bytes=BOOT_STORAGE_MIB * MIB,
@@ -89,7 +107,10 @@ def _make_system(directory: Path, seed: int, inject: Injection | None) -> System
 def _drive(system: RunningSystem, seconds: float, report: Report, progress: Progress) -> None:
     over = threading.Event()
     round_s = min(seconds / 2, LONGEST_ROUND_S)
-    drivers = [GuestDriver(system.name, userid, report.seed, round_s, over) for userid in USERIDS]
+    drivers = [
+        GuestDriver(system.name, userid, report.mode, report.seed, round_s, over)
+        for userid in USERIDS
+    ]
     began = time.monotonic()
 
     def run_until(is_done: Callable[[], bool]) -> bool:
@@ -98,7 +119,10 @@ def _drive(system: RunningSystem, seconds: float, report: Report, progress: Prog
             before_s, report.seconds = report.seconds, time.monotonic() - began
             report.take_counters(system.sample()["counters"])
             if report.seconds // PROGRESS_S > before_s // PROGRESS_S:
-                progress(f"{report.seconds:.0f} s: {report.counters['discards']:,} discards")
+                progress(
+                    f"{report.seconds:.0f} s: {report.counters['discards']:,} discards, "
+                    f"{report.counters['stolen_stable']:,} pages paged out"
+                )
             if report.counters["refused_accesses"]:
                 break
             if is_done():
@@ -108,12 +132,18 @@ def _drive(system: RunningSystem, seconds: float, report: Report, progress: Prog
     def operations() -> int:
         return min(driver.operations for driver in drivers)
 
+    def has_proved_enough() -> bool:
+        patient = report.seconds < seconds + EVIDENCE_PATIENCE_S
+        if patient and mechanisms.unproved(report.mode, report.counters):
+            return False
+        return report.seconds >= seconds and operations() >= MIN_OPERATIONS
+
     try:
         for driver in drivers:
             driver.start()
         if run_until(lambda: all(driver.witness_returned for driver in drivers)):
             issue(system, f"CPSIM STORAGE {STORAGE_MIB}M")
-            run_until(lambda: report.seconds >= seconds and operations() >= MIN_OPERATIONS)
+            run_until(has_proved_enough)
     finally:
         over.set()
     _wait_for_drivers(system, drivers)
@@ -144,7 +174,8 @@ def _collect(drivers: Sequence[GuestDriver], report: Report) -> None:
     if refused := report.counters["refused_accesses"]:
         message = f"{refused} device accesses went to unused or discarded pages"
         report.failures.append(Failure("error", "CP", message))
-    if report.passed and not report.counters["discards"]:
-        report.failures.append(
-            Failure("error", "CP", "nothing was discarded, so nothing is proved")
-        )
+    if report.passed:
+        report.failures += [
+            Failure("error", "CP", f"{lack}, so nothing is proved")
+            for lack in mechanisms.unproved(report.mode, report.counters)
+        ]

@@ -60,6 +60,13 @@ impl<E: Engine> Cp<E> {
         }
     }
 
+    /// The device was reset, which it can be without the rest of the machine. The target stays.
+    pub fn note_balloon_reset(&mut self, id: GuestId) {
+        if let Some(balloon) = self.guest_mut(id).and_then(|guest| guest.balloon.as_mut()) {
+            (balloon.size.actual_pages, balloon.stats) = (0, None);
+        }
+    }
+
     pub fn note_stats(&mut self, id: GuestId, stats: GuestStats) {
         let now = self.now();
         if let Some(balloon) = self.guest_mut(id).and_then(|guest| guest.balloon.as_mut()) {

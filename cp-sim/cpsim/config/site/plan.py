@@ -55,6 +55,7 @@ def plan_system(path: Path, mode: Mode | None = None, overrides: Sequence[str] =
         for group in (started, waiting)
         for user in group
     ]
+    guests = [replace(guest, balloon=mode.balloon_device) for guest in guests]
     if mode.partition:
         guests = _partitioned(guests, hardware.storage_bytes // max(len(started), 1), notes)
     spec = replace(hardware, guests=tuple(guests), vmrm=_vmrm(settings, mode, guests, notes))
