@@ -1,5 +1,6 @@
 //! What this library does for QEMU: `CpsimAssist` in `cpsim-abi.h`.
 
+use crate::balloon::{self, Request, Stat};
 use crate::cpu::{Completion, Cpu, Interruption, Outcome};
 use crate::machine::Machine;
 use crate::qemu::{ABI_VERSION, Qemu};
@@ -65,6 +66,10 @@ pub struct Assist {
     save: extern "C" fn(),
     will_restore: extern "C" fn() -> bool,
     restore: extern "C" fn() -> bool,
+    balloon_pages: unsafe extern "C" fn(u32, *const Extent, usize) -> bool,
+    balloon_size: extern "C" fn(u32),
+    balloon_stats: unsafe extern "C" fn(*const Stat, usize),
+    balloon_reset: extern "C" fn(),
 }
 
 static ASSIST: Assist = Assist {
@@ -90,6 +95,10 @@ static ASSIST: Assist = Assist {
     save,
     will_restore,
     restore,
+    balloon_pages,
+    balloon_size,
+    balloon_stats,
+    balloon_reset,
 };
 
 #[unsafe(no_mangle)]
@@ -251,4 +260,29 @@ extern "C" fn restore() -> bool {
     restored
         .inspect_err(|error| eprintln!("cpsim: cannot read the saved system: {error}"))
         .is_ok()
+}
+
+/// # Safety
+/// `extents` must point to `count` of them.
+unsafe extern "C" fn balloon_pages(request: u32, extents: *const Extent, count: usize) -> bool {
+    let request = [Request::Inflate, Request::Deflate, Request::Report][request as usize];
+    // SAFETY: the caller's promise.
+    let extents = unsafe { std::slice::from_raw_parts(extents, count) };
+    balloon::serve(&machine().storage, request, extents)
+}
+
+extern "C" fn balloon_size(pages: u32) {
+    machine().storage.link.notify(ToCp::BalloonSize(pages));
+}
+
+/// # Safety
+/// `stats` must point to `count` of them.
+unsafe extern "C" fn balloon_stats(stats: *const Stat, count: usize) {
+    // SAFETY: the caller's promise.
+    let stats = balloon::statistics(unsafe { std::slice::from_raw_parts(stats, count) });
+    machine().storage.link.notify(ToCp::Stats(Box::new(stats)));
+}
+
+extern "C" fn balloon_reset() {
+    machine().storage.link.notify(ToCp::BalloonReset);
 }

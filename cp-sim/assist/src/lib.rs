@@ -5,6 +5,7 @@
 
 mod abi;
 mod accounting;
+mod balloon;
 mod command;
 mod cpu;
 mod ebcdic;

@@ -257,7 +257,7 @@ impl Machine {
                 (qemu.request_save)();
             }
             ToGuest::SignalShutdown => (qemu.signal_shutdown)(),
-            ToGuest::BalloonTarget(_) => {}
+            ToGuest::BalloonTarget(pages) => (qemu.set_balloon)(pages),
         }
     }
 }

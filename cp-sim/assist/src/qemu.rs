@@ -1,6 +1,6 @@
 //! What QEMU does for this library: `CpsimServices` in `cpsim-abi.h`.
 
-pub const ABI_VERSION: u32 = 2;
+pub const ABI_VERSION: u32 = 3;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -26,6 +26,8 @@ pub struct Qemu {
     /// These two work from the file's present offset, and return an errno or zero.
     pub save_devices: extern "C" fn(i32) -> i32,
     pub load_devices: extern "C" fn(i32) -> i32,
+    /// Sets the virtio balloon's target, in pages.
+    pub set_balloon: extern "C" fn(u32),
 }
 
 impl Qemu {

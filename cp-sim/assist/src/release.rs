@@ -72,6 +72,12 @@ pub fn release_pages(
 ) -> Range<Page> {
     let mut release = Release {
         storage,
+        cause: match reason {
+            Reason::Diagnose => GuestCause::Release,
+            Reason::Balloon => GuestCause::Balloon,
+            Reason::Report => GuestCause::Report,
+            Reason::Clear => GuestCause::Ipl,
+        },
         cpus_stopped,
         ever_used: None,
     };
@@ -85,6 +91,7 @@ pub fn release_pages(
 
 struct Release<'a> {
     storage: &'a Storage,
+    cause: GuestCause,
     cpus_stopped: bool,
     /// Spans the pages from which QEMU may have translated code.
     ever_used: Option<Range<Page>>,
@@ -103,6 +110,6 @@ impl Releaser for Release<'_> {
         if change.old.referenced() > 0 {
             self.ever_used.get_or_insert(page..page).end = page + 1;
         }
-        self.storage.trace(page, change, GuestCause::Release);
+        self.storage.trace(page, change, self.cause);
     }
 }

@@ -34,6 +34,9 @@ fn handle_notice(cp: &mut Cp, id: GuestId, notice: ToCp) {
         ToCp::Short => {}
         ToCp::PageIn { page, notice } => page_in(cp, id, page, notice),
         ToCp::Disk(request) => start_disk_request(cp, id, &request),
+        ToCp::BalloonSize(pages) => cp.note_balloon(id, pages.into()),
+        ToCp::Stats(stats) => cp.note_stats(id, *stats),
+        ToCp::BalloonReset => cp.note_balloon_reset(id),
         ToCp::Traced {
             page,
             from,
@@ -44,6 +47,9 @@ fn handle_notice(cp: &mut Cp, id: GuestId, notice: ToCp) {
                 GuestCause::Essa => "ESSA",
                 GuestCause::Touch => "TOUCH",
                 GuestCause::Release => "DIAG10",
+                GuestCause::Balloon => "BALLOON",
+                GuestCause::Report => "REPORT",
+                GuestCause::Ipl => "IPL",
             };
             cp.storage.backing.record(id, page, (from, to), cause);
         }

@@ -1,6 +1,6 @@
 //! What CP and a guest's QEMU say to each other.
 
-use cp_control::{Forward, Response, SpecialMessage};
+use cp_control::{Forward, GuestStats, Response, SpecialMessage};
 use cp_core::Page;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -37,6 +37,11 @@ pub enum ToCp {
         to: u8,
         cause: GuestCause,
     },
+    /// The pages that the virtio balloon holds, as its driver says.
+    BalloonSize(Page),
+    Stats(Box<GuestStats>),
+    /// That balloon has no driver any more.
+    BalloonReset,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -44,6 +49,9 @@ pub enum GuestCause {
     Essa,
     Touch,
     Release,
+    Balloon,
+    Report,
+    Ipl,
 }
 
 /// Names the task that waits for a page.

@@ -32,8 +32,9 @@ static void print_discards_met(void)
 	unsigned long count;
 	char path[64];
 
+	/* The file exists only while the page cache is volatile. */
 	if (!counts)
-		err(1, "this kernel has no volatile page cache: %s", KERNEL_COUNTS);
+		return;
 	for (int i = 0; fscanf(counts, "%63s %lu", path, &count) == 2; i++)
 		printf("%s\"%s\": %lu", i ? ", " : "", path, count);
 	fclose(counts);

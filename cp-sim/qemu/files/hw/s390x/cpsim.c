@@ -14,6 +14,7 @@
 #include "qemu/main-loop.h"
 #include "qom/object_interfaces.h"
 #include "system/cpsim.h"
+#include "system/cpsim-balloon.h"
 #include "system/runstate.h"
 #include "system/system.h"
 #include "system/tcg.h"
@@ -84,6 +85,7 @@ static void cpsim_complete(UserCreatable *uc, Error **errp)
         .request_save = cpsim_request_save,
         .save_devices = cpsim_save_devices,
         .load_devices = cpsim_load_devices,
+        .set_balloon = cpsim_balloon_set_target,
     };
     CpsimAttach *attach;
     void *library;

@@ -8,7 +8,7 @@
 #define SYSTEM_CPSIM_ABI_H
 
 /* The library has the same declarations; change both, and this number. */
-#define CPSIM_ABI_VERSION 2
+#define CPSIM_ABI_VERSION 3
 
 /* An instruction yields a condition code, -(program code), or one of these. */
 #define CPSIM_KEEP_CC       4
@@ -23,6 +23,10 @@
 #define CPSIM_DISK_READ     0
 #define CPSIM_DISK_WRITE    1
 #define CPSIM_DISK_FLUSH    2
+
+#define CPSIM_BALLOON_INFLATE   0
+#define CPSIM_BALLOON_DEFLATE   1
+#define CPSIM_BALLOON_REPORT    2
 
 typedef struct CpsimCpu {
     uint64_t *gprs;
@@ -41,6 +45,11 @@ typedef struct CpsimExtent {
     uint64_t address;
     uint64_t length;
 } CpsimExtent;
+
+typedef struct CpsimStat {
+    uint64_t value;
+    uint16_t tag;
+} CpsimStat;
 
 /* What QEMU does for the library.  Addresses are absolute. */
 typedef struct CpsimServices {
@@ -70,6 +79,9 @@ typedef struct CpsimServices {
     /* From save() and restore() only.  These return an errno or 0. */
     int32_t (*save_devices)(int32_t fd);
     int32_t (*load_devices)(int32_t fd);
+
+    /* With the BQL held. */
+    void (*set_balloon)(uint32_t pages);
 } CpsimServices;
 
 /* What the library does for QEMU. */
@@ -107,6 +119,16 @@ typedef struct CpsimAssist {
     void (*save)(void);
     bool (*will_restore)(void);
     bool (*restore)(void);
+
+    /*
+     * With the BQL held.  To inflate or report, all CPUs must be stopped too,
+     * and true means that they must settle before they run again.
+     */
+    bool (*balloon_pages)(uint32_t request, const CpsimExtent *extents,
+                          size_t count);
+    void (*balloon_size)(uint32_t pages);
+    void (*balloon_stats)(const CpsimStat *stats, size_t count);
+    void (*balloon_reset)(void);
 } CpsimAssist;
 
 /* The library's one symbol.  On failure it says why and returns NULL. */
