@@ -6,7 +6,7 @@ BIN := .venv/bin
 CARGO := cd cp-sim && setup/cargo.sh
 SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest)
 
-.PHONY: help setup demo study regress regress-live validate test lint format lock clean packages
+.PHONY: help setup demo study regress regress-live validate test lint format lock clean packages test-packages pictures
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -35,9 +35,12 @@ validate: setup ## Run small experiments on both engines, and print their disagr
 	$(BIN)/cpsim validate configs/validate.toml --case none --case cmm1 --case cmma --case both \
 		--case 'cmma system.storage=128M system.xstor=16M'
 
-test: setup ## Run all tests, those with real guests included
+test: setup test-packages ## Run all tests, those with real guests included
 	$(CARGO) test --locked
 	$(BIN)/pytest
+
+pictures: .venv/installed test-packages ## Make the pictures in docs/images again
+	$(BIN)/python -m docs.images.draw
 
 lint: .venv/installed ## Check formatting, types and common mistakes
 	$(BIN)/ruff check .
@@ -63,6 +66,9 @@ clean: ## Remove what was built in the checkout; the cache stays
 
 packages:
 	@cp-sim/setup/packages.sh install
+
+test-packages: packages
+	@cp-sim/setup/packages.sh install tests
 
 .venv/installed: pyproject.toml requirements.lock | packages
 	$(PYTHON) -m venv .venv

@@ -1,8 +1,9 @@
 #!/bin/sh
 # The Debian packages that cpsim needs. Installing them is all that uses root.
 #
-# usage: packages.sh missing|install
+# usage: packages.sh missing|install [tests]
 set -eu
+extra=${2-}
 
 needed() {
 	echo ca-certificates gcc libc6-dev make patch perl python3 python3-venv xz-utils
@@ -14,6 +15,8 @@ needed() {
 	echo cpio debian-archive-keyring e2fsprogs erofs-utils fakeroot mmdebstrap
 	# ipl --on hercules, and make lint
 	echo hercules shellcheck
+	# The dashboard and the report are tested in a real terminal and a real browser.
+	[ "$extra" != tests ] || echo chromium chromium-driver tmux
 	# Debian 12's plain rustc is too old.
 	"$(dirname "$0")/cargo.sh" --version >/dev/null 2>&1 ||
 		echo cargo-web rust-web-clippy rustc-web rustfmt-web
@@ -53,5 +56,5 @@ command -v dpkg-query >/dev/null || fail "cpsim builds on Debian 12. Use a conta
 case ${1-} in
 missing) missing ;;
 install) install ;;
-*) fail "usage: $0 missing|install" ;;
+*) fail "usage: $0 missing|install [tests]" ;;
 esac

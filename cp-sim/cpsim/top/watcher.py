@@ -76,6 +76,7 @@ class Watcher:
                 closing(Session(system)) as session,
             ):
                 self._follow(session)
+                return
             self.down, self._asked_at = True, None
             self._changed()
             while not self._stopping and self._next_order(REFRESH_S):
