@@ -1,4 +1,4 @@
-"""The whole experiment's system, started once: its start, idle cost, memory, and cost under load."""
+"""The experiment's whole system: its start, idle cost, memory, and cost under load."""
 
 import subprocess
 import sys

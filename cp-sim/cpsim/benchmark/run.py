@@ -31,7 +31,7 @@ def run(plan: Plan, departures: list[str]) -> Json:
             found |= full_size.measure(plan, baseline, cached if wanted else None)
     figures = {key: _rounded(found.get(key)) for key in TARGETS}
     versions = dict(plan.products.versions)
-    if plan.wants(*BASELINE_KEYS):
+    if plan.baseline_qemu:
         versions["baseline"] = output_of(plan.baseline_qemu, "--version").partition("\n")[0]
     return figures | {
         "targets": {

@@ -59,7 +59,8 @@ def _remarks(result: Json) -> Iterator[str]:
     if "baseline_boots_s" in full_size:
         yield (
             f"All {result['config']['servers']['count']} guests served after "
-            f"{full_size['start_s']:.1f} s; the baseline's took {full_size['baseline_boots_s']:.1f} s."
+            f"{full_size['start_s']:.1f} s; the baseline's boots took "
+            f"{full_size['baseline_boots_s']:.1f} s."
         )
     for when, rest in full_size.get("at_rest", {}).items():
         yield (

@@ -1,0 +1,77 @@
+"""The benchmark, for real but small. Nothing here depends on how fast the host is."""
+
+import json
+
+import pytest
+
+from cpsim.benchmark import table
+from cpsim.benchmark.plan import TARGETS
+from cpsim.benchmark.rounds import Round, ratio, ratio_margin
+from cpsim.build import ensure_products
+
+SMALL = (
+    "servers.count=2 servers.storage=128M system.storage=256M system.xstor=16M system.paging=64M "
+    "workload.files=4 workload.think=100ms"
+)
+
+
+@pytest.fixture(scope="module")
+def bench(cpsim, tmp_path_factory):
+    """cpsim's QEMU without `-object cpsim` stands in, which saves building a second one."""
+
+    def run(*options, qemu=None):
+        out = tmp_path_factory.mktemp("bench")
+        sets = [word for key in SMALL.split() for word in ("--set", key)]
+        qemu = qemu or ensure_products().qemu
+        done = cpsim("bench", "--brief", "--baseline-qemu", qemu, "--out", out, *sets, *options)
+        return done, out / "bench.json"
+
+    return run
+
+
+@pytest.mark.guests
+def test_every_figure_follows_from_what_was_measured(bench):
+    done, path = bench()
+    assert done.returncode == 0, done.stderr
+    result = json.loads(path.read_text())
+    one, full = result["one_guest"], result["full_size"]
+    cheaper_ms = min(full[name]["cpu_ms"] for name in ("baseline_paced", "baseline_flat_out"))
+    assert {key: result[key] for key in TARGETS} == pytest.approx(
+        {
+            "full_size_cpu_ratio": full["cpsim"]["cpu_ms"] / cheaper_ms,
+            "one_guest_cpu_ratio": one["cmma"]["cpu_ms"] / one["baseline"]["cpu_ms"],
+            "cmma_cost": one["cmma"]["cpu_ms"] / one["none"]["cpu_ms"] - 1,
+            "start_ratio": full["start_s"] / full["baseline_boots_s"],
+            "overhead_mib": max(rest["overhead_mib"] for rest in full["at_rest"].values()),
+            "idle_cores": full["at_rest"]["after_start"]["cores"],
+        },
+        abs=0.005,
+    )
+    for side in (one["none"], one["cmma"], one["baseline"], full["cpsim"]):
+        assert min(side["requests"], side["cpu_ms"], side["load_generator_ms"]) > 0
+    assert result["overhead_mib"] > 1 and full["settling"]["priming"]["files_read"] == 8
+    assert "--baseline-qemu" in result["departures"] and "not judged" in done.stdout
+    assert all(key in done.stdout for key in TARGETS)
+
+
+@pytest.mark.guests
+def test_a_baseline_that_cannot_boot_fails_the_benchmark(bench):
+    done, path = bench("--only", "start_ratio", qemu="/bin/false")
+    assert done.returncode == 1 and "did not boot" in done.stderr and not path.exists()
+
+
+@pytest.mark.parametrize("key", ["run.dilation=2", "workload.kind=memknobs"])
+def test_only_apache_in_real_time_is_benchmarked(bench, key):
+    done, _ = bench("--set", key, qemu="/bin/false")
+    assert done.returncode == 2 and "alike Apache servers in real time" in done.stderr
+
+
+def test_a_drift_that_hits_both_sides_cancels():
+    theirs = [Round(100, 1, cpu_s, 0, 0) for cpu_s in (1, 2, 3)]
+    ours = [Round(200, 1, cpu_s, 0, 0) for cpu_s in (1, 2, 3)]
+    assert (ratio(ours, theirs), ratio_margin(ours, theirs)) == (0.5, 0)
+
+
+def test_figures_are_judged_by_both_targets():
+    verdicts = [table.verdict(mib, TARGETS["overhead_mib"]) for mib in (20, 35, 35.1)]
+    assert verdicts == ["goal met", "met", "MISSED"]
