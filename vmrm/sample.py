@@ -30,6 +30,8 @@ class Counters(TypedDict):
     dasd_out: int
     disk_reads: int
     disk_writes: int
+    guest_swap_in: int
+    guest_swap_out: int
     mdc_hits: int
     mdc_misses: int
     smsgs_received: int

@@ -120,6 +120,9 @@ pub struct DiskDefinition {
     pub size_bytes: u64,
     pub writable: bool,
     pub cached: bool,
+    /// Its traffic counts as the guest's swapping.
+    #[serde(default)]
+    pub swap: bool,
 }
 
 /// Connections to a Unix socket on the host reach a TCP port in the guest.

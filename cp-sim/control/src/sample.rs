@@ -246,6 +246,9 @@ counters! {
     dasd_out,
     disk_reads,
     disk_writes,
+    /// Pages that guests read from and wrote to their swap disks.
+    guest_swap_in,
+    guest_swap_out,
     /// Pages of minidisk reads that the cache had, and that it lacked.
     mdc_hits,
     mdc_misses,

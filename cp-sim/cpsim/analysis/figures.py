@@ -27,6 +27,23 @@ PAGING_SPACE = Figure("paging_used_mib", "Paging space used", "MiB", lambda r: r
 MEDIAN = Figure("latency_p50_ms", "Median latency", "ms", lambda run: run.latency_ms.p50)
 TAIL = Figure("latency_p99_ms", "99th percentile latency", "ms", lambda run: run.latency_ms.p99)
 FIGURES = (RATE, PROCESSOR, ITR, PAGING_SPACE, MEDIAN, TAIL)
+GUEST_MEMORY = Figure(
+    "guest_memory_mib", "Guests' memory", "MiB of storage and xstor", lambda r: r.guest_memory_mib
+)
+THROUGHPUT = Figure("mib_per_s", "Memory worked through", "MiB/s", lambda run: run.mib_per_s)
+FIRST_TOUCH = Figure("first_touch", "First touch", "ms/MiB", lambda r: r.touch_ms_per_mib.first)
+RETOUCH = Figure("retouch", "Touching again", "ms/MiB", lambda run: run.touch_ms_per_mib.again)
+HOST_PAGING = Figure(
+    "dasd_per_s", "CP's paging to disk", "pages/s", lambda r: (r.dasd_in + r.dasd_out) / r.seconds
+)
+GUEST_SWAPPING = Figure(
+    "guest_swap_per_s",
+    "Guests' swapping",
+    "pages/s",
+    lambda run: (run.guest_swap_in + run.guest_swap_out) / run.seconds,
+)
+# These are shown where some run has them.
+OCCASIONAL = (GUEST_MEMORY, THROUGHPUT, FIRST_TOUCH, RETOUCH, GUEST_SWAPPING)
 EQUIVALENT_RATE = Figure(
     "equivalent_tx_per_s",
     "Equivalent rate",
@@ -68,7 +85,11 @@ def is_dilated(points: Iterable[Point]) -> bool:
 
 
 def figures_of(points: Iterable[Point]) -> tuple[Figure, ...]:
-    return (EQUIVALENT_RATE, *FIGURES) if is_dilated(points) else FIGURES
+    points = list(points)
+    present = [each for each in OCCASIONAL if any(point.value(each.of) for point in points)]
+    if GUEST_SWAPPING in present:
+        present.append(HOST_PAGING)
+    return (*([EQUIVALENT_RATE] if is_dilated(points) else []), *FIGURES, *present)
 
 
 def points_of(runs: Iterable[Run]) -> list[Point]:

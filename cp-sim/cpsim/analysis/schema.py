@@ -41,6 +41,15 @@ class Host(Part):
     cpu_limited: bool = False
 
 
+class GroupTick(Part):
+    resident_mib: Amount
+
+
+class Touch(Part):
+    first: Amount | None = None
+    again: Amount | None = None
+
+
 class Tick(Part):
     time_s: Amount
     phase: Text
@@ -58,6 +67,9 @@ class Tick(Part):
     mdc_mib: Amount
     mdc_xstor_mib: Amount
     xstor_mib: Amount
+    held_mib: Amount | None = None
+    host_mib: Amount | None = None
+    groups: dict[Text, GroupTick] = {}
 
 
 class Batch(Part):
@@ -121,6 +133,11 @@ class Run(Part):
     diag10_pages: Whole
     shrink_messages: Whole
     min_guest_mib: Amount
+    mib_per_s: Amount | None = None
+    touch_ms_per_mib: Touch = Touch()
+    guest_memory_mib: float | None = None
+    guest_swap_in: Whole = 0
+    guest_swap_out: Whole = 0
     host: Host | None
     config: Experiment
     versions: dict[Text, Text]
@@ -150,13 +167,13 @@ class Run(Part):
     @property
     def settings(self) -> dict[str, Any]:
         """The experiment's values by dotted key."""
-        return dict(_by_dotted_key(self.config.resolved()))
+        return dict(by_dotted_key(self.config.resolved()))
 
 
-def _by_dotted_key(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def by_dotted_key(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         if isinstance(value, dict):
-            yield from _by_dotted_key(value, f"{prefix}{key}.")
+            yield from by_dotted_key(value, f"{prefix}{key}.")
         else:
             yield prefix + key, tuple(value) if isinstance(value, list) else value
 

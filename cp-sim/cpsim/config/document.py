@@ -127,7 +127,12 @@ def _folded(key: Key) -> Key:
 def _unknown_key(model: type[BaseModel], key: Key) -> str:
     *table, name = key
     siblings = _names_in(model, table)
-    homes = [f"{other}.{name}" for other in model.model_fields if name in _names_in(model, [other])]
+    inside = [[*table, inner] for inner in siblings]
+    elsewhere = [[other] for other in model.model_fields]
+    places = [place for place in inside if name in _names_in(model, place)] or [
+        place for place in elsewhere if name in _names_in(model, place)
+    ]
+    homes = [".".join([*place, name]) for place in places]
     sibling = nearest(name, siblings)
     guesses = homes or ([".".join([*table, sibling])] if sibling else [])
     if guesses:

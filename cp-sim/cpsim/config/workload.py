@@ -65,6 +65,11 @@ class Workload(Table):
         return 1 if self.kind == "cycle" else self.connections
 
     @property
+    def priming_requests(self) -> int:
+        counts = {"apache": self.files, "memknobs": self.chunks, "dirty": self.chunks}
+        return counts.get(self.kind, 0)
+
+    @property
     def round_s(self) -> float | None:
         """The time after which the demand repeats; None if it is constant."""
         swings = self.kind == "cycle" or (self.kind == "memknobs" and self.min_size < self.size)

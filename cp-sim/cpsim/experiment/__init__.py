@@ -1,1 +1,1 @@
-"""Runs the Apache workload on a system, measures it and reports the result."""
+"""Runs a workload on a system, measures it and reports the result."""

@@ -64,10 +64,13 @@ class Bench(Protocol):
     def priming_tick_s(self) -> float: ...
 
     def clients(self, prime: bool) -> AbstractContextManager[Clients]:
-        """Clients that request every file once and finish, or that follow the workload."""
+        """Clients that bring the data into memory and finish, or that follow the workload."""
 
     def balloon_pages(self, userid: str) -> int | None:
         """What the guest's balloon holds now; None if the guest does not say."""
+
+    def host_storage_bytes(self) -> int | None:
+        """What the host's kernel says that CP and the guests' storage take now."""
 
     def watch_host(self) -> Callable[[], Json | None]:
         """Starts to measure the host. The function returned stops, and gives the figures."""

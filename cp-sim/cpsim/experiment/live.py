@@ -19,7 +19,7 @@ from cpsim.experiment.priming import prime_in_guests
 from cpsim.experiment.system import check_experiment, system_spec
 from cpsim.experiment.webdisk import file_checksums
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
-from cpsim.system.host_memory import HostMemory
+from cpsim.system.host_memory import HostMemory, storage_bytes
 
 ASK_GUEST_TIMEOUT_S = 10.0
 
@@ -69,6 +69,9 @@ class LiveBench:
             return int(self._running.execute(userid, argv, ASK_GUEST_TIMEOUT_S).stdout)
         except (RunError, ValueError):
             return None
+
+    def host_storage_bytes(self) -> int | None:
+        return storage_bytes(self._running.cp_pid)
 
     def watch_host(self) -> Callable[[], Json | None]:
         self._memory.close()  # Its readings would disturb the measurement.

@@ -50,6 +50,9 @@ class ModelBench:
         pages: int | None = self.control.workload("balloon", userid=userid)["pages"]
         return pages
 
+    def host_storage_bytes(self) -> int | None:
+        return None
+
     def watch_host(self) -> Callable[[], Json | None]:
         """The host has no part in a modelled result."""
         return lambda: None

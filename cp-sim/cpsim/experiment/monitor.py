@@ -4,7 +4,10 @@ import json
 from collections import Counter
 from contextlib import suppress
 
+from cpsim.config.experiment import Experiment
+from cpsim.config.units import MIB
 from cpsim.experiment.bench import Bench, Clients, Json
+from cpsim.experiment.breakdown import demand
 from cpsim.experiment.recording import MapRecorder
 from cpsim.experiment.span import Span
 from cpsim.experiment.watchdog import Watchdog
@@ -26,8 +29,10 @@ SERIES_RATES = (
 
 
 class Monitor:
-    def __init__(self, bench: Bench, timeout_s: float) -> None:
+    def __init__(self, bench: Bench, experiment: Experiment) -> None:
+        self._experiment = experiment
         self._bench = bench
+        timeout_s = min(group.workload.timeout for group in experiment.server_groups())
         self.watchdog = Watchdog(bench.control, timeout_s)
         self._released_when_asked: Counter[str] = Counter()
         self._decisions: list[Json] = []
@@ -49,7 +54,9 @@ class Monitor:
         self.maps.follow(self.time_s)
         self.whole.extend(span)
         self.watchdog.watch(span)
-        self.series.append(_point(phase, span))
+        self.series.append(_point(phase, span) | demand(self._experiment, span))
+        if (host_bytes := self._bench.host_storage_bytes()) is not None:
+            self.series[-1]["host_mib"] = round(host_bytes / MIB, 1)
         # Asking disturbs a guest, so it waits until a balloon is about to lose its peak.
         if (decision := self.last_decision()) and decision["growth_pending"]:
             self.read_balloons()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cpsim.config.demand import longest_round_s
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.bench import Bench, Clients, Json, Progress, Tally
 from cpsim.experiment.monitor import TICK_S, Monitor
@@ -36,7 +37,7 @@ class _Procedure:
         self._experiment = experiment
         self._bench = bench
         self._progress = progress
-        self._monitor = Monitor(bench, experiment.workload.timeout)
+        self._monitor = Monitor(bench, experiment)
         self._reported_s = self._monitor.time_s
 
     def run(self) -> Measurement:
@@ -57,21 +58,24 @@ class _Procedure:
 
     def _prime(self) -> Span:
         """Fills the caches with disks at full speed, which saves minutes where CP thrashes."""
-        files = self._experiment.servers.count * self._experiment.workload.files
-        self._report(f"priming: {files} files to read", now=True)
+        groups = self._experiment.server_groups()
+        total = sum(len(group.userids) * group.workload.priming_requests for group in groups)
+        self._report(f"priming: {total} files or steps", now=True)
         self._bench.control.set_disk_delay(False)
         with self._bench.clients(prime=True) as clients:
             span = self._monitor.tick("prime", clients, self._bench.priming_tick_s)
             while not all(tally.finished for tally in span.tallies.values()):
                 span.extend(self._monitor.tick("prime", clients, self._bench.priming_tick_s))
-                self._report(f"priming: {span.transactions + span.files_read} of {files} read")
+                self._report(f"priming: {span.transactions + span.files_read} of {total} done")
         self._bench.control.set_disk_delay(self._experiment.system.disk_delay)
         return span
 
     def _settle(self, clients: Clients) -> str | None:
         run, monitor = self._experiment.run, self._monitor
+        if round_s := longest_round_s(self._experiment):
+            return self._warm_up(clients, round_s)
         self._report("waiting for steady paging and balloons", now=True)
-        vmrm_interval_s = self._experiment.vmrm.interval if run.mode.cmm1 else None
+        vmrm_interval_s = self._experiment.vmrm.interval if self._has_vmrm() else None
         steadiness = Steadiness(monitor.sample, run.measure, vmrm_interval_s, run.dilation)
         deadline_s = monitor.time_s + run.settle
         while obstacle := steadiness.obstacle(monitor.last_decision()):
@@ -80,6 +84,15 @@ class _Procedure:
             self._report(f"not steady yet: {obstacle}")
             steadiness.add(monitor.tick("settle", clients).end)
         return None
+
+    def _warm_up(self, clients: Clients, round_s: float) -> str | None:
+        """Rates never settle under a demand that swings, but one round resembles the next."""
+        seconds = min(round_s, self._experiment.run.settle)
+        self._report(f"warming up for {seconds:g} s", now=True)
+        end_s = self._monitor.time_s + seconds
+        while (left_s := end_s - self._monitor.time_s) > TICK_S / 10:
+            self._monitor.tick("settle", clients, min(TICK_S, left_s))
+        return None if seconds == round_s else f"one round of the load takes {round_s:g} s"
 
     def _measure(self, clients: Clients) -> Span:
         seconds = self._experiment.run.measure
@@ -106,8 +119,11 @@ class _Procedure:
         reasons[VMRM_USERID] = self._vmrm_ending()
         return [{"userid": userid, "reason": why} for userid, why in reasons.items() if why]
 
+    def _has_vmrm(self) -> bool:
+        return any(group.mode.cmm1 for group in self._experiment.server_groups())
+
     def _vmrm_ending(self) -> str | None:
-        if not self._experiment.run.mode.cmm1:
+        if not self._has_vmrm():
             return None
         return _ending(users_by_id(self._monitor.sample)[VMRM_USERID])
 

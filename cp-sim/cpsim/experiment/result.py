@@ -3,7 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from cpsim.config.demand import offered_rate
 from cpsim.config.experiment import Experiment
+from cpsim.config.units import MIB
+from cpsim.experiment import breakdown
 from cpsim.experiment.bench import Json
 from cpsim.experiment.host_limit import with_limit
 from cpsim.experiment.procedure import Measurement
@@ -14,15 +17,17 @@ from vmrm.sample import PAGE_BYTES, PAGES_PER_MIB, users_by_id
 def describe_run(
     experiment: Experiment, engine: str, versions: dict[str, str], run: Measurement
 ) -> Json:
-    defined = experiment.servers.count * experiment.server_storage()
+    defined = sum(len(group.userids) * group.storage for group in experiment.server_groups())
     guests = _guests(experiment, run)
     return {
         "mode": experiment.run.mode.name,
         "engine": engine,
-        "servers": experiment.servers.count,
+        "servers": len(experiment.userids),
         "overcommit": round(defined / experiment.system.storage, 3),
         **_service(run.measured),
         **_dilation(run.measured, experiment.run.dilation),
+        **breakdown.work(run.measured, run.monitor.whole),
+        **breakdown.memory(run.monitor.series, experiment.system.storage / MIB),
         **_paging(run.measured),
         **_cooperation(run),
         "min_guest_mib": min(guest["min_mib"] for guest in guests),
@@ -36,6 +41,7 @@ def describe_run(
         "device_model": run.measured.end["devices"],
         "config": experiment.resolved(),
         "versions": versions,
+        "groups": _groups(experiment, run),
         "guests": guests,
         "vmrm_decisions": run.monitor.decisions(),
         "series": run.monitor.series,
@@ -79,9 +85,7 @@ def _dilation(span: Span, dilation: float) -> Json:
 
 
 def _host(experiment: Experiment, run: Measurement) -> Json | None:
-    workload, dilation = experiment.workload, experiment.run.dilation
-    clients = experiment.servers.count * workload.connections
-    offered_per_s = clients / (dilation * workload.think) if workload.think else None
+    offered_per_s, dilation = offered_rate(experiment), experiment.run.dilation
     return run.host and with_limit(run.host, run.measured, offered_per_s, dilation)
 
 
@@ -135,9 +139,32 @@ def _cooperation(run: Measurement) -> Json:
     }
 
 
+def _groups(experiment: Experiment, run: Measurement) -> list[Json]:
+    entries = []
+    for group in experiment.server_groups() if experiment.groups else ():
+        span = run.measured.of(group.userids)
+        latencies = sorted(ms for tally in span.tallies.values() for ms in tally.latencies_ms)
+        entries.append(
+            {
+                "name": group.name,
+                "userids": group.userids,
+                "mode": group.mode.name,
+                "workload": group.workload.kind,
+                **_requests(span),
+                "tx_per_s": round(span.transactions / span.seconds, 2),
+                "latency_ms": _percentiles(latencies),
+                **breakdown.work(span, run.monitor.whole.of(group.userids)),
+                **breakdown.paging(span),
+                "resident_mib": breakdown.mean_resident_mib(run.monitor.series, group.name),
+            }
+        )
+    return entries
+
+
 def _guests(experiment: Experiment, run: Measurement) -> list[Json]:
     users = users_by_id(run.measured.end)
-    defined_pages = experiment.server_storage() // PAGE_BYTES
+    groups = experiment.server_groups()
+    defined_pages = {userid: g.storage // PAGE_BYTES for g in groups for userid in g.userids}
     return [
         {
             "userid": userid,
@@ -145,7 +172,7 @@ def _guests(experiment: Experiment, run: Measurement) -> list[Json]:
             "errors": tally.errors,
             "bad_bodies": tally.bad_bodies,
             "cpu_s": round(run.measured.user_cpu_s[userid], 2),
-            "min_mib": _mib(defined_pages - run.monitor.peak_balloon_pages[userid]),
+            "min_mib": _mib(defined_pages[userid] - run.monitor.peak_balloon_pages[userid]),
             "resident_mib": _mib(users[userid]["resident_pages"]),
             "xstor_mib": _mib(users[userid]["xstor_pages"]),
             "dasd_mib": _mib(users[userid]["dasd_pages"]),

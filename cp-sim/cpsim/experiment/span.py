@@ -1,7 +1,7 @@
 """A stretch of a run: the samples at its ends, and what the clients saw in between."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Self, cast
 
@@ -24,6 +24,10 @@ class Span:
         for userid, user in users_by_id(end).items():
             span.user_cpu_s[userid] = max(0.0, user["cpu_s"] - earlier[userid]["cpu_s"])
         return span
+
+    def of(self, userids: Iterable[str]) -> "Span":
+        """With the tallies of these servers alone."""
+        return Span(self.start, self.end, {userid: self.tallies[userid] for userid in userids})
 
     def extend(self, later: "Span") -> None:
         self.end = later.end

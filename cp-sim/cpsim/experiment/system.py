@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from cpsim.config import hardware
 from cpsim.config.experiment import Experiment
+from cpsim.config.servers import ServerGroup
 from cpsim.config.units import format_size
 from cpsim.errors import InputError
+from cpsim.experiment.equipment import startup, temporary_disks
 from cpsim.experiment.webdisk import check_room, ensure_web_disk
 from cpsim.system.checks import check_system
 from cpsim.system.modelled import WEB_DEVICE
@@ -18,54 +20,67 @@ SPARE_THREADS = 4
 def check_experiment(experiment: Experiment) -> None:
     """Raises `InputError` if this machine cannot run the experiment. Builds nothing."""
     _check_server_size(experiment)
-    check_system(_describe(experiment, disks=()))
-    check_room(experiment.workload)
+    check_system(_describe(experiment, web_disks=False))
+    for group in experiment.server_groups():
+        if group.workload.kind == "apache":
+            check_room(group.workload)
 
 
 def system_spec(experiment: Experiment) -> SystemSpec:
-    """The system for `experiment.run.mode`. Builds the web disk if the cache lacks it."""
+    """The system for `experiment.run.mode`. Builds the web disks that the cache lacks."""
     check_experiment(experiment)
-    web = ensure_web_disk(experiment.workload)
-    spec = _describe(experiment, disks=(DiskSpec(WEB_DEVICE, web.image),))
+    spec = _describe(experiment, web_disks=True)
     return replace(spec, saved_systems=experiment.run.saved_system)
 
 
 def modelled_spec(experiment: Experiment, lockstep: bool) -> SystemSpec:
     """The same system for the model engine."""
     _check_server_size(experiment)
+    if any(group.workload.kind == "command" for group in experiment.server_groups()):
+        raise InputError('a workload of kind "command" needs real guests; use --engine live')
     model, workload = experiment.model, experiment.workload
     spec = ModelSpec(model.machine, model.processors, lockstep, workload.files, workload.file_size)
-    return replace(_describe(experiment, disks=()), model=spec)
+    return replace(_describe(experiment, web_disks=False), model=spec)
 
 
-def _describe(experiment: Experiment, disks: tuple[DiskSpec, ...]) -> SystemSpec:
-    mode = experiment.run.mode
-    parameters = (
-        *mode.kernel_parameters,
-        f"cpsim.web={WEB_DEVICE:04x}",
-        f"cpsim.apache={experiment.workload.delivery}",
-        f"cpsim.threads={experiment.workload.connections + SPARE_THREADS}",
-    )
-    guests = [
-        GuestSpec(
-            userid,
-            experiment.server_storage(),
-            cpus=experiment.servers.cpus,
-            parameters=parameters,
-            disks=disks,
-        )
-        for userid in experiment.servers.userids
-    ]
-    settings = experiment.vmrm
-    vmrm = VmrmSpec("NOTIFY MEMORY LINUX*\n", settings.floor, settings.interval, settings.overask)
-    vmrm = replace(vmrm, dilation=experiment.run.dilation)
+def _describe(experiment: Experiment, web_disks: bool) -> SystemSpec:
+    groups, seed = experiment.server_groups(), experiment.run.seed
+    guests = [guest for group in groups for guest in _guests(group, seed, web_disks)]
     return hardware.system_spec(
-        experiment.system,
-        experiment.disks,
-        guests,
-        vmrm if mode.cmm1 else None,
-        experiment.run.seed,
+        experiment.system, experiment.disks, guests, _vmrm(experiment), seed
     )
+
+
+def _guests(group: ServerGroup, seed: int, web_disks: bool) -> list[GuestSpec]:
+    workload, parameters = group.workload, group.mode.kernel_parameters
+    disks: tuple[DiskSpec, ...] = ()
+    if workload.kind == "apache":
+        parameters += (
+            f"cpsim.web={WEB_DEVICE:04x}",
+            f"cpsim.apache={workload.delivery}",
+            f"cpsim.threads={workload.connections + SPARE_THREADS}",
+        )
+        disks = (DiskSpec(WEB_DEVICE, ensure_web_disk(workload).image),) if web_disks else ()
+    alike = GuestSpec(
+        "",
+        group.storage,
+        cpus=group.cpus,
+        parameters=parameters,
+        disks=disks,
+        temporary_disks=temporary_disks(group),
+        balloon=group.mode.balloon_device,
+    )
+    return [replace(alike, userid=u, startup=startup(group, u, seed)) for u in group.userids]
+
+
+def _vmrm(experiment: Experiment) -> VmrmSpec | None:
+    groups, settings = experiment.server_groups(), experiment.vmrm
+    managed = [userid for group in groups if group.mode.cmm1 for userid in group.userids]
+    if not managed:
+        return None
+    config = "".join(f"NOTIFY MEMORY {userid}\n" for userid in managed)
+    vmrm = VmrmSpec(config, settings.floor, settings.interval, settings.overask)
+    return replace(vmrm, dilation=experiment.run.dilation)
 
 
 def _check_server_size(experiment: Experiment) -> None:
@@ -76,10 +91,11 @@ def _check_server_size(experiment: Experiment) -> None:
             f"give each server at least {least}"
         )
     if experiment.server_storage() < MIN_LINUX_BYTES:
-        fitting = experiment.system.storage // MIN_LINUX_BYTES
-        fewer = f"lower servers.count to {fitting}, or " if fitting else ""
+        fitting, count = experiment.system.storage // MIN_LINUX_BYTES, len(experiment.userids)
+        what = "the groups' counts" if experiment.groups else "servers.count"
+        fewer = f"lower {what} to {fitting}, or " if fitting else ""
         raise InputError(
-            f"mode partition leaves each of {servers.count} servers "
+            f"mode partition leaves each of {count} servers "
             f"{format_size(experiment.server_storage())}, and Linux needs {least} to boot; {fewer}"
-            f"raise system.storage to {format_size(servers.count * MIN_LINUX_BYTES)}"
+            f"raise system.storage to {format_size(count * MIN_LINUX_BYTES)}"
         )

@@ -7,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from cpsim.config.experiment import Experiment
+from cpsim.config.prose import describe_servers, is_plain_apache
 from cpsim.config.units import format_size
 from cpsim.experiment.bench import Json
 
@@ -22,7 +24,7 @@ def _field(name: str) -> Figure:
 
 
 def _inside(group: str, name: str) -> Figure:
-    return lambda run: run[group][name] if run[group] else None
+    return lambda run: run[group][name] if run.get(group) else None
 
 
 def _per_second(*names: str) -> Figure:
@@ -44,7 +46,15 @@ MEMORY: list[Row] = [
     ("Paging volumes busy", ".0%", _field("paging_busy")),
     ("Paging space used, MiB", ",.0f", _field("paging_used_mib")),
     ("Minidisk cache hits", ".0%", _field("mdc_hit_ratio")),
+    ("Guests' memory, mean MiB", ",.0f", _field("guest_memory_mib")),
     ("Smallest guest, MiB", ",.0f", _field("min_guest_mib")),
+]
+# These appear only if some run has them.
+WORK: list[Row] = [
+    ("Worked through, MiB/s", ",.1f", _field("mib_per_s")),
+    ("First touch, ms/MiB", ",.1f", _inside("touch_ms_per_mib", "first")),
+    ("Touch again, ms/MiB", ",.1f", _inside("touch_ms_per_mib", "again")),
+    ("Guest swap in + out, pages/s", ",.0f", _per_second("guest_swap_in", "guest_swap_out")),
 ]
 HOST: list[Row] = [
     ("CPU per transaction, ms", ",.1f", _field("cpu_ms_per_tx")),
@@ -85,11 +95,24 @@ def _rate_rows(runs: Sequence[Json]) -> list[Row]:
     return rows
 
 
+def _group_rows(first: Json) -> Iterator[list[Row]]:
+    def of_group(number: int, figure: Figure) -> Figure:
+        return lambda run: figure(run["groups"][number])
+
+    for number, group in enumerate(first["groups"]):
+        yield [
+            (f"{group['name']}: transactions/s", ",.1f", of_group(number, _field("tx_per_s"))),
+            ("  latency p99, ms", ",.0f", of_group(number, _inside("latency_ms", "p99"))),
+            ("  resident, mean MiB", ",.0f", of_group(number, _field("resident_mib"))),
+        ]
+
+
 def _table(runs: Sequence[Json], rate_rows: list[Row]) -> Table:
     table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
     for run in runs:
         table.add_column(run["mode"], justify="right", min_width=7, overflow="fold")
-    for section in (rate_rows + SERVICE, MEMORY, HOST):
+    work = [row for row in WORK if any(row[2](run) for run in runs)]
+    for section in (rate_rows + SERVICE + work, *_group_rows(runs[0]), MEMORY, HOST):
         for label, style, figure in section:
             values = (figure(run) for run in runs)
             table.add_row(label, *("-" if v is None else format(v, style) for v in values))
@@ -98,6 +121,12 @@ def _table(runs: Sequence[Json], rate_rows: list[Row]) -> Table:
 
 
 def _heading(run: Json) -> str:
+    if not is_plain_apache(experiment := Experiment.model_validate(run["config"])):
+        return (
+            f"{describe_servers(experiment)} CP has {format_size(experiment.system.storage)} of "
+            f"storage and {format_size(experiment.system.xstor)} of xstor; "
+            f"{experiment.run.measure:g} s measured."
+        )
     system, servers, workload = (run["config"][name] for name in ("system", "servers", "workload"))
     return (
         f"{servers['count']} Apache servers of {format_size(servers['storage'])} in "

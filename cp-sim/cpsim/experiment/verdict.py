@@ -1,5 +1,7 @@
 """What a reader must know about a run: why it failed, and what weakens its figures."""
 
+from cpsim.config.demand import longest_round_s
+from cpsim.config.experiment import Experiment
 from cpsim.experiment import host_limit
 from cpsim.experiment.bench import Json
 
@@ -23,6 +25,11 @@ def warnings(run: Json) -> list[str]:
         found.append(
             f"never settled in {run['settle_seconds']:.0f} s ({run['unsettled_reason']}); "
             "raise run.settle"
+        )
+    experiment = Experiment.model_validate(run["config"])
+    if (round_s := longest_round_s(experiment)) and experiment.run.measure < round_s:
+        found.append(
+            f"measured only part of a round; raise run.measure to {round_s:g} s"
         )
     whole = run["whole_run"]
     if whole["errors"]:

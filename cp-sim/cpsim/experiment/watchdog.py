@@ -25,7 +25,7 @@ class Watchdog:
             user = after[userid]
             worked = any(
                 user["counters"][name] != before[userid]["counters"][name]
-                for name in ("xstor_in", "dasd_in", "disk_reads")
+                for name in ("xstor_in", "dasd_in", "disk_reads", "disk_writes")
             )
             answered = tally.latencies_ms or tally.files_read
             if answered or worked or held_by_cp or user["page_wait"]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cpsim.analysis.figures import EQUIVALENT_RATE, Point, is_dilated
 from cpsim.analysis.schema import Run
+from cpsim.config.demand import offered_rate
 from cpsim.report.layout import Layout
 
 # Queues form well before a resource is wholly busy.
@@ -83,12 +84,15 @@ def _resources(point: Point) -> Iterator[Limit]:
     else:
         yield Limit("the processors", own, f"{own:.0%} busy{each}")
 
-    virtual = point.value(lambda run: run.cpu_cores / (run.servers * run.config.servers.cpus))
+    virtual = point.value(lambda run: run.cpu_cores / _virtual_cpus(run))
     yield Limit("the servers' own CPUs", virtual, f"{min(virtual, 1):.0%} busy{each}")
 
 
 def _thinking(run: Run) -> float:
     """By Little's law, the share of the clients that are between two requests."""
-    workload = run.config.workload
-    think_s = workload.think * run.config.run.dilation
-    return min(1, run.tx_per_s * think_s / (run.servers * workload.connections))
+    offered_per_s = offered_rate(run.config)
+    return min(1, run.tx_per_s / offered_per_s) if offered_per_s else 0
+
+
+def _virtual_cpus(run: Run) -> int:
+    return sum(len(group.userids) * group.cpus for group in run.config.server_groups())

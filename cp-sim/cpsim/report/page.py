@@ -10,6 +10,7 @@ import jinja2
 from cpsim.analysis.figures import Point, cases_of, figures_of, is_dilated
 from cpsim.analysis.files import write_whole
 from cpsim.analysis.schema import Result, describe
+from cpsim.config.prose import describe_servers, is_plain_apache
 from cpsim.config.units import format_size
 from cpsim.experiment.bench import Json
 from cpsim.pagemap import STATES
@@ -58,7 +59,12 @@ def _section(points: list[Point]) -> Section:
         layout,
         limits.sentences(layout),
         [comparisons.compare(layout, figure) for figure in figures_of(points)],
-        [timelines.frames(run, text, f"frames-{n}") for n, text, run in runs if run.series],
+        [timelines.frames(run, text, f"frames-{n}") for n, text, run in runs if run.series]
+        + [
+            timelines.demand(run, text, f"demand-{n}")
+            for n, text, run in runs
+            if timelines.has_demand(run)
+        ],
         [
             timelines.decisions(run, text, f"vmrm-{n}")
             for n, text, run in runs
@@ -76,6 +82,7 @@ def _html(result: Result, sections: list[Section]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["is_plain_apache"] = is_plain_apache
     versions = dict.fromkeys(entry for run in result.runs for entry in run.versions.items())
     return environment.get_template("report.html.jinja").render(
         result=result,
@@ -86,6 +93,7 @@ def _html(result: Result, sections: list[Section]) -> str:
         figures_of=figures_of,
         is_dilated=is_dilated,
         describe=describe,
+        describe_servers=describe_servers,
         setting=_setting,
         size=format_size,
         ms=_milliseconds,

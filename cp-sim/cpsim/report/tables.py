@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from cpsim.analysis.figures import PROVENANCE, figures_of, points_of
-from cpsim.analysis.schema import Result, Run, printable
+from cpsim.analysis.schema import Result, Run, by_dotted_key, printable
 from cpsim.report.limits import limit_of
 
 Row = dict[str, Any]
@@ -18,7 +18,9 @@ def csv_files(result: Result) -> dict[str, str]:
         "summary.csv": _summary(result),
         "runs.csv": (_labels(run) | _scalars(run) for run in result.runs),
         "series.csv": (
-            _labels(run) | tick for run in result.runs for tick in run.fields.get("series", ())
+            _labels(run) | dict(by_dotted_key(tick))
+            for run in result.runs
+            for tick in run.fields.get("series", ())
         ),
         "decisions.csv": _decisions(result),
     }

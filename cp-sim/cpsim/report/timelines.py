@@ -11,6 +11,7 @@ from vmrm.sample import PAGES_PER_MIB
 
 # More points than this would only make the file larger.
 MOST_POINTS = 300
+MOST_GROUPS = 7
 
 # From the bottom up: real storage, then xstor.
 LAYERS: dict[str, tuple[str, Callable[[Tick], float]]] = {
@@ -29,7 +30,7 @@ ACTIONS = {
 
 def frames(run: Run, subject: str, name: str) -> Chart:
     canvas = Canvas("Where the frames are", PROVENANCE[run.engine], subject)
-    ticks = [*run.series[: -1 : 1 + len(run.series) // MOST_POINTS], run.series[-1]]
+    ticks = _thinned(run)
     areas = canvas.axes.stackplot(
         [tick.time_s for tick in ticks],
         [[max(0.0, size(tick)) for tick in ticks] for _, size in LAYERS.values()],
@@ -45,10 +46,37 @@ def frames(run: Run, subject: str, name: str) -> Chart:
     return canvas.finish(name, _time_label(run), "MiB")
 
 
+def has_demand(run: Run) -> bool:
+    return any(tick.groups or tick.held_mib is not None for tick in run.series)
+
+
+def demand(run: Run, subject: str, name: str) -> Chart:
+    """Whether memory follows what the workloads need."""
+    canvas = Canvas("Memory and demand", PROVENANCE[run.engine], subject)
+    ticks = _thinned(run)
+    lines: dict[str, list[float | None]] = {
+        "held by the workloads": [tick.held_mib for tick in ticks],
+        "guests, resident": [tick.resident_mib for tick in ticks],
+        "host, for CP and guests": [tick.host_mib for tick in ticks],
+    }
+    for group in list(ticks[0].groups)[:MOST_GROUPS]:
+        sizes = (tick.groups.get(group) for tick in ticks)
+        lines[f"{group}, resident"] = [size.resident_mib if size else None for size in sizes]
+    for number, (label, values) in enumerate(lines.items()):
+        if any(values):
+            heights = [float("nan") if value is None else value for value in values]
+            times, dashes = [tick.time_s for tick in ticks], "-" if number else "--"
+            (line,) = canvas.axes.plot(times, heights, color=f"C{number}", ls=dashes)
+            canvas.explain(line, label)
+    canvas.axes.set_ylim(0, 1.08 * canvas.axes.get_ylim()[1])
+    _mark_measuring(canvas, run)
+    return canvas.finish(name, _time_label(run), "MiB")
+
+
 def decisions(run: Run, subject: str, name: str) -> Chart:
     canvas = Canvas("VMRM's decisions", PROVENANCE[run.engine], subject)
     axes, made = canvas.axes, [decision for decision in run.vmrm_decisions if decision.guests]
-    defined = run.config.server_storage() / MIB
+    defined = max(group.storage for group in run.config.server_groups()) / MIB
     sizes = [[guest.size_pages / PAGES_PER_MIB for guest in each.guests] for each in made]
     # Before the first decision no guest has a balloon, and the last one holds to the end.
     end_s = max([run.vmrm_decisions[-1].time_s, *(tick.time_s for tick in run.series[-1:])])
@@ -71,6 +99,10 @@ def decisions(run: Run, subject: str, name: str) -> Chart:
     axes.set_ylim(0, 1.12 * defined)
     _mark_measuring(canvas, run)
     return canvas.finish(name, _time_label(run), "Size that VMRM leaves a guest, MiB")
+
+
+def _thinned(run: Run) -> list[Tick]:
+    return [*run.series[: -1 : 1 + len(run.series) // MOST_POINTS], run.series[-1]]
 
 
 def _mark_measuring(canvas: Canvas, run: Run) -> None:

@@ -91,12 +91,12 @@ class Sweep:
 
     def _work(self, experiment: Experiment) -> float:
         """A rough cost. A live run's is mostly waiting; a modelled run's grows with its servers."""
-        servers, seconds = experiment.servers.count, experiment.run.measure
+        servers, seconds = len(experiment.userids), experiment.run.measure
         if self.engine == "model":
             return servers * seconds
-        return 2 * seconds * experiment.run.dilation + servers * (
-            1 + experiment.workload.files / 100
-        )
+        groups = experiment.server_groups()
+        priming = sum(len(group.userids) * group.workload.priming_requests for group in groups)
+        return 2 * seconds * experiment.run.dilation + servers + priming / 100
 
     def _result(self) -> Json:
         result: Json = {"schema": runner.SCHEMA, "runs": [], "aborted": [], "skipped": []}

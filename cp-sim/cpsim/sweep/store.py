@@ -21,7 +21,7 @@ from cpsim.experiment.bench import Json
 
 def run_name(experiment: Experiment) -> str:
     digest = hashlib.sha256(json.dumps(experiment.resolved(), sort_keys=True).encode())
-    return f"{experiment.run.mode.name}-{experiment.servers.count}-{digest.hexdigest()[:16]}"
+    return f"{experiment.run.mode.name}-{len(experiment.userids)}-{digest.hexdigest()[:16]}"
 
 
 def software_mark(engine: str) -> str:

@@ -11,12 +11,20 @@ from cpsim.analysis.figures import PROVENANCE, Point, cases_of, figures_of, is_d
 from cpsim.analysis.schema import Result, Run, describe
 from cpsim.experiment.bench import Json
 
-WIDTH = 120
+WIDTH = 160
 COLUMNS = {
     "tx/s": figures.RATE,
     "CPU %": figures.PROCESSOR,
     "paging MiB": figures.PAGING_SPACE,
     "p99 ms": figures.TAIL,
+}
+MEMORY_COLUMNS = {
+    "guests MiB": figures.GUEST_MEMORY,
+    "CP pages/s": figures.HOST_PAGING,
+    "swap pages/s": figures.GUEST_SWAPPING,
+    "MiB/s": figures.THROUGHPUT,
+    "first ms/MiB": figures.FIRST_TOUCH,
+    "again ms/MiB": figures.RETOUCH,
 }
 DILATED_COLUMNS = {
     "dilation": figures.Figure("dilation", "", "", lambda run: run.config.run.dilation),
@@ -53,6 +61,8 @@ def _table(points: list[Point]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     table.add_column("mode", overflow="fold")
     columns = DILATED_COLUMNS | COLUMNS if is_dilated(points) else COLUMNS
+    present = {name: f for name, f in MEMORY_COLUMNS.items() if any(p.value(f.of) for p in points)}
+    columns = columns | present
     for heading in (*points[0].first.sweep.varied, *columns):
         table.add_column(heading, justify="right", overflow="fold")
     modes = [point.first.mode for point in points]

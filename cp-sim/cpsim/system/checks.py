@@ -149,7 +149,15 @@ def _check_paging(spec: SystemSpec) -> None:
             f"system.paging: {directory} is on {kind}, where paged-out pages would stay in the "
             f"host's memory. To page to a disk, {move} on one."
         )
-    if spec.paging_bytes > (free := shutil.disk_usage(existing).free):
+    free = shutil.disk_usage(existing).free
+    private = sum(disk.size_bytes for guest in spec.guests for disk in guest.temporary_disks)
+    if spec.paging_bytes <= free < spec.paging_bytes + private:
+        raise InputError(
+            f"system.paging and the servers' own disks need {_size(spec.paging_bytes + private)}, "
+            f"but {directory} has {_size(free)} free. Lower servers.swap, workload.size or "
+            f"system.paging, or {move} on a larger disk."
+        )
+    if spec.paging_bytes > free:
         raise InputError(
             f"system.paging is {_size(spec.paging_bytes)}, but {directory} has {_size(free)} free. "
             f"Lower system.paging, or {move} on a larger disk."

@@ -21,6 +21,10 @@ def paging_directory(spec: SystemSpec) -> Path:
     return (spec.paging_directory or cache_directory()).absolute()
 
 
+def _path_for_cp(disk: DiskSpec) -> str:
+    return str(disk.path) if disk.descriptor is None else f"/proc/self/fd/{disk.descriptor}"
+
+
 @dataclass(frozen=True)
 class Definition(ABC):
     spec: SystemSpec
@@ -123,11 +127,12 @@ class LiveDefinition(Definition):
         disks = [
             {
                 "device": disk.device,
-                "path": str(disk.path),
+                "path": _path_for_cp(disk),
                 "offset_bytes": disk.offset_bytes,
                 "size_bytes": extent_bytes(disk),
                 "writable": disk.writable,
                 "cached": disk.cached,
+                "swap": disk.swap,
             }
             for disk in all_disks(guest, self.products)
         ]

@@ -47,6 +47,20 @@ def measure(pids: Sequence[int]) -> HostMemory:
     return HostMemory(private, sum(shared.values()), sum(cached.values()))
 
 
+def storage_bytes(cp_pid: int) -> int:
+    """CP's own memory and the guests' storage, without the emulators. Cheap enough to follow."""
+    total, seen = 0, set()
+    for link, status in _open_files([cp_pid]):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if status.st_ino not in seen and str(link.readlink()).startswith("/memfd:"):
+                seen.add(status.st_ino)
+                total += status.st_blocks * 512
+    with suppress(FileNotFoundError, ProcessLookupError):
+        lines = Path(f"/proc/{cp_pid}/status").read_text(errors="replace").splitlines()
+        total += sum(int(line.split()[1]) for line in lines if line.startswith("RssAnon:")) * 1024
+    return total
+
+
 def cached_bytes(path: Path) -> int:
     """How much of a file is in the host's page cache."""
     with path.open("rb") as file:

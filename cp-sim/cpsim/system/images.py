@@ -17,9 +17,13 @@ from cpsim.system.waiting import wait_until
 
 
 def lock_images(disks: Iterable[DiskSpec], cleanup: ExitStack) -> list[int]:
-    """Returns the descriptors that hold the locks, for CP to inherit."""
+    """Returns the descriptors for CP to inherit: those of the locks, and of unnamed images."""
     images: dict[tuple[int, int], tuple[Path, bool]] = {}
+    unnamed = set()
     for disk in disks:
+        if disk.descriptor is not None:
+            unnamed.add(disk.descriptor)
+            continue
         status = disk.path.stat()
         identity = status.st_dev, status.st_ino
         if disk.writable or identity not in images:
@@ -27,7 +31,7 @@ def lock_images(disks: Iterable[DiskSpec], cleanup: ExitStack) -> list[int]:
     # A large directory has more images than the usual soft limit allows. CP inherits the new one.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    return [_lock(path, writable, cleanup) for path, writable in images.values()]
+    return [*unnamed, *(_lock(path, writable, cleanup) for path, writable in images.values())]
 
 
 def _lock(path: Path, writable: bool, cleanup: ExitStack) -> int:

@@ -7,6 +7,7 @@ import shutil
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -24,6 +25,8 @@ from cpsim.system.rundir import RunDirectory
 from cpsim.system.running import Progress, RunningSystem
 from cpsim.system.saved import plan_copies, start_copies
 from cpsim.system.spec import VMRM_USERID, SystemSpec
+from cpsim.system.startup import run_startups
+from cpsim.system.temporary import with_temporary_disks
 from cpsim.system.waiting import wait_readable, wait_until
 from vmrm.control import ControlClient, ControlError
 
@@ -61,7 +64,10 @@ def start(
     first_users = autolog[:at_once] + ([VMRM_USERID] if spec.vmrm and not copies else [])
     failed = False
     try:
-        with _launched(definition, first_users, background) as system:
+        with (
+            with_temporary_disks(spec) as equipped,
+            _launched(replace(definition, spec=equipped), first_users, background) as system,
+        ):
             if wait:
                 _boot(system, spec, autolog[:at_once], autolog[at_once:], copies, progress)
             yield system
@@ -137,7 +143,11 @@ def _launched(
         guests = {
             guest.userid: GuestKind.of(guest, definition.spec) for guest in definition.spec.guests
         }
-        writers = [g.userid for g in definition.spec.guests if any(d.writable for d in g.disks)]
+        writers = [
+            guest.userid
+            for guest in definition.spec.guests
+            if any(disk.writable and disk.descriptor is None for disk in guest.disks)
+        ]
         manifest = Manifest(cp.pid, str(logs.path), guests, writers)
         manifest.write(directory.manifest)
         try:
@@ -178,6 +188,7 @@ def _boot(
         for number, userid in enumerate(ready, start=1):
             if progress:
                 progress(f"{userid} is ready ({number} of {total})")
+        run_startups(system, spec)
         if spec.vmrm and copies:
             system.log_on(VMRM_USERID)
     system.control.set_disk_delay(spec.devices.delay)

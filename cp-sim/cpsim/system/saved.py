@@ -94,7 +94,7 @@ def _as_linux_boots(guest: GuestSpec) -> GuestSpec:
         else disk
         for disk in guest.disks
     )
-    return replace(guest, userid="", disks=disks)
+    return replace(guest, userid="", disks=disks, startup=())
 
 
 def _warm(http_socket: Path) -> None:

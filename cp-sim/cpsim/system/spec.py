@@ -22,6 +22,20 @@ class DiskSpec:
     size_bytes: int | None = None  # None: to the end of the file
     writable: bool = False
     cached: bool = True
+    # CP counts its traffic as the guest's swapping.
+    swap: bool = False
+    # For a file without a name: ours, which CP inherits.
+    descriptor: int | None = None
+
+
+@dataclass(frozen=True)
+class TemporaryDisk:
+    """A private, writable minidisk that lasts as long as the system. It bypasses the cache."""
+
+    device: int
+    size_bytes: int
+    swap: bool = False  # Otherwise it has an ext4 file system.
+    contents: Path | None = None  # A folder to copy into that.
 
 
 @dataclass(frozen=True)
@@ -52,6 +66,9 @@ class GuestSpec:
     bare_metal: bool = False
     network: bool = True
     disks: tuple[DiskSpec, ...] = ()
+    temporary_disks: tuple[TemporaryDisk, ...] = ()
+    # A command that the agent runs when the system has started.
+    startup: tuple[str, ...] = ()
     # CP commands that run at logon.
     commands: tuple[str, ...] = ()
     # Further QEMU devices, each as `-device` takes it.

@@ -1,12 +1,10 @@
 """The disks of a torture run. The layout is that of linux-guest/programs/torture/torture.h."""
 
-import os
 import shutil
 import struct
-import subprocess
 from pathlib import Path
 
-from cpsim.errors import RunError
+from cpsim.system.temporary import make_file_system
 
 FILE_BYTES = 1 << 20
 READ_ONLY_FILES = 12
@@ -26,19 +24,10 @@ def make_read_only_disk(image: Path) -> None:
     files.mkdir()
     for number in range(READ_ONLY_FILES):
         (files / str(number)).write_bytes(file_contents(number))
-    _make_file_system("mkfs.erofs", "--all-root", str(image), str(files))
+    make_file_system("mkfs.erofs", "--all-root", str(image), str(files))
     shutil.rmtree(files)
 
 
 def make_writable_disk(image: Path) -> None:
     """Empty, and with a journal, since its guest is reset without warning."""
-    _make_file_system("mke2fs", "-q", "-t", "ext4", "-b", "4096", str(image), WRITABLE_DISK)
-
-
-def _make_file_system(program: str, *arguments: str) -> None:
-    found = shutil.which(program, path=os.environ.get("PATH", "") + ":/usr/sbin:/sbin")
-    if not found:
-        raise RunError(f"{program} is missing; run `make setup`")
-    done = subprocess.run([found, *arguments], capture_output=True, text=True)
-    if done.returncode:
-        raise RunError(f"{program} could not make a disk for the test: {done.stderr.strip()}")
+    make_file_system("mke2fs", "-q", "-t", "ext4", "-b", "4096", str(image), WRITABLE_DISK)

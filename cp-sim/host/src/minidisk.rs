@@ -8,7 +8,7 @@ use crate::backing::{HostBacking, TRACK_BYTES};
 use crate::direct::DirectFile;
 use anyhow::{Context, ensure};
 use cp_control::DiskDefinition;
-use cp_core::{DiskRead, GuestId, Micros, Movement, RealStorage, TrackKey, tracks_of};
+use cp_core::{DiskRead, GuestId, Micros, Movement, PAGE_BYTES, RealStorage, TrackKey, tracks_of};
 use cp_link::{DiskOperation, DiskRequest, Extent};
 use memmap2::MmapMut;
 use rustix::io::Errno;
@@ -91,9 +91,16 @@ impl Images {
             return Err(Errno::INVAL.into());
         }
         let counters = transfer.storage.counters_mut(transfer.guest);
+        let swapped = u64::from(definition.swap) * length / PAGE_BYTES as u64;
         match request.operation {
-            DiskOperation::Read => counters.disk_reads += 1,
-            DiskOperation::Write if definition.writable => counters.disk_writes += 1,
+            DiskOperation::Read => {
+                counters.disk_reads += 1;
+                counters.guest_swap_in += swapped;
+            }
+            DiskOperation::Write if definition.writable => {
+                counters.disk_writes += 1;
+                counters.guest_swap_out += swapped;
+            }
             DiskOperation::Write => return Err(Errno::ROFS.into()),
             DiskOperation::Flush => {
                 return transfer

@@ -16,8 +16,8 @@ pub enum Failure {
     Unanswered,
     #[error("the connection closed in the middle of a response")]
     Truncated,
-    #[error("HTTP status {0}")]
-    Status(u16),
+    #[error("HTTP status {0} ({1})")]
+    Status(u16, String),
     #[error("malformed response: {0}")]
     Malformed(String),
     #[error("cannot connect: {0}")]
@@ -135,7 +135,8 @@ fn parse_head(bytes: &[u8]) -> Result<Option<Head>, Failure> {
         return Ok(None);
     };
     if response.code != Some(200) {
-        return Err(Failure::Status(response.code.unwrap_or_default()));
+        let reason = response.reason.unwrap_or_default().into();
+        return Err(Failure::Status(response.code.unwrap_or_default(), reason));
     }
     let header = |name: &str| {
         let mut headers = response.headers.iter();
