@@ -6,7 +6,7 @@ BIN := .venv/bin
 CARGO := cd cp-sim && setup/cargo.sh
 SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest)
 
-.PHONY: help setup demo study regress regress-live validate test lint format lock clean packages test-packages pictures
+.PHONY: comparisons help setup demo study regress regress-live validate test lint format lock clean packages test-packages pictures
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -21,6 +21,21 @@ study: .venv/installed ## Run IBM's whole study on the model, and write its repo
 	$(BIN)/cpsim sweep configs/ibm-apache.toml --engine model \
 		--cases configs/sweeps/ibm-study.toml --out results/study
 	$(BIN)/cpsim report results/study
+
+# A comparison's name starts with that of its experiment file.
+COMPARISONS = $(basename $(notdir $(wildcard configs/comparisons/cases/*.toml))) \
+	$(addsuffix -policies,apache memknobs cycle dirty moving)
+POLICIES = --modes balloon,mom,guarded --repeats 3
+ENGINE = live
+
+comparisons: .venv/installed ## Compare z/VM's methods with KVM's (comparison-NAME runs one)
+	$(MAKE) -j1 --keep-going $(COMPARISONS:%=comparison-%)
+
+$(COMPARISONS:%=comparison-%): comparison-%: .venv/installed
+	$(BIN)/cpsim sweep configs/comparisons/$(firstword $(subst -, ,$*)).toml --engine $(ENGINE) \
+		$(if $(filter %-policies,$*),$(POLICIES),--cases configs/comparisons/cases/$*.toml) \
+		--out results/comparisons/$(ENGINE)/$* $(SET:%=--set %)
+	$(BIN)/cpsim report results/comparisons/$(ENGINE)/$*
 
 regress: .venv/installed ## Check the model against its baseline (UPDATE=1 replaces that)
 	$(BIN)/cpsim compare configs/regress.toml --engine model \
