@@ -1,12 +1,18 @@
 #!/bin/sh
 # The Debian packages that cpsim needs. Installing them is all that uses root.
 #
-# usage: packages.sh missing|install [tests]
+# usage: packages.sh missing|install [tests|model]
 set -eu
 extra=${2-}
 
 needed() {
-	echo ca-certificates gcc libc6-dev make patch perl python3 python3-venv xz-utils
+	echo ca-certificates gcc libc6-dev make python3 python3-venv
+	# Debian 12's plain rustc is too old.
+	"$(dirname "$0")/cargo.sh" --version >/dev/null 2>&1 ||
+		echo cargo-web rust-web-clippy rustc-web rustfmt-web
+	# The model engine needs no more.
+	[ "$extra" != model ] || return 0
+	echo patch perl xz-utils
 	# QEMU
 	echo bzip2 libglib2.0-dev libslirp-dev ninja-build pkgconf zlib1g-dev
 	# The guest kernel and guest programs
@@ -17,9 +23,6 @@ needed() {
 	echo hercules shellcheck
 	# The dashboard and the report are tested in a real terminal and a real browser.
 	[ "$extra" != tests ] || echo chromium chromium-driver tmux
-	# Debian 12's plain rustc is too old.
-	"$(dirname "$0")/cargo.sh" --version >/dev/null 2>&1 ||
-		echo cargo-web rust-web-clippy rustc-web rustfmt-web
 }
 
 missing() {
@@ -56,5 +59,5 @@ command -v dpkg-query >/dev/null || fail "cpsim builds on Debian 12. Use a conta
 case ${1-} in
 missing) missing ;;
 install) install ;;
-*) fail "usage: $0 missing|install [tests]" ;;
+*) fail "usage: $0 missing|install [tests|model]" ;;
 esac

@@ -1,7 +1,7 @@
 """Everything that a live system runs, built on first use."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -64,7 +64,7 @@ def parts() -> dict[str, Part]:
     listed = (
         Part("firmware", sources.firmware(choices), sources.FIRMWARE, "CPSIM_FIRMWARE"),
         Part("root image", recipes.root_image(choices), "root.img", "CPSIM_ROOT_IMAGE"),
-        Part("cp", rust, ".", "CPSIM_BINARIES"),
+        Part("cp", rust.EVERYTHING, ".", "CPSIM_BINARIES"),
         Part("qemu", recipes.qemu(choices), "qemu-system-s390x", "CPSIM_QEMU"),
         Part("kernel", recipes.kernel(choices), "kernel", "CPSIM_KERNEL"),
     )
@@ -73,7 +73,7 @@ def parts() -> dict[str, Part]:
 
 def ensure_model() -> tuple[Path, Versions]:
     """The model engine's program, for which only cargo is needed."""
-    directory, versions = parts()["cp"].ensure()
+    directory, versions = replace(parts()["cp"], builder=rust.MODEL_ALONE).ensure()
     return directory / rust.MODEL, {"cpsim": __version__} | versions
 
 
