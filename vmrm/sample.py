@@ -171,6 +171,7 @@ class Sample(TypedDict):
     paging_busy_s: float
     user_disk_busy_s: float
     counters: Counters
+    stolen_dead: int | None
     users: list[UserSample]
     warnings: list[str]
 

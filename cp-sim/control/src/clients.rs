@@ -16,6 +16,8 @@ pub struct ClientPlan {
     #[serde(default)]
     pub work: Work,
     pub load: Option<Load>,
+    /// Only for the model engine.
+    pub site: Option<crate::Site>,
 }
 
 /// The share of the full load in each step of time. The last step is followed by the first.

@@ -11,7 +11,17 @@ pub struct ModelDefinition {
     /// The clock runs as fast as it can, but only while the first client and every service
     /// wait for a sample. Otherwise it follows the wall clock.
     pub lockstep: bool,
-    /// What every guest serves.
+    /// What a guest serves if its clients' plan names no site.
+    pub files: u32,
+    pub file_bytes: u64,
+}
+
+/// The files that a group of Apache servers shares.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Site {
+    /// Sites with the same number are on the same disk.
+    pub number: u16,
     pub files: u32,
     pub file_bytes: u64,
 }

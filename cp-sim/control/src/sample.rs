@@ -22,6 +22,8 @@ pub struct Sample {
     pub user_disk_busy_s: f64,
     /// Summed over all users, logged on or not.
     pub counters: Counters,
+    /// Of `stolen_stable`, the pages that their guest had freed. Only the model can know.
+    pub stolen_dead: Option<u64>,
     /// Every user of the directory.
     pub users: Vec<UserSample>,
     /// CP's latest warnings to the operator, oldest first.

@@ -38,7 +38,10 @@ class ModelBench:
 
     @contextmanager
     def clients(self, prime: bool) -> Iterator[Clients]:
-        self.control.workload("start_groups", groups=client_plans(self._experiment, prime))
+        plans = client_plans(self._experiment, prime)
+        for plan, site in zip(plans, _sites(self._experiment), strict=True):
+            plan["site"] = site
+        self.control.workload("start_groups", groups=plans)
         yield self
         self.control.workload("stop")
 
@@ -56,3 +59,12 @@ class ModelBench:
     def watch_host(self) -> Callable[[], Json | None]:
         """The host has no part in a modelled result."""
         return lambda: None
+
+
+def _sites(experiment: Experiment) -> list[Json]:
+    """Each group's files. Groups with as many files of the same size share a disk."""
+    sizes = [(g.workload.files, g.workload.file_size) for g in experiment.server_groups()]
+    return [
+        {"number": sizes.index((files, size)), "files": files, "file_bytes": size}
+        for files, size in sizes
+    ]

@@ -111,10 +111,12 @@ def _service(span: Span) -> Json:
 def _paging(span: Span) -> Json:
     start, end, counts = span.start, span.end, span.counts
     del counts["diag10_pages"], counts["smsgs_received"]  # These are given for the whole run.
+    dead = end["stolen_dead"]
     paging_volume_s = span.seconds * end["devices"]["paging_volumes"]
     user_volume_s = span.seconds * end["devices"]["user_volumes"]
     return {
         **counts,
+        "stolen_dead": None if dead is None else dead - (start["stolen_dead"] or 0),
         "mdc_hit_ratio": _ratio(counts["mdc_hits"], counts["mdc_hits"] + counts["mdc_misses"], 4),
         "mdc_mib": _mib(end["mdc"]["storage_pages"] + end["mdc"]["xstor_pages"]),
         "paging_used_mib": _mib(end["storage"]["paging_used"]),

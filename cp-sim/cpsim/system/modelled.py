@@ -27,7 +27,13 @@ class ModelDefinition(Definition):
     def _devices(self, guest: GuestSpec) -> dict[str, object]:
         cached = {ROOT_DEVICE: True, WEB_DEVICE: True} | {d.device: d.cached for d in guest.disks}
         no_image = {"path": "", "offset_bytes": 0, "size_bytes": 0, "writable": False}
-        return {"disks": [{"device": d, "cached": on, **no_image} for d, on in cached.items()]}
+        private = no_image | {"writable": True, "cached": False}
+        shared_disks = [no_image | {"device": d, "cached": on} for d, on in cached.items()]
+        private_disks = [
+            private | {"device": disk.device, "size_bytes": disk.size_bytes, "swap": disk.swap}
+            for disk in guest.temporary_disks
+        ]
+        return {"disks": shared_disks + private_disks}
 
 
 def wait_booted(system: RunningSystem) -> None:

@@ -1,5 +1,6 @@
-//! A backing that holds no bytes: only the virtual clock, and the traces.
+//! A backing that holds no bytes: only their names, the virtual clock, and the traces.
 
+use crate::contents::{Bytes, Contents, Source};
 use cp_core::{Backing, Block, Cause, Change, GuestId, Micros, Page, TrackSlot, XstorSlot};
 use cp_nucleus::Recorder;
 use std::io;
@@ -9,6 +10,11 @@ pub struct NoBytes {
     pub now: Micros,
     /// One for each user.
     pub recorders: Vec<Recorder>,
+    /// Likewise.
+    pub contents: Vec<Contents>,
+    /// Pages that CP saved although their guest had freed them.
+    pub stolen_dead: u64,
+    private_stores: u64,
 }
 
 impl NoBytes {
@@ -16,6 +22,18 @@ impl NoBytes {
         Self {
             now: 0,
             recorders: (0..users).map(|_| Recorder::default()).collect(),
+            contents: (0..users).map(|_| Contents::default()).collect(),
+            stolen_dead: 0,
+            private_stores: 0,
+        }
+    }
+
+    /// Bytes that no page has held before.
+    pub fn private_bytes(&mut self) -> Bytes {
+        self.private_stores += 1;
+        Bytes {
+            source: Source::Private(self.private_stores),
+            offset: 0,
         }
     }
 
@@ -32,7 +50,8 @@ impl NoBytes {
 impl Backing for NoBytes {
     fn drop_frames(&mut self, _: GuestId, _: Range<Page>) {}
 
-    fn copy_to_xstor(&mut self, _: GuestId, _: Page, _: XstorSlot) -> io::Result<()> {
+    fn copy_to_xstor(&mut self, guest: GuestId, page: Page, _: XstorSlot) -> io::Result<()> {
+        self.stolen_dead += u64::from(self.contents[guest.0 as usize].free.contains(&page));
         Ok(())
     }
 

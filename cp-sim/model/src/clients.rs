@@ -1,7 +1,7 @@
 //! The load generator in virtual time. Its clients choose files and pauses as `cpsim-load`'s do.
 
 use crate::agenda::{Agenda, Event};
-use cp_control::{ClientPlan, Tally, Task};
+use cp_control::{ClientPlan, Site, Tally, Task, Work};
 use cp_core::{GuestId, Micros};
 use cpsim_load::{Itinerary, PAUSE_AFTER_FAILURE, Visit, itineraries};
 use std::collections::BTreeMap;
@@ -12,6 +12,13 @@ pub struct Ticket {
     pub server: GuestId,
     connection: usize,
     serial: u64,
+}
+
+/// A task, with what the server knows about its data.
+pub struct Request {
+    pub task: Task,
+    pub work: Work,
+    pub site: Site,
 }
 
 #[derive(Default)]
@@ -30,6 +37,7 @@ struct Server {
 struct Connection {
     itinerary: Itinerary,
     timeout: Micros,
+    site: Site,
     /// Of its latest request.
     serial: u64,
     state: State,
@@ -58,7 +66,7 @@ impl Clients {
         &mut self,
         groups: &[ClientPlan],
         mut guests: impl Iterator<Item = GuestId>,
-        files: usize,
+        site: Site,
         now: Micros,
         agenda: &mut Agenda,
     ) {
@@ -67,9 +75,10 @@ impl Clients {
         for plan in groups {
             let count = plan.servers.unwrap_or(usize::MAX);
             let servers: Vec<_> = guests.by_ref().take(count).collect();
-            let itineraries = itineraries(plan, servers.len(), files);
+            let site = plan.site.unwrap_or(site);
+            let itineraries = itineraries(plan, servers.len(), site.files as usize);
             for (server, itineraries) in servers.into_iter().zip(itineraries) {
-                self.connect(server, plan, itineraries, agenda);
+                self.connect(server, plan, site, itineraries, agenda);
             }
         }
     }
@@ -78,12 +87,14 @@ impl Clients {
         &mut self,
         server: GuestId,
         plan: &ClientPlan,
+        site: Site,
         itineraries: Vec<Itinerary>,
         agenda: &mut Agenda,
     ) {
         self.priming = plan.prime;
         let connect = |itinerary| Connection {
             itinerary,
+            site,
             timeout: micros(plan.timeout_s),
             serial: 0,
             state: State::Finished,
@@ -129,7 +140,7 @@ impl Clients {
     }
 
     /// Returns what to request.
-    pub fn begin(&mut self, ticket: Ticket, now: Micros, agenda: &mut Agenda) -> Option<Task> {
+    pub fn begin(&mut self, ticket: Ticket, now: Micros, agenda: &mut Agenda) -> Option<Request> {
         let (_, connection) = self.find(ticket)?;
         let State::Thinking { task } = connection.state else {
             return None;
@@ -139,7 +150,11 @@ impl Clients {
             now.saturating_add(connection.timeout),
             Event::Timeout(ticket),
         );
-        Some(task)
+        Some(Request {
+            task,
+            work: *connection.itinerary.work(),
+            site: connection.site,
+        })
     }
 
     pub fn answer(&mut self, ticket: Ticket, now: Micros, agenda: &mut Agenda) {

@@ -45,15 +45,22 @@ const PAGES_PER_TRANSACTION: f64 = 256.0;
 const ESSAS_PER_TRANSACTION: f64 = 2.0 * PAGES_PER_TRANSACTION;
 /// The one fitted constant: it brings a z9 under CMMA with 64 servers to the study's 24.6 ms.
 const Z9_READ_PAGE_US: f64 = 35.2;
+/// Assumed: a z9 reads and writes its storage at 1 GB/s.
+const Z9_USE_PAGE_US: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Costs {
     pub send_page: Cost,
-    /// Into the page cache, from a disk or the minidisk cache.
-    pub read_page: Cost,
+    /// Between the guest's memory and a disk or the minidisk cache.
+    pub transfer_page: Cost,
+    /// Reading and then writing all of a page. Either alone costs half.
+    pub use_page: Cost,
+    /// The guest's fault on a new anonymous page, which it clears.
+    pub guest_fault: Cost,
     pub essa: Cost,
     /// Entering CP, for a page fault or DIAGNOSE X'10'.
     pub intercept: Cost,
+    has_assist: bool,
 }
 
 impl Costs {
@@ -64,20 +71,37 @@ impl Costs {
         };
         let simulated = machine.essa_as_on(&Z990);
         let slowness = machine.cmma_off.total() / Z9.cmma_off.total();
+        let in_guest = |z9_us| Cost {
+            cp: 0.0,
+            guest: z9_us * slowness,
+        };
         Self {
             send_page: machine.cmma_off * (1.0 / PAGES_PER_TRANSACTION),
-            read_page: Cost {
-                cp: 0.0,
-                guest: Z9_READ_PAGE_US * slowness,
-            },
+            transfer_page: in_guest(Z9_READ_PAGE_US),
+            use_page: in_guest(Z9_USE_PAGE_US),
+            guest_fault: in_guest(Z9_USE_PAGE_US),
             essa: match essa {
                 EssaKind::Hardware => machine.essa_as_on(&Z9),
                 EssaKind::Simulated => simulated,
             },
+            has_assist: essa == EssaKind::Hardware,
             intercept: Cost {
                 guest: 0.0,
                 ..simulated
             },
+        }
+    }
+
+    /// Clearing a frame for a guest. The page-management assist does it without entering CP.
+    pub fn new_frame(&self, uses_essa: bool) -> Cost {
+        let entering = if uses_essa && self.has_assist {
+            0.0
+        } else {
+            self.intercept.cp
+        };
+        Cost {
+            cp: entering + self.use_page.guest / 2.0,
+            guest: 0.0,
         }
     }
 }

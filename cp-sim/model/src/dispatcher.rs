@@ -3,7 +3,7 @@
 use crate::agenda::Event;
 use crate::clients::Ticket;
 use crate::engine::{Cp, deliver_mail, linux_of};
-use crate::linux::{Disk, Goal, Host, Linux, Stop, Task};
+use crate::linux::{Disk, Driver, Goal, Host, Linux, Stop, Task};
 use cp_control::SmsgSetting;
 use cp_core::{GuestId, Micros};
 use std::collections::VecDeque;
@@ -92,6 +92,11 @@ fn run_burst(cp: &mut Cp, mut task: Task) {
         now + host.spent.total().ceil() as Micros,
         Event::BurstEnd(task, stop),
     );
+    let (statistics, balloon) = (host.statistics, linux.balloon_pages(Driver::Virtio));
+    cp.note_balloon(id, balloon.into());
+    if let Some(statistics) = statistics {
+        cp.note_stats(id, statistics);
+    }
 }
 
 fn handle(cp: &mut Cp, event: Event) {
@@ -110,15 +115,15 @@ fn handle(cp: &mut Cp, event: Event) {
 }
 
 fn send_request(cp: &mut Cp, ticket: Ticket) {
-    let (now, file_bytes) = (cp.now(), cp.engine.definition.file_bytes);
-    let asked = cp.engine.clients.begin(ticket, now, &mut cp.engine.agenda);
-    let Some(cp_control::Task::Fetch { file }) = asked else {
+    let now = cp.now();
+    let Some(request) = cp.engine.clients.begin(ticket, now, &mut cp.engine.agenda) else {
         return;
     };
-    let linux = linux_of(cp, ticket.server);
-    match linux.and_then(|linux| linux.accept(ticket, file, file_bytes)) {
-        Some(task) => make_ready(cp, task),
-        None => cp.engine.clients.fail(ticket, now, &mut cp.engine.agenda),
+    let Some(linux) = linux_of(cp, ticket.server).filter(|linux| linux.is_serving()) else {
+        return cp.engine.clients.fail(ticket, now, &mut cp.engine.agenda);
+    };
+    for task in linux.accept(ticket, &request) {
+        make_ready(cp, task);
     }
 }
 
@@ -134,7 +139,7 @@ fn end_burst(cp: &mut Cp, task: Task, stop: Stop) {
     let Some(linux) = owner(cp, &task) else {
         return;
     };
-    let gives_up_cpu = matches!(stop, Stop::Sleep(_) | Stop::Done);
+    let gives_up_cpu = matches!(stop, Stop::Sleep(_) | Stop::Killed | Stop::Done);
     let successor = gives_up_cpu.then(|| linux.cpus.release()).flatten();
     let model = &mut cp.engine;
     model.dispatcher.wanting_processor.extend(successor);
@@ -145,7 +150,8 @@ fn end_burst(cp: &mut Cp, task: Task, stop: Stop) {
         (Stop::Sleep(until), _) => model.agenda.add(until, Event::Wake(task)),
         (Stop::Done, Goal::Reply(ticket)) => model.clients.answer(ticket, now, &mut model.agenda),
         (Stop::Done, Goal::Boot) => listen(cp, task.guest),
-        (Stop::Done, Goal::Balloon) => {}
+        (Stop::Killed, Goal::Reply(ticket)) => model.clients.fail(ticket, now, &mut model.agenda),
+        (Stop::Done | Stop::Killed, _) => {}
     }
 }
 

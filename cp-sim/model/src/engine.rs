@@ -5,11 +5,12 @@ use crate::backing::NoBytes;
 use crate::clients::Clients;
 use crate::costs::Costs;
 use crate::dispatcher::{Dispatcher, make_ready};
-use crate::linux::{self, Disk, Hints, Linux};
+use crate::linux::{self, Disk, Driver, Hints, Linux};
 use crate::pace::Pace;
 use anyhow::{Context, Result, ensure};
 use cp_control::{
-    ClockRequest, Definition, MachineDefinition, ModelDefinition, Reply, WorkloadRequest,
+    ClockRequest, Definition, MachineDefinition, ModelDefinition, Reply, Site, Work,
+    WorkloadRequest,
 };
 use cp_core::{FramePool, GuestId, GuestStorage, Micros, Page, private_cells};
 use cp_link::{GuestArea, ToGuest};
@@ -164,12 +165,16 @@ impl Engine for Model {
         crate::clock::steer(cp, request)
     }
 
+    fn stolen_dead(backing: &NoBytes) -> Option<u64> {
+        Some(backing.stolen_dead)
+    }
+
     fn workload(cp: &mut Cp, request: WorkloadRequest) -> Reply {
         let now = cp.now();
         let model = &mut cp.engine;
         match request {
-            WorkloadRequest::Start(plan) => start_clients(cp, &[plan]),
-            WorkloadRequest::StartGroups { groups } => start_clients(cp, &groups),
+            WorkloadRequest::Start(plan) => return start_clients(cp, &[plan]),
+            WorkloadRequest::StartGroups { groups } => return start_clients(cp, &groups),
             WorkloadRequest::Stop => model.clients.stop(),
             WorkloadRequest::Take => {
                 return Reply::Tallies {
@@ -179,7 +184,7 @@ impl Engine for Model {
             WorkloadRequest::Balloon { userid } => {
                 let linux = cp.find(&userid).and_then(|id| linux_of(cp, id));
                 return Reply::Balloon {
-                    pages: linux.map(|linux| linux.balloon_pages().into()),
+                    pages: linux.map(|linux| linux.balloon_pages(Driver::Cmm).into()),
                 };
             }
         }
@@ -187,15 +192,25 @@ impl Engine for Model {
     }
 }
 
-fn start_clients(cp: &mut Cp, groups: &[cp_control::ClientPlan]) {
+fn start_clients(cp: &mut Cp, groups: &[cp_control::ClientPlan]) -> Reply {
+    if groups.iter().any(|plan| matches!(plan.work, Work::Command)) {
+        return Reply::Refused {
+            error: "a modelled guest cannot run a command".into(),
+        };
+    }
     let now = cp.now();
     let users = (0..).map(GuestId).zip(&cp.users);
     let guests = users.filter_map(|(id, user)| user.definition.machine.as_ref().map(|_| id));
     let model = &mut cp.engine;
-    let files = model.definition.files as usize;
+    let site = Site {
+        number: 0,
+        files: model.definition.files,
+        file_bytes: model.definition.file_bytes,
+    };
     model
         .clients
-        .start(groups, guests, files, now, &mut model.agenda);
+        .start(groups, guests, site, now, &mut model.agenda);
+    Reply::Done {}
 }
 
 pub fn linux_of(cp: &mut Cp, id: GuestId) -> Option<&mut Linux> {
@@ -219,12 +234,16 @@ pub fn deliver_mail(cp: &mut Cp) {
                     make_ready(cp, task);
                 }
             }
+            ToGuest::BalloonTarget(pages) => {
+                let linux = guest.link.linux.as_mut();
+                if let Some(task) = linux.and_then(|linux| linux.set_balloon(Driver::Virtio, pages))
+                {
+                    make_ready(cp, task);
+                }
+            }
             ToGuest::Ipl => load(cp, id),
             ToGuest::SignalShutdown => cp.logoff(id, false, "powered off".into()),
-            ToGuest::Save(_)
-            | ToGuest::PageArrived(_)
-            | ToGuest::DiskDone { .. }
-            | ToGuest::BalloonTarget(_) => {}
+            ToGuest::Save(_) | ToGuest::PageArrived(_) | ToGuest::DiskDone { .. } => {}
         }
     }
 }
@@ -248,15 +267,12 @@ fn load(cp: &mut Cp, id: GuestId) {
     let hints = Hints::chosen_by(&definition.argv, flags.essa_offered.load(SeqCst));
     flags.essa_active.store(hints != Hints::None, SeqCst);
     flags.listening.store(false, SeqCst);
-    let cpus = definition
-        .machine
-        .as_ref()
-        .map_or(1, |machine| machine.cpus);
+    let machine = definition.machine.clone().expect("it is a guest");
     cp.note_reset(id);
     drop_connections(cp, id);
-    let (linux, task) = Linux::boot(id, cp.user(id).resets, pages, cpus, hints);
+    let (linux, tasks) = Linux::boot(id, cp.user(id).resets, pages, &machine, hints);
     cp.guest_mut(id).expect("the guest is logged on").link.linux = Some(linux);
-    make_ready(cp, task);
+    tasks.into_iter().for_each(|task| make_ready(cp, task));
 }
 
 fn drop_connections(cp: &mut Cp, id: GuestId) {

@@ -6,6 +6,7 @@ mod agenda;
 mod backing;
 mod clients;
 mod clock;
+mod contents;
 mod costs;
 mod dispatcher;
 mod engine;

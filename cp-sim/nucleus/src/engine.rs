@@ -53,6 +53,11 @@ pub trait Engine: Sized {
         }
     }
 
+    /// The pages that CP has saved although their guest had freed them, if that is known.
+    fn stolen_dead(_backing: &Self::Backing) -> Option<u64> {
+        None
+    }
+
     fn workload(_cp: &mut Cp<Self>, _request: WorkloadRequest) -> Reply {
         Reply::Refused {
             error: "only the model engine has a workload of its own".into(),

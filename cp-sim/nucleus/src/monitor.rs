@@ -19,6 +19,7 @@ impl<E: Engine> Cp<E> {
             time_s: self.now() as f64 / 1e6,
             processors: self.engine.processors(),
             cp_cpu_s: self.engine.cp_cpu_s(),
+            stolen_dead: E::stolen_dead(&self.storage.backing),
             essa: self.essa,
             memassist: self.memassist,
             users: ids

@@ -1,16 +1,25 @@
-//! The `cmm` driver.
+//! The two balloon drivers, `cmm` and `virtio_balloon`.
 
 use super::cache::PIECE_PAGES;
-use super::memory::{FreeList, Memory};
+use super::memory::FreeList;
+use super::reclaim::Reclaimed;
 use super::task::Step;
-use super::{Goal, Host, Linux, Progress, Stop, Task};
+use super::{Host, Linux, Progress, Stop, Task};
 use cp_control::SpecialMessage;
-use cp_core::Page;
+use cp_core::{Micros, Page, Reason};
 
-/// The only user whom the driver obeys.
+/// The only user whom `cmm` obeys.
 const SENDER: &str = "VMRMSVM";
-/// What the driver frees at a time, and when memory has run out.
+/// What either driver moves at a time, and gives back when memory has run out.
 const BATCH_PAGES: Page = 256;
+/// How long `virtio_balloon` sleeps when it gets no page.
+const OUT_OF_PUFF: Micros = 200_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Driver {
+    Cmm,
+    Virtio,
+}
 
 #[derive(Default)]
 pub struct Balloon {
@@ -19,44 +28,43 @@ pub struct Balloon {
     moving: bool,
 }
 
-impl Balloon {
-    /// The driver's out-of-memory notifier. It leaves the guest with next to no page cache, so
-    /// that from then on every request reads the programs again.
-    pub fn give_up(&mut self, memory: &mut Memory, host: &mut Host) {
-        self.deflate(BATCH_PAGES, memory, host);
-        self.target = self.held.pages();
-    }
-
-    fn deflate(&mut self, pages: Page, memory: &mut Memory, host: &mut Host) {
-        memory.free(self.held.take(pages.min(self.held.pages())), host);
-    }
-}
-
 impl Linux {
-    pub fn balloon_pages(&self) -> Page {
-        self.balloon.held.pages()
+    pub fn balloon_pages(&self, driver: Driver) -> Page {
+        self.balloons[driver as usize].held.pages()
     }
 
     /// Returns the driver's thread, if the message wakes it.
     pub fn receive(&mut self, message: &SpecialMessage) -> Option<Task> {
-        self.balloon.target = shrink_target(message)?;
-        let was_moving = std::mem::replace(&mut self.balloon.moving, true);
-        (!was_moving).then(|| self.task(Goal::Balloon, [Step::MoveBalloon]))
+        self.set_balloon(Driver::Cmm, shrink_target(message)?)
+    }
+
+    /// Returns the driver's thread, unless that is at work already.
+    pub fn set_balloon(&mut self, driver: Driver, target: Page) -> Option<Task> {
+        let balloon = &mut self.balloons[driver as usize];
+        balloon.target = target;
+        let was_moving = std::mem::replace(&mut balloon.moving, true);
+        (!was_moving).then(|| self.thread(Step::MoveBalloon(driver)))
     }
 
     /// Moves one batch. For a fair share of the CPU, a turn is as long as a request's.
-    pub(super) fn move_balloon(&mut self, task: &mut Task, host: &mut Host) -> Progress {
-        let (held, target) = (self.balloon_pages(), self.balloon.target);
+    pub(super) fn move_balloon(
+        &mut self,
+        driver: Driver,
+        task: &mut Task,
+        host: &mut Host,
+    ) -> Progress {
+        let balloon = &mut self.balloons[driver as usize];
+        let (held, target) = (balloon.held.pages(), balloon.target);
         let batch = held.abs_diff(target).min(BATCH_PAGES);
         if batch == 0 {
-            self.balloon.moving = false;
+            balloon.moving = false;
             return Ok(());
         }
-        task.do_next([Step::MoveBalloon]);
+        task.do_next([Step::MoveBalloon(driver)]);
         if held > target {
-            self.balloon.deflate(batch, &mut self.memory, host);
+            self.deflate(driver, batch, host);
         } else {
-            self.inflate(batch, host);
+            self.inflate(driver, batch, task, host);
         }
         let turn = host.costs.send_page * f64::from(PIECE_PAGES);
         if host.spent.total() >= turn.total() {
@@ -65,15 +73,48 @@ impl Linux {
         Ok(())
     }
 
-    fn inflate(&mut self, pages: Page, host: &mut Host) {
-        match self.reclaim(pages, host) {
-            0 => self.balloon.give_up(&mut self.memory, host),
-            found => {
+    fn inflate(&mut self, driver: Driver, pages: Page, task: &mut Task, host: &mut Host) {
+        match (self.reclaim(pages, host), driver) {
+            (Reclaimed::After(step), _) => task.do_next([step]),
+            (Reclaimed::Pages(0), Driver::Cmm) => self.give_up(host),
+            (Reclaimed::Pages(0), Driver::Virtio) => task.do_next([Step::Sleep(OUT_OF_PUFF)]),
+            (Reclaimed::Pages(found), _) => {
                 let runs = self.memory.allocate(found, host);
-                self.memory.release(&runs, host);
-                self.balloon.held.add(runs);
+                let reason = match driver {
+                    Driver::Cmm => Reason::Diagnose,
+                    Driver::Virtio => Reason::Balloon,
+                };
+                host.spend(host.costs.intercept, found);
+                self.memory.release(&runs, reason, host);
+                self.balloons[driver as usize].held.add(runs);
             }
         }
+    }
+
+    fn deflate(&mut self, driver: Driver, pages: Page, host: &mut Host) {
+        let held = &mut self.balloons[driver as usize].held;
+        let runs = held.take(pages.min(held.pages()));
+        if driver == Driver::Virtio {
+            self.memory.announce_deflation(&runs);
+        }
+        self.memory.free(runs, host);
+    }
+
+    /// The out-of-memory notifier of `cmm`. It leaves the guest with next to no page cache, so
+    /// that from then on every request reads the programs again.
+    fn give_up(&mut self, host: &mut Host) {
+        self.deflate(Driver::Cmm, BATCH_PAGES, host);
+        let balloon = &mut self.balloons[Driver::Cmm as usize];
+        balloon.target = balloon.held.pages();
+    }
+
+    /// Calls both notifiers, and returns whether that freed anything. The virtio balloon keeps
+    /// its target, but does not go back to it unless it was still on its way.
+    pub(super) fn deflate_on_oom(&mut self, host: &mut Host) -> bool {
+        let before = self.memory.available();
+        self.give_up(host);
+        self.deflate(Driver::Virtio, BATCH_PAGES, host);
+        self.memory.available() > before
     }
 }
 

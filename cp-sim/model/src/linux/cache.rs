@@ -1,4 +1,4 @@
-//! The page cache. Reclaim takes the least recently used piece, and program text last of all.
+//! The pages that reclaim can take: the page cache, and the workload's anonymous memory.
 
 use super::memory::Runs;
 use cp_core::{Micros, Page};
@@ -7,84 +7,145 @@ use hashlink::LinkedHashMap;
 /// The most that the guest kernel reads with one I/O.
 pub const PIECE_PAGES: Page = 256;
 
-/// By device number. All guests share both, read-only.
+/// By device number. All guests share the first two, read-only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Disk {
     Root = 0x100,
     Web = 0x200,
+    Swap = 0x201,
+    Data = 0x202,
 }
 
 impl Disk {
-    pub const ALL: [Self; 2] = [Self::Root, Self::Web];
+    pub const ALL: [Self; 4] = [Self::Root, Self::Web, Self::Swap, Self::Data];
+
+    pub fn is_shared(self) -> bool {
+        matches!(self, Self::Root | Self::Web)
+    }
 }
 
-/// Pages of a file that are read, used and dropped together.
+/// Pages that are read, used and dropped together. Anonymous ones belong to the swap disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Piece {
     pub disk: Disk,
     /// Where it starts on the disk, in pages.
     pub block: u64,
     pub pages: Page,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    File,
+    /// `alike`: it holds the same in every guest.
+    Anonymous {
+        alike: bool,
+    },
     /// Program text, which is used through page tables and so without telling CP.
-    pub mapped: bool,
+    Text,
+}
+
+impl Piece {
+    pub fn is_anonymous(self) -> bool {
+        self.disk == Disk::Swap
+    }
 }
 
 pub struct Entry {
     pub runs: Runs,
     pub users: u32,
     pub volatile: bool,
+    /// It is newer than what its disk has.
+    pub dirty: bool,
     /// When its read ends.
     pub ready_at: Micros,
     /// It does not become volatile sooner.
     pub stable_until: Micros,
 }
 
+/// The least recently used piece is first.
+type List = LinkedHashMap<Piece, Entry>;
+
 #[derive(Default)]
 pub struct PageCache {
-    /// Unmapped pieces, then mapped ones; in each, the least recently used first.
-    lists: [LinkedHashMap<Piece, Entry>; 2],
+    files: List,
+    anonymous: List,
+    text: List,
+    file_pages: Page,
+}
+
+fn idle(list: &List) -> impl Iterator<Item = (Piece, bool)> {
+    let unused = list.iter().filter(|(_, entry)| entry.users == 0);
+    unused.map(|(piece, entry)| (*piece, entry.dirty))
 }
 
 impl PageCache {
-    fn list(&mut self, piece: Piece) -> &mut LinkedHashMap<Piece, Entry> {
-        &mut self.lists[usize::from(piece.mapped)]
+    fn list(&mut self, piece: Piece) -> &mut List {
+        match piece.kind {
+            Kind::File => &mut self.files,
+            Kind::Anonymous { .. } => &mut self.anonymous,
+            Kind::Text => &mut self.text,
+        }
+    }
+
+    /// Program text included.
+    pub fn file_pages(&self) -> Page {
+        self.file_pages
     }
 
     pub fn reference(&mut self, piece: Piece) -> Option<&mut Entry> {
         self.list(piece).to_back(&piece)
     }
 
-    /// Adds a piece that the caller is going to read and use.
+    /// Adds a piece that the caller is going to fill and use.
     pub fn insert(&mut self, piece: Piece, runs: Runs, stable_until: Micros) {
         let entry = Entry {
             runs,
             users: 1,
             volatile: false,
+            dirty: false,
             ready_at: Micros::MAX,
             stable_until,
         };
         self.list(piece).insert(piece, entry);
+        self.file_pages += if piece.is_anonymous() { 0 } else { piece.pages };
     }
 
-    pub fn in_use(&mut self, piece: Piece) -> &mut Entry {
+    /// Of a piece that is in use or dirty. It does not count as a reference.
+    pub fn entry(&mut self, piece: Piece) -> &mut Entry {
         self.list(piece)
             .get_mut(&piece)
-            .expect("a piece in use stays in the cache")
+            .expect("such a piece stays in the cache")
     }
 
     pub fn remove(&mut self, piece: Piece) -> Runs {
+        self.file_pages -= if piece.is_anonymous() { 0 } else { piece.pages };
         self.list(piece)
             .remove(&piece)
             .expect("the piece is in the cache")
             .runs
     }
 
-    pub fn evict(&mut self) -> Option<Runs> {
-        let (&piece, _) = self
-            .lists
-            .iter()
-            .flatten()
-            .find(|(_, entry)| entry.users == 0)?;
-        Some(self.remove(piece))
+    /// The files' pieces that nobody uses, oldest first, and whether each is dirty.
+    pub fn idle_files(&self) -> impl Iterator<Item = (Piece, bool)> {
+        idle(&self.files)
+    }
+
+    pub fn idle_anonymous(&self) -> impl Iterator<Item = (Piece, bool)> {
+        idle(&self.anonymous)
+    }
+
+    pub fn idle_text(&self) -> Option<Piece> {
+        idle(&self.text).next().map(|(piece, _)| piece)
+    }
+
+    pub fn has_anonymous(&self) -> bool {
+        !self.anonymous.is_empty()
+    }
+
+    /// The anonymous pieces from this block on, and whether each is in use.
+    pub fn anonymous_from(&self, block: u64) -> Vec<(Piece, bool)> {
+        let pieces = self.anonymous.iter().filter(|(p, _)| p.block >= block);
+        pieces.map(|(p, entry)| (*p, entry.users > 0)).collect()
     }
 }

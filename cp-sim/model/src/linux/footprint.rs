@@ -4,7 +4,8 @@
 //! | anonymous | busy kernel | rest of the kernel | page descriptors | free list and page cache
 //! ```
 
-use super::cache::{Disk, PIECE_PAGES, Piece};
+use super::cache::{Disk, Kind, PIECE_PAGES, Piece};
+use crate::contents::{Bytes, Source};
 use cp_core::Page;
 use std::ops::Range;
 
@@ -12,6 +13,11 @@ const ANONYMOUS_PAGES: Page = 380;
 const KERNEL_PAGES: Page = 3900;
 /// Of those, what a request uses.
 const BUSY_KERNEL_PAGES: Page = 900;
+/// Of the others, those that are the same in every guest, and those that hold zeros.
+const ALIKE_KERNEL_PAGES: Page = 1300;
+const ZERO_KERNEL_PAGES: Page = 600;
+/// Of all, those that are set aside before the allocator starts.
+const IMAGE_PAGES: Page = 2400;
 /// `struct page` has 64 bytes.
 const DESCRIPTORS_PER_PAGE: Page = 64;
 const FIRST_DESCRIPTOR: Page = ANONYMOUS_PAGES + KERNEL_PAGES;
@@ -35,9 +41,31 @@ impl Footprint {
         Self { guest_pages }
     }
 
-    /// What can never be reclaimed: a guest has no swap space.
+    /// What is never reclaimed.
     pub fn all(&self) -> Range<Page> {
         0..self.descriptors(&(0..self.guest_pages)).end
+    }
+
+    /// `MemTotal`, which leaves out the kernel's image and the descriptors.
+    pub fn managed_pages(&self) -> Page {
+        self.guest_pages - self.guest_pages / DESCRIPTORS_PER_PAGE - IMAGE_PAGES
+    }
+
+    /// What booting stores in all of it.
+    pub fn contents(&self, private: Bytes) -> [(Range<Page>, Bytes); 4] {
+        let alike = self.busy().end..self.busy().end + ALIKE_KERNEL_PAGES;
+        let zero = alike.end..alike.end + ZERO_KERNEL_PAGES;
+        let rest = (zero.end..self.all().end, private.after(zero.end.into()));
+        let kernel = Bytes {
+            source: Source::Kernel,
+            offset: 0,
+        };
+        [
+            (self.busy(), private),
+            (alike, kernel),
+            (zero, Bytes::ZERO),
+            rest,
+        ]
     }
 
     pub fn busy(&self) -> Range<Page> {
@@ -60,10 +88,14 @@ pub fn all_programs() -> impl Iterator<Item = Piece> {
         disk: Disk::Root,
         block: number * u64::from(PROGRAM_PIECE_PAGES),
         pages: PROGRAM_PIECE_PAGES,
-        mapped: number < BUSY_PROGRAM_PIECES,
+        kind: if number < BUSY_PROGRAM_PIECES {
+            Kind::Text
+        } else {
+            Kind::File
+        },
     })
 }
 
 pub fn busy_programs() -> impl Iterator<Item = Piece> {
-    all_programs().take_while(|piece| piece.mapped)
+    all_programs().take_while(|piece| piece.kind == Kind::Text)
 }

@@ -1,18 +1,26 @@
 //! What a guest asks of CP during one burst, and the processor time that the burst has cost.
 
-use super::cache::{Disk, Piece};
+use super::cache::Disk;
 use super::{Progress, Stop};
 use crate::backing::NoBytes;
+use crate::contents::{Bytes, Contents};
 use crate::costs::{Cost, Costs};
+use cp_control::GuestStats;
 use cp_core::{Change, DiskRead, GuestId, Micros, PAGE_BYTES, Page, PageIn, RealStorage};
 use std::ops::Range;
 
 pub struct Host<'a> {
     pub costs: &'a Costs,
     pub spent: Cost,
+    /// What the guest has sent through its balloon device.
+    pub statistics: Option<GuestStats>,
     storage: &'a mut RealStorage<NoBytes>,
     id: GuestId,
     uncached: &'a [Option<Disk>],
+}
+
+fn bytes_of(block: u64, pages: Page) -> Range<u64> {
+    block * PAGE_BYTES as u64..(block + u64::from(pages)) * PAGE_BYTES as u64
 }
 
 impl<'a> Host<'a> {
@@ -25,6 +33,7 @@ impl<'a> Host<'a> {
         Self {
             costs,
             spent: Cost::default(),
+            statistics: None,
             storage,
             id,
             uncached,
@@ -36,12 +45,27 @@ impl<'a> Host<'a> {
         self.storage.backing.now
     }
 
+    pub fn sleep_until(&self, time: Micros) -> Progress {
+        if time > self.now() {
+            return Err(Stop::Sleep(time));
+        }
+        Ok(())
+    }
+
     pub fn spend(&mut self, cost: Cost, times: Page) {
         self.spent += cost * f64::from(times);
     }
 
     pub fn trace(&mut self, pages: Range<Page>, change: Change, cause: &'static str) {
         self.storage.backing.record(self.id, pages, change, cause);
+    }
+
+    pub fn contents(&mut self) -> &mut Contents {
+        &mut self.storage.backing.contents[self.id.0 as usize]
+    }
+
+    pub fn private_bytes(&mut self) -> Bytes {
+        self.storage.backing.private_bytes()
     }
 
     pub fn page_in(&mut self, page: Page) -> Progress {
@@ -53,18 +77,36 @@ impl<'a> Host<'a> {
         Ok(())
     }
 
+    /// A guest's private disks are images of their own, and lie on different volumes.
+    fn image(&self, disk: Disk) -> u32 {
+        let owner = if disk.is_shared() { 0 } else { self.id.0 + 1 };
+        owner * 0x10001 + disk as u32
+    }
+
     /// Returns when the read ends.
-    pub fn read(&mut self, piece: Piece) -> Micros {
-        self.spend(self.costs.read_page, piece.pages);
-        self.storage.counters_mut(self.id).disk_reads += 1;
-        let offset = |block| block * PAGE_BYTES as u64;
+    pub fn read(&mut self, disk: Disk, block: u64, pages: Page) -> Micros {
+        self.spend(self.costs.transfer_page, pages);
+        let counters = self.storage.counters_mut(self.id);
+        counters.disk_reads += 1;
+        counters.guest_swap_in += u64::from(disk == Disk::Swap) * u64::from(pages);
         let read = DiskRead {
             guest: self.id,
-            image: piece.disk as u32,
-            bytes: offset(piece.block)..offset(piece.block + u64::from(piece.pages)),
-            cached: !self.uncached.contains(&Some(piece.disk)),
+            image: self.image(disk),
+            bytes: bytes_of(block, pages),
+            cached: !self.uncached.contains(&Some(disk)),
         };
         let done_at = self.storage.read_disk(&read, self.now(), |_, _| Ok(()));
         done_at.expect("a read without bytes cannot fail")
+    }
+
+    /// Returns when the write ends.
+    pub fn write(&mut self, disk: Disk, block: u64, pages: Page) -> Micros {
+        self.spend(self.costs.transfer_page, pages);
+        let counters = self.storage.counters_mut(self.id);
+        counters.disk_writes += 1;
+        counters.guest_swap_out += u64::from(disk == Disk::Swap) * u64::from(pages);
+        let (image, now) = (self.image(disk), self.now());
+        self.storage
+            .start_transfer(image, &bytes_of(block, pages), now)
     }
 }

@@ -1,8 +1,11 @@
 //! The page allocator, and what the guest tells CP about its pages.
 
 use super::cache::PIECE_PAGES;
+use super::reporting;
+use super::task::Action;
 use super::{Host, Progress, Stop};
-use cp_core::{Change, Content, EssaOp, Event, GuestStorage, Page, Touch};
+use crate::contents::Bytes;
+use cp_core::{Change, Content, EssaOp, Event, GuestStorage, Micros, Page, Reason, Touch};
 use std::ops::Range;
 
 pub type Runs = Vec<Range<Page>>;
@@ -76,6 +79,10 @@ impl FreeList {
 pub struct Memory {
     pages: GuestStorage,
     free: FreeList,
+    /// Free blocks that CP has been told of. They are used last.
+    reported: Runs,
+    /// When the free pages are next looked through for such blocks, if any kernel thread does.
+    pub report_due: Option<Micros>,
     reserve: Page,
     hints: Hints,
 }
@@ -87,28 +94,61 @@ impl Memory {
         Self {
             pages,
             free,
+            reported: Runs::new(),
+            report_due: None,
             reserve,
             hints,
         }
     }
 
-    pub fn available(&self) -> Page {
-        self.free.pages() - self.reserve
+    pub fn free_pages(&self) -> Page {
+        self.free.pages() + self.reported.len() as Page * reporting::BLOCK_PAGES
     }
 
-    pub fn report_free_pages(&self, host: &mut Host) {
-        self.hint(&self.free.runs, EssaOp::SetUnused, host);
+    pub fn available(&self) -> Page {
+        self.free_pages() - self.reserve
+    }
+
+    /// Booting frees every page that the kernel does not keep.
+    pub fn start(&mut self, host: &mut Host) {
+        let all = self.take_unreported();
+        self.free(all, host);
     }
 
     pub fn allocate(&mut self, pages: Page, host: &mut Host) -> Runs {
-        let runs = self.free.take(pages);
+        let mut runs = self.free.take(pages.min(self.free.pages()));
+        let mut missing = pages - runs.iter().map(|run| run.end - run.start).sum::<Page>();
+        while missing > 0 {
+            self.free.add(self.reported.pop());
+            let part = missing.min(reporting::BLOCK_PAGES);
+            runs.extend(self.free.take(part));
+            missing -= part;
+        }
         self.hint(&runs, EssaOp::SetStable, host);
+        for run in &runs {
+            host.contents().free.remove(run.clone());
+        }
         runs
     }
 
     pub fn free(&mut self, runs: Runs, host: &mut Host) {
+        if runs.is_empty() {
+            return;
+        }
         self.hint(&runs, EssaOp::SetUnused, host);
+        host.contents().free.extend(runs.iter().cloned());
         self.free.add(runs);
+        self.report_due.get_or_insert(host.now() + reporting::DELAY);
+    }
+
+    /// The caller has to put them back.
+    pub fn take_unreported(&mut self) -> Runs {
+        self.free.take(self.free.pages())
+    }
+
+    pub fn put_back(&mut self, unreported: Runs, reported_blocks: Runs) {
+        self.free.add(unreported);
+        self.reported.extend(reported_blocks.into_iter().rev());
     }
 
     /// Returns whether this kernel does that.
@@ -149,15 +189,23 @@ impl Memory {
         })
     }
 
-    /// DIAGNOSE X'10', for one page at a time.
-    pub fn release(&self, runs: &Runs, host: &mut Host) {
+    /// Gives the pages' frames back to CP.
+    pub fn release(&self, runs: &Runs, reason: Reason, host: &mut Host) {
+        let cause = match reason {
+            Reason::Balloon => "BALLOON",
+            Reason::Report => "REPORT",
+            _ => "DIAG10",
+        };
         for mut rest in runs.iter().cloned() {
-            host.spend(host.costs.intercept, rest.end - rest.start);
             while !rest.is_empty() {
-                let (alike, change) = self.pages.release_run(&mut rest);
-                host.trace(alike, change, "DIAG10");
+                let (alike, change) = self.pages.release_run_for(&mut rest, reason);
+                host.trace(alike, change, cause);
             }
         }
+    }
+
+    pub fn announce_deflation(&self, runs: &Runs) {
+        runs.iter().for_each(|run| self.pages.deflate(run.clone()));
     }
 
     /// Runs volatile program text. Returns false after a discard fault.
@@ -175,13 +223,15 @@ impl Memory {
     }
 
     /// Uses stable pages, and leaves in `rest` those that it has not got to.
-    pub fn touch(&self, rest: &mut Range<Page>, store: bool, host: &mut Host) -> Progress {
+    pub fn touch(&self, rest: &mut Range<Page>, action: &mut Action, host: &mut Host) -> Progress {
+        let store = *action != Action::Fetch;
         while rest.start < rest.end {
             // No more at once, so that CP can hold back a guest that takes frames.
             let first = rest.start;
             let mut part = first..rest.end.min(first + PIECE_PAGES);
             let (touch, Change { old, new }) = self.pages.touch_run(&mut part, store);
             rest.start = part.start;
+            self.note_store(first..rest.start, action, touch, host);
             match touch {
                 Touch::Resident { .. } => continue,
                 Touch::Filled { .. } => host.trace(first..rest.start, Change { old, new }, "TOUCH"),
@@ -196,6 +246,22 @@ impl Memory {
             }
         }
         Ok(())
+    }
+
+    fn note_store(&self, pages: Range<Page>, action: &mut Action, touch: Touch, host: &mut Host) {
+        let count = pages.end - pages.start;
+        match action {
+            Action::Fill(bytes) if count > 0 => {
+                host.contents().store(pages, *bytes);
+                *bytes = bytes.after(count.into());
+            }
+            Action::Clear if count > 0 => host.contents().store(pages, Bytes::ZERO),
+            _ => {}
+        }
+        // For a file's page this is part of the fitted cost of reading it.
+        if *action == Action::Clear && matches!(touch, Touch::Filled { .. }) {
+            host.spend(host.costs.new_frame(self.hints != Hints::None), count);
+        }
     }
 
     /// Faults in the first page, and those after it for as long as that needs no waiting.

@@ -1,87 +1,111 @@
-//! A modelled Linux that runs Apache: what it does to its pages, and in which order.
+//! A modelled Linux that runs one workload: what it does to its pages, and in which order.
 
+mod access;
 mod balloon;
 mod cache;
 mod footprint;
 mod host;
 mod memory;
+mod reclaim;
+mod reporting;
+mod statistics;
+mod swap;
 mod task;
+mod workload;
+mod writeback;
 
+pub use balloon::Driver;
 pub use cache::Disk;
 pub use footprint::can_boot_in;
 pub use host::Host;
 pub use memory::Hints;
 pub use task::{Goal, Stop, Task};
 
-use crate::clients::Ticket;
+use access::Access;
 use balloon::Balloon;
-use cache::{PIECE_PAGES, PageCache, Piece};
+use cache::PageCache;
+use cp_control::MachineDefinition;
 use cp_core::{GuestId, GuestStorage, Micros, PAGE_BYTES, Page};
 use footprint::Footprint;
-use memory::{Memory, Runs};
+use memory::Memory;
+use rangemap::RangeSet;
+use statistics::Statistics;
+use swap::Swap;
 use task::{Cpus, Step};
+use writeback::Writeback;
 
 /// How soon a task looks again for memory, or for a piece that another task is reading.
 const RETRY: Micros = 1_000;
-/// How long program text stays stable after a discard fault.
-const REPRIEVE: Micros = 10_000_000;
 
 pub struct Linux {
     pub cpus: Cpus,
     id: GuestId,
     /// Tells this kernel's tasks from those of the guest's earlier ones.
     incarnation: u64,
-    booted: bool,
+    /// The workload's program is running.
+    serving: bool,
     footprint: Footprint,
     memory: Memory,
     cache: PageCache,
-    balloon: Balloon,
+    /// No anonymous piece reaches beyond these.
+    mapped_blocks: u64,
+    swap: Swap,
+    /// The blocks of the workload's data file that exist.
+    data_blocks: RangeSet<u64>,
+    writeback: Writeback,
+    /// By driver.
+    balloons: [Balloon; 2],
+    statistics: Statistics,
 }
 
 /// `Err` interrupts the task. A step that is not finished then has put itself back.
 type Progress = Result<(), Stop>;
 
 impl Linux {
-    /// Returns the task that does the booting, too.
+    /// Returns the task that does the booting, too, and the threads of the balloon device.
     pub fn boot(
         id: GuestId,
         incarnation: u64,
         pages: GuestStorage,
-        cpus: u32,
+        machine: &MachineDefinition,
         hints: Hints,
-    ) -> (Self, Task) {
+    ) -> (Self, Vec<Task>) {
         let footprint = Footprint::new(pages.table.pages());
+        let swap = machine.disks.iter().find(|d| d.swap);
+        let swap_pages = swap.map_or(0, |disk| disk.size_bytes / PAGE_BYTES as u64);
         let linux = Self {
-            cpus: Cpus::new(cpus),
+            cpus: Cpus::new(machine.cpus),
             id,
             incarnation,
-            booted: false,
+            serving: false,
             memory: Memory::new(pages, footprint.all().end, footprint.free_reserve(), hints),
             footprint,
             cache: PageCache::default(),
-            balloon: Balloon::default(),
+            mapped_blocks: 0,
+            swap: Swap::new(swap_pages.try_into().unwrap_or(Page::MAX)),
+            data_blocks: RangeSet::new(),
+            writeback: Writeback::default(),
+            balloons: Default::default(),
+            statistics: Statistics::new(machine.balloon.is_some()),
         };
-        let steps = [Step::ReportFreePages, Step::Store(linux.footprint.all())]
-            .into_iter()
-            .chain(footprint::all_programs().map(Step::Open))
-            .chain([Step::Listen]);
-        let task = linux.task(Goal::Boot, steps);
-        (linux, task)
-    }
-
-    /// The task that serves a request, unless Apache has not started yet.
-    pub fn accept(&self, ticket: Ticket, file: usize, file_bytes: u64) -> Option<Task> {
-        let pages = file_bytes.div_ceil(PAGE_BYTES as u64);
-        let first = file as u64 * pages;
-        let steps = [Step::Store(self.footprint.busy())]
-            .into_iter()
-            .chain(footprint::busy_programs().map(Step::Open))
-            .chain([Step::Serve(first..first + pages)]);
-        self.booted.then(|| self.task(Goal::Reply(ticket), steps))
+        let programs = footprint::all_programs().map(|piece| Step::Open(piece, Access::Execute));
+        let steps = [Step::StartKernel].into_iter().chain(programs);
+        let mut tasks = vec![linux.task(Goal::Boot, steps.chain([Step::Listen]))];
+        if let Some(device) = machine.balloon {
+            tasks.push(linux.thread(Step::SendStatistics));
+            if device.free_page_reporting {
+                tasks.push(linux.thread(Step::ReportFreeBlocks));
+            }
+        }
+        (linux, tasks)
     }
 
     fn task(&self, goal: Goal, steps: impl IntoIterator<Item = Step>) -> Task {
         Task::new(self.id, self.incarnation, goal, steps)
+    }
+
+    fn thread(&self, step: Step) -> Task {
+        self.task(Goal::Housekeeping, [step])
     }
 
     pub fn owns(&self, task: &Task) -> bool {
@@ -99,129 +123,36 @@ impl Linux {
 
     fn take_step(&mut self, step: Step, task: &mut Task, host: &mut Host) -> Progress {
         match step {
-            Step::ReportFreePages => self.memory.report_free_pages(host),
-            Step::Listen => self.booted = true,
-            Step::Store(mut pages) => {
-                let touched = self.memory.touch(&mut pages, true, host);
-                return touched.inspect_err(|_| task.do_next([Step::Store(pages)]));
+            Step::StartKernel => self.start_kernel(task, host),
+            Step::Listen => self.serving = true,
+            Step::Sleep(time) => return Err(Stop::Sleep(host.now() + time)),
+            Step::Touch(mut pages, mut action) => {
+                let touched = self.memory.touch(&mut pages, &mut action, host);
+                return touched.inspect_err(|_| task.do_next([Step::Touch(pages, action)]));
             }
-            Step::Fetch(mut pages) => {
-                let touched = self.memory.touch(&mut pages, false, host);
-                return touched.inspect_err(|_| task.do_next([Step::Fetch(pages)]));
-            }
-            Step::Serve(blocks) if blocks.is_empty() => {}
-            Step::Serve(blocks) => {
-                let pages = (blocks.end - blocks.start).min(PIECE_PAGES.into());
-                let piece = Piece {
-                    disk: Disk::Web,
-                    block: blocks.start,
-                    pages: pages as Page,
-                    mapped: false,
-                };
-                task.do_next([
-                    Step::Open(piece),
-                    Step::Serve(blocks.start + pages..blocks.end),
-                ]);
-            }
-            Step::Open(piece) => {
-                let opened = self.open(piece, task, host);
-                return opened.inspect_err(|_| task.do_next([Step::Open(piece)]));
-            }
-            Step::Read(piece) => return self.read(piece, host),
-            Step::Close(piece) => self.close(piece, host),
-            Step::MoveBalloon => return self.move_balloon(task, host),
+            Step::Walk(piece, pages, access) => Self::walk(piece, pages, access, task),
+            Step::Open(piece, access) => return self.open(piece, access, task, host),
+            Step::Read(piece, unread) => return self.read(piece, unread, task, host),
+            Step::Close(piece, access) => self.close(piece, access, host),
+            Step::Unmap(block) => self.unmap(block, task, host),
+            Step::Throttle => self.throttle(task),
+            Step::Flush => self.flush(task, host.now()),
+            Step::Gather(pieces) => self.gather(pieces, task),
+            Step::Write(pieces) => return Self::write(pieces, task, host),
+            Step::Written(pieces) => self.end_writing(&pieces, host),
+            Step::MoveBalloon(driver) => return self.move_balloon(driver, task, host),
+            Step::ReportFreeBlocks => self.report_free_blocks(task, host),
+            Step::SendStatistics => self.send_statistics(task, host),
         }
         Ok(())
     }
 
-    /// Finds a piece in the page cache or makes room for it, and plans its use.
-    fn open(&mut self, piece: Piece, task: &mut Task, host: &mut Host) -> Progress {
-        let mut stable_until = 0;
-        if let Some(entry) = self.cache.reference(piece) {
-            if entry.ready_at > host.now() {
-                return Err(Stop::Sleep(entry.ready_at.min(host.now() + RETRY)));
-            }
-            let intact = match (entry.volatile, piece.mapped) {
-                (false, _) => true,
-                (true, false) => self.memory.make_stable(&entry.runs, host),
-                (true, true) if self.memory.execute(&entry.runs, host) => return Ok(()),
-                (true, true) => false,
-            };
-            if intact {
-                (entry.volatile, entry.users) = (false, entry.users + 1);
-                task.do_next(
-                    entry
-                        .runs
-                        .iter()
-                        .cloned()
-                        .map(Step::Fetch)
-                        .chain([Step::Close(piece)]),
-                );
-                task.do_next(
-                    entry
-                        .runs
-                        .iter()
-                        .map(|run| Step::Store(self.footprint.descriptors(run))),
-                );
-                return Ok(());
-            }
-            self.memory.free(self.cache.remove(piece), host);
-            if piece.mapped {
-                stable_until = host.now() + REPRIEVE;
-            }
+    fn start_kernel(&mut self, task: &mut Task, host: &mut Host) {
+        *host.contents() = Default::default();
+        for (pages, bytes) in self.footprint.contents(host.private_bytes()) {
+            host.contents().store(pages, bytes);
         }
-        let runs = self
-            .allocate(piece.pages, host)
-            .ok_or(Stop::Sleep(host.now() + RETRY))?;
-        let descriptors = runs.iter().map(|run| self.footprint.descriptors(run));
-        let filling = descriptors.chain(runs.iter().cloned()).map(Step::Store);
-        let using = runs.iter().cloned().map(Step::Fetch);
-        task.do_next(
-            filling
-                .chain([Step::Read(piece)])
-                .chain(using)
-                .chain([Step::Close(piece)]),
-        );
-        self.cache.insert(piece, runs, stable_until);
-        Ok(())
-    }
-
-    fn read(&mut self, piece: Piece, host: &mut Host) -> Progress {
-        let ready_at = host.read(piece);
-        self.cache.in_use(piece).ready_at = ready_at;
-        if ready_at > host.now() {
-            Err(Stop::Sleep(ready_at))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn close(&mut self, piece: Piece, host: &mut Host) {
-        if piece.disk == Disk::Web {
-            host.spend(host.costs.send_page, piece.pages);
-        }
-        let entry = self.cache.in_use(piece);
-        entry.users -= 1;
-        entry.volatile = entry.users == 0
-            && host.now() >= entry.stable_until
-            && self.memory.make_volatile(&entry.runs, host);
-    }
-
-    /// Out of memory, the kernel takes pages back from the balloon.
-    fn allocate(&mut self, pages: Page, host: &mut Host) -> Option<Runs> {
-        if self.reclaim(pages, host) < pages {
-            self.balloon.give_up(&mut self.memory, host);
-        }
-        (self.memory.available() >= pages).then(|| self.memory.allocate(pages, host))
-    }
-
-    /// Shrinks the page cache until `pages` are available, and returns how many of them are.
-    fn reclaim(&mut self, pages: Page, host: &mut Host) -> Page {
-        while self.memory.available() < pages
-            && let Some(runs) = self.cache.evict()
-        {
-            self.memory.free(runs, host);
-        }
-        self.memory.available().min(pages)
+        self.memory.start(host);
+        task.do_next([Step::store(self.footprint.all())]);
     }
 }

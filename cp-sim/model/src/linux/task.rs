@@ -1,7 +1,10 @@
 //! Work that a guest has to do, and its queue for the guest's CPUs.
 
+use super::access::Access;
+use super::balloon::Driver;
 use super::cache::Piece;
 use crate::clients::Ticket;
+use crate::contents::Bytes;
 use cp_core::{GuestId, Micros, Page};
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -10,21 +13,53 @@ use std::ops::Range;
 pub enum Goal {
     Boot,
     Reply(Ticket),
-    Balloon,
+    /// A thread of the kernel.
+    Housekeeping,
 }
 
 #[derive(Debug)]
 pub enum Step {
-    ReportFreePages,
+    StartKernel,
     Listen,
-    Store(Range<Page>),
-    Fetch(Range<Page>),
-    /// Send these blocks of the web disk.
-    Serve(Range<u64>),
-    Open(Piece),
-    Read(Piece),
-    Close(Piece),
-    MoveBalloon,
+    Sleep(Micros),
+    Touch(Range<Page>, Action),
+    /// Use a piece, and then those behind it, for this many pages in all.
+    Walk(Piece, u64, Access),
+    Open(Piece, Access),
+    /// Read a piece, of which so many pages are still on disk.
+    Read(Piece, Page),
+    Close(Piece, Access),
+    /// Free the anonymous memory from this block on.
+    Unmap(u64),
+    Throttle,
+    Flush,
+    Gather(Vec<Piece>),
+    Write(Vec<Piece>),
+    Written(Vec<Piece>),
+    MoveBalloon(Driver),
+    ReportFreeBlocks,
+    SendStatistics,
+}
+
+impl Step {
+    pub fn fetch(pages: Range<Page>) -> Self {
+        Self::Touch(pages, Action::Fetch)
+    }
+
+    pub fn store(pages: Range<Page>) -> Self {
+        Self::Touch(pages, Action::Store)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Fetch,
+    /// Into pages that are unlike any others already.
+    Store,
+    /// New contents, starting with these.
+    Fill(Bytes),
+    /// Zeros, for a new anonymous page.
+    Clear,
 }
 
 /// Why a task left its processor.
@@ -36,6 +71,8 @@ pub enum Stop {
     NoFrames,
     /// The guest can run another task until then.
     Sleep(Micros),
+    /// Memory ran out, and the workload's program is gone.
+    Killed,
     Done,
 }
 

@@ -1,0 +1,95 @@
+//! What a guest's pages would hold if they had bytes. Two pages are equal if their names are.
+
+use cp_core::Page;
+use rangemap::{RangeMap, RangeSet};
+use std::ops::Range;
+
+/// Where bytes come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    Zero,
+    /// The part of the kernel that nobody changes.
+    Kernel,
+    /// A disk that all guests share, by device number.
+    Disk(u16),
+    /// Data that a workload writes in the same way in every guest.
+    Pattern,
+    /// One store, unlike any other.
+    Private(u64),
+}
+
+/// Names the bytes of one page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Bytes {
+    pub source: Source,
+    /// In pages from the start of the source.
+    pub offset: u64,
+}
+
+impl Bytes {
+    pub const ZERO: Self = Self {
+        source: Source::Zero,
+        offset: 0,
+    };
+
+    /// What lies this many pages further on. The sum wraps, so a negative distance goes back.
+    pub fn after(self, pages: i64) -> Self {
+        match self.source {
+            Source::Zero => self,
+            source => Self {
+                source,
+                offset: self.offset.wrapping_add_signed(pages),
+            },
+        }
+    }
+}
+
+/// What the guest knows about its pages, and CP does not.
+#[derive(Default)]
+pub struct Contents {
+    /// Each run holds what page 0 would if the run went back that far, so cutting it is free.
+    runs: RangeMap<Page, Bytes>,
+    /// On the guest's free list. Such a page keeps its bytes, but nobody will read them.
+    pub free: RangeSet<Page>,
+}
+
+impl Contents {
+    pub fn store(&mut self, pages: Range<Page>, first: Bytes) {
+        let origin = first.after(-i64::from(pages.start));
+        self.runs.insert(pages, origin);
+    }
+
+    /// Of a page that has a frame, which it only gets by a store.
+    pub fn of(&self, page: Page) -> Bytes {
+        let origin = self.runs.get(&page).unwrap_or(&Bytes::ZERO);
+        origin.after(page.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(offset: u64) -> Bytes {
+        let source = Source::Disk(0x200);
+        Bytes { source, offset }
+    }
+
+    #[test]
+    fn a_file_page_has_one_name_wherever_it_lies() {
+        let (mut one, mut other) = (Contents::default(), Contents::default());
+        one.store(100..110, file(0));
+        other.store(5..9, file(3));
+        assert_eq!(one.of(104), other.of(6));
+        assert_ne!(one.of(104), other.of(7));
+    }
+
+    #[test]
+    fn a_store_changes_only_its_own_pages() {
+        let mut contents = Contents::default();
+        contents.store(100..110, file(0));
+        contents.store(103..105, Bytes::ZERO);
+        let found = [102, 103, 104, 105].map(|page| contents.of(page));
+        assert_eq!(found, [file(2), Bytes::ZERO, Bytes::ZERO, file(5)]);
+    }
+}

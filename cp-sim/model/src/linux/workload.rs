@@ -1,0 +1,123 @@
+//! The server program: the steps of each kind of request.
+
+use super::access::Access;
+use super::cache::{Disk, Kind, PIECE_PAGES, Piece};
+use super::task::Step;
+use super::{Goal, Host, Linux, RETRY, Task, footprint};
+use crate::clients::{Request, Ticket};
+use cp_control::{Task as Asked, Work};
+use cp_core::{PAGE_BYTES, Page};
+
+/// How far apart the web disks of groups with different files lie, in pages.
+const SITE_BLOCKS: u64 = 1 << 40;
+
+fn pages_in(bytes: u64) -> u64 {
+    bytes.div_ceil(PAGE_BYTES as u64)
+}
+
+fn walk(disk: Disk, kind: Kind, block: u64, pages: u64, access: Access) -> Step {
+    let first = Piece {
+        disk,
+        block,
+        pages: pages.min(PIECE_PAGES.into()) as Page,
+        kind,
+    };
+    Step::Walk(first, pages, access)
+}
+
+fn steps_of(&Request { task, work, site }: &Request) -> Vec<Step> {
+    let (pages, alike) = work
+        .data()
+        .map_or((0, 0), |data| (pages_in(data.bytes), data.alike));
+    let data = |chunk, access| walk(Disk::Data, Kind::File, chunk as u64 * pages, pages, access);
+    let anonymous = |chunk, access| {
+        let kind = Kind::Anonymous {
+            alike: chunk < alike,
+        };
+        walk(Disk::Swap, kind, chunk as u64 * pages, pages, access)
+    };
+    match task {
+        Asked::Fetch { file } => {
+            let pages = pages_in(site.file_bytes);
+            let block = u64::from(site.number) * SITE_BLOCKS + file as u64 * pages;
+            vec![walk(Disk::Web, Kind::File, block, pages, Access::Send)]
+        }
+        Asked::Rewrite { chunk, keep } => vec![
+            Step::Unmap(keep as u64 * pages),
+            anonymous(chunk, Access::Write),
+        ],
+        Asked::Touch { chunk, .. } => vec![anonymous(chunk, Access::Write)],
+        Asked::Check { chunk } => vec![anonymous(chunk, Access::Read)],
+        Asked::Free => vec![Step::Unmap(0)],
+        Asked::Read { chunk } => vec![data(chunk, Access::Read)],
+        Asked::Update { chunk } => vec![Step::Throttle, data(chunk, Access::Write)],
+        Asked::Run => unreachable!("the engine refuses a plan with a command"),
+    }
+}
+
+impl Linux {
+    pub fn is_serving(&self) -> bool {
+        self.serving
+    }
+
+    /// The task that serves a request, after any thread that this is the first to need.
+    pub fn accept(
+        &mut self,
+        ticket: Ticket,
+        request: &Request,
+    ) -> impl Iterator<Item = Task> + use<> {
+        let flusher = match request.work {
+            Work::Dirty { dirty_limit, .. } => self.start_flusher(dirty_limit),
+            _ => None,
+        };
+        let programs = footprint::busy_programs().map(|piece| Step::Open(piece, Access::Execute));
+        let steps = [Step::store(self.footprint.busy())]
+            .into_iter()
+            .chain(programs)
+            .chain(steps_of(request));
+        flusher
+            .into_iter()
+            .chain([self.task(Goal::Reply(ticket), steps)])
+    }
+
+    pub(super) fn walk(piece: Piece, pages: u64, access: Access, task: &mut Task) {
+        let left = pages - u64::from(piece.pages);
+        if left > 0 {
+            let next = Piece {
+                block: piece.block + u64::from(piece.pages),
+                pages: left.min(PIECE_PAGES.into()) as Page,
+                ..piece
+            };
+            task.do_next([Step::Walk(next, left, access)]);
+        }
+        task.do_next([Step::Open(piece, access)]);
+    }
+
+    pub(super) fn unmap(&mut self, block: u64, task: &mut Task, host: &mut Host) {
+        if block < self.mapped_blocks && !self.free_anonymous(block, host) {
+            task.do_next([Step::Sleep(RETRY), Step::Unmap(block)]);
+        }
+    }
+
+    /// Returns false if some pieces had to stay, because another task is using them.
+    fn free_anonymous(&mut self, block: u64, host: &mut Host) -> bool {
+        let pieces = self.cache.anonymous_from(block);
+        for &(piece, _) in pieces.iter().filter(|(_, in_use)| !in_use) {
+            self.memory.free(self.cache.remove(piece), host);
+        }
+        let done = !pieces.iter().any(|(_, in_use)| *in_use);
+        if done {
+            self.swap.remove_from(block);
+            self.mapped_blocks = block;
+        }
+        done
+    }
+
+    /// The out-of-memory killer. Returns whether it found its victim.
+    pub(super) fn kill_workload(&mut self, host: &mut Host) -> bool {
+        let was_serving = std::mem::replace(&mut self.serving, false);
+        self.statistics.oom_kills += u64::from(was_serving);
+        self.free_anonymous(0, host);
+        was_serving
+    }
+}

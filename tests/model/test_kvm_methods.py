@@ -1,0 +1,104 @@
+"""The virtio balloon, free page reporting and page merging, with modelled guests."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from cpsim.config.experiment import load_experiment
+from cpsim.experiment.model import ModelBench
+from cpsim.experiment.system import modelled_spec
+from vmrm.sample import PAGES_PER_MIB as MIB
+
+DEMO = Path(__file__).parents[2] / "configs/demo.toml"
+AMPLE = "system.storage=2G servers.count=1 workload.connections=1 workload.think_sd=0"
+BUFFER = "workload.kind=memknobs workload.size=128M workload.min_size=128M workload.think=10ms"
+
+
+class Driver:
+    """A primed system without VMRM, whose clock runs only in `wait`."""
+
+    def __init__(self, boot, settings):
+        experiment = load_experiment(DEMO, f"{AMPLE} {settings}".split())
+        self.system = boot(replace(modelled_spec(experiment, lockstep=True), vmrm=None))
+        self.bench = ModelBench(experiment, self.system)
+        with self.bench.clients(prime=True):
+            self.wait(30)
+
+    def wait(self, seconds, *commands):
+        assert [self.system.command(text).rc for text in commands] == [0] * len(commands)
+        self.sample = self.system.sample(at_s=self.system.sample()["time_s"] + seconds)
+        return self.system.user("LINUX01", census=True)
+
+    def load(self):
+        return self.bench.clients(prime=False)
+
+
+@pytest.fixture
+def drive(boot):
+    return lambda *settings: Driver(boot, " ".join(settings))
+
+
+def test_the_balloon_takes_the_cache_and_the_statistics_show_the_refaults(drive):
+    guest = drive("run.mode=balloon workload.think=10ms")
+    before = guest.wait(0)
+    assert before["stats"]["cache_pages"] == 206.5 * MIB
+    assert before["stats"]["refaults"] == 0
+    after = guest.wait(5, "SET BALLOON LINUX01 160M")
+    assert after["balloon"] == {"target_pages": 160 * MIB, "actual_pages": 160 * MIB}
+    assert after["counters"]["ballooned_pages"] == after["census"]["released"] == 160 * MIB
+    freed = before["resident_pages"] - after["resident_pages"]
+    assert after["counters"]["balloon_frames_freed"] == freed < 160 * MIB
+    with guest.load():
+        guest.wait(10)
+    loaded = guest.wait(3)
+    reads = loaded["counters"]["disk_reads"] - after["counters"]["disk_reads"]
+    assert loaded["stats"]["refaults"] == reads * MIB > 0
+    emptied = guest.wait(3, "SET BALLOON LINUX01 0M")
+    assert emptied["balloon"]["actual_pages"] == emptied["census"]["released"] == 0
+    assert emptied["stats"]["free_pages"] >= 160 * MIB
+
+
+def test_a_balloon_pushes_anonymous_memory_to_swap(drive):
+    guest = drive("run.mode=balloon", BUFFER)
+    user = guest.wait(20, "SET BALLOON LINUX01 160M")
+    assert user["balloon"]["actual_pages"] == 160 * MIB
+    # 96 MiB are left, of which 24.5 are the kernel, the program and the free reserve.
+    assert user["stats"]["swap_out"] == pytest.approx((128 - 71.5) * MIB, abs=MIB)
+    assert user["stats"]["swap_out"] == user["counters"]["guest_swap_out"]
+    with guest.load():
+        stats = guest.wait(10)["stats"]
+    assert stats["swap_in"] == 8 * stats["major_faults"] > 0
+
+
+def test_the_balloon_gives_way_before_the_program_is_killed(drive):
+    guest = drive("run.mode=balloon workload.kind=cycle workload.size=128M servers.swap=0")
+    assert guest.wait(5, "SET BALLOON LINUX01 200M")["balloon"]["actual_pages"] == 200 * MIB
+    with guest.load() as clients:
+        user = guest.wait(10)
+        tally = clients.take()["LINUX01"]
+    assert (len(tally.latencies_ms), tally.errors, user["stats"]["oom_kills"]) == (128, 0, 0)
+    assert user["balloon"]["target_pages"] == 200 * MIB
+    assert user["balloon"]["actual_pages"] == pytest.approx((256 - 24 - 128) * MIB, abs=2 * MIB)
+
+
+def test_a_guest_without_the_device_has_no_statistics(drive):
+    user = drive("run.mode=cmm1").wait(5)
+    assert user["balloon"] is user["stats"] is None
+
+
+def test_freed_memory_is_reported_two_seconds_later(drive):
+    guest = drive("run.mode=fpr workload.kind=cycle workload.size=128M workload.duty_spread=0")
+    idle = guest.wait(0)["resident_pages"]
+    with guest.load():
+        # It is checked and freed just after half of the period of 60 s.
+        held = [guest.wait(seconds)["resident_pages"] - idle for seconds in (29, 3, 0.2)]
+    assert held == pytest.approx([128 * MIB, 128 * MIB, 0], abs=MIB)
+
+
+def test_the_cache_is_never_reported(drive):
+    guest = drive("run.mode=fpr")
+    with guest.load():
+        user = guest.wait(60)
+    assert user["counters"]["reported_frames_freed"] == 0
+    assert user["resident_pages"] > 200 * MIB
