@@ -5,7 +5,6 @@ cp-sim/core/src/map.rs decides a page's state, and lists the states in this orde
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class PageState:
 
 # The hues are Okabe and Ito's, which stay apart for the colour-blind. The glyphs need no colour.
 STATES = (
-    PageState("s", "stable", "#", "#0072b2", "#ffffff", "in a frame; CP must save it to take that"),
+    PageState("s", "stable", "#", "#0072b2", "#ffffff", "in a frame; to take that, CP must page"),
     PageState("v", "volatile", "v", "#009e73", "#000000", "clean cache, which CP may discard"),
     PageState("m", "shared", "=", "#cc79a7", "#000000", "one frame holds it and its duplicates"),
     PageState("u", "unused", ":", "#56b4e9", "#000000", "free, and the guest has told CP so"),
@@ -34,7 +33,10 @@ BALLOONED = STATES.index(BY_CODE["b"])
 
 
 def apportion(amounts: Sequence[int], cells: int) -> list[int]:
-    """Divides the cells among the amounts, each to within one cell."""
-    whole = sum(amounts) or 1
-    edges = [round(cells * reached / whole) for reached in accumulate(amounts, initial=0)]
-    return [end - start for start, end in pairwise(edges)]
+    """Divides the cells among the amounts, which must not all be zero, by largest remainders."""
+    whole = sum(amounts)
+    shares = [cells * amount // whole for amount in amounts]
+    by_remainder = sorted(range(len(amounts)), key=lambda n: -(cells * amounts[n] % whole))
+    for number in by_remainder[: cells - sum(shares)]:
+        shares[number] += 1
+    return shares

@@ -47,18 +47,19 @@ def photograph(terminal, path):
             pen.text((left, up), character, ink, fonts[bool(style.bold)])
             if style.underline:
                 pen.line((left, down, right, down), ink)
-    image.quantize(96).save(path, optimize=True)
+    image.save(path, optimize=True)
 
 
 def dashboard():
-    cpsim("up", "configs/demo.toml", "--engine=model", "--mode=cmma", "--system", SYSTEM)
+    settings = "--mode=both", "--set=vmrm.floor=160M"
+    cpsim("up", "configs/demo.toml", "--engine=model", *settings, "--system", SYSTEM)
     try:
         with top(SYSTEM) as terminal:
             terminal.wait_for("guests on")
             terminal.press("l", ">", ">", ">", ">", ">")
             terminal.wait_for(r"guests on +[2-9]\d\d s")
-            terminal.press("<", "<", "<", "<", "<", "s", "96M", "Enter")
-            terminal.wait_for(r"160M/160M[\s\S]*q quit")
+            terminal.press("<", "<", "<", "<", "<")
+            terminal.wait_for(r"speed x1$[\s\S]*q quit")
             photograph(terminal, FOLDER / "dashboard.png")
     finally:
         cpsim("down", "--system", SYSTEM)

@@ -71,6 +71,7 @@ def test_a_recording_is_bounded_and_covers_the_run(guests):
 def test_cells_are_shared_out_in_proportion():
     assert apportion([50, 0, 25, 25], 8) == [4, 0, 2, 2]
     assert sum(apportion([1] * 7, 10)) == 10
+    assert apportion([4, 3, 93], 9) == [1, 0, 8]
 
 
 def test_every_arrangement_stays_within_the_screen():

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import pairwise
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
@@ -72,6 +73,7 @@ def test_the_keyboard_plays_the_recorded_maps(browser, compared, tmp_path):
     show(browser, shutil.copy(compared / "report.html", tmp_path / "handout.html"))
     assert [title.text for title in find(browser, ".panel h4")] == ["none", "cmm1", "cmma"]
     none, cmm1, cmma = last = drawn(browser)
+    assert max(b - a for a, b in pairwise(read_result(compared).runs[0].page_maps.times_s)) < 2.5
     assert last == recorded(compared, -1)
     assert "P" in none and not {"O", "v", "/"} & set(none)
     assert "O" in cmm1 and {"v", "/"} <= set(cmma)

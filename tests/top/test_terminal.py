@@ -60,6 +60,7 @@ def test_64_guests_fit_80_by_24_without_colour(up):
         terminal.wait_for(r"64/64 guests on[\s\S]*q quit")
         screen = terminal.screen()
         assert not has_colour(terminal)
+        assert re.search("^DASD .* pg/s in 0 +out 0$", screen, re.MULTILINE), screen
         for number in range(1, 65):
             assert re.search(f"[ >]{number:02} [#.]{{8}}", screen), screen
         assert all(f"{state.glyph * 2} {state.name}" in screen for state in STATES)

@@ -48,6 +48,7 @@ class Monitor:
         return self.sample["time_s"]
 
     def tick(self, phase: str, clients: Clients, seconds: float = TICK_S) -> Span:
+        self.maps.follow_until(self.time_s + seconds)
         sample = self._bench.control.sample(at_s=self.time_s + seconds)
         span = Span.between(self.sample, sample, clients.take())
         self.sample = sample

@@ -14,8 +14,8 @@ ROW_CELLS = 32
 ROWS = 36
 MOST_ROWS_EACH = 8
 LOGGED_OFF = "-"
-# Ticks of a second come a little early or late.
-FIRST_GAP_S = 0.9
+# Ticks come a little early or late, so the least gap is a little under a whole number of seconds.
+SLACK = 0.9
 
 
 class MapRecorder:
@@ -23,8 +23,13 @@ class MapRecorder:
         self._control = control
         self._userids = [user["userid"] for user in first["users"] if user["guest"]][:MOST_GUESTS]
         self._cells = ROW_CELLS * max(1, min(MOST_ROWS_EACH, ROWS // len(self._userids)))
-        self._gap_s = FIRST_GAP_S
+        self._gap_s = SLACK
         self._frames = [(first["time_s"], self._take())]
+
+    def follow_until(self, end_s: float) -> None:
+        """Takes the maps that fall due well before the end of a long tick."""
+        while (due_s := self._frames[-1][0] + self._gap_s / SLACK) <= end_s - self._gap_s:
+            self.follow(self._control.sample(at_s=due_s)["time_s"])
 
     def follow(self, time_s: float) -> None:
         if time_s - self._frames[-1][0] < self._gap_s:

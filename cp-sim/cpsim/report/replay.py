@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
+from statistics import fmean
 
 from cpsim.analysis.schema import Run
 from cpsim.experiment.bench import Json
@@ -13,6 +14,7 @@ from cpsim.experiment.recording import LOGGED_OFF, ROW_CELLS
 from cpsim.pagemap import STATES
 
 PHASES = {"prime": "filling caches", "settle": "settling", "measure": "measuring"}
+RATE_TICKS = 5
 
 
 @dataclass(frozen=True)
@@ -46,19 +48,20 @@ def _panel(subject: str, run: Run) -> Json:
     return {
         "subject": subject,
         "servers": run.servers,
-        "captions": [_caption(run, time_s) for time_s in maps.times_s],
+        "captions": [["booted", ""], *(_caption(run, time_s) for time_s in maps.times_s[1:])],
         **maps.model_dump(),
     }
 
 
 def _caption(run: Run, time_s: float) -> list[str]:
-    """The phase and the rates of the tick that ended with a map."""
-    number = bisect_left(run.series, time_s, key=lambda tick: tick.time_s)
-    if number == len(run.series) or run.series[number].time_s != time_s:
-        return ["booted", ""]
-    tick = run.series[number]
-    paged = tick.dasd_in_per_s + tick.dasd_out_per_s
-    return [
-        PHASES.get(tick.phase, "ending"),
-        f"{tick.tx_per_s:,.0f} tx/s, DASD {paged:,.0f} pages/s",
-    ]
+    """The phase at this time, and its rates in the last few seconds."""
+    ticks = [tick for tick in run.series if tick.phase in PHASES]
+    reached = ticks[: bisect_left(ticks, time_s, key=lambda tick: tick.time_s) + 1]
+    if not reached:
+        return ["", ""]
+    recent = [tick for tick in reached[-RATE_TICKS:] if tick.phase == reached[-1].phase]
+    if reached[-1].phase == "prime":
+        recent = recent[-1:]  # These ticks are long.
+    served = fmean(tick.tx_per_s for tick in recent)
+    paged = fmean(tick.dasd_in_per_s + tick.dasd_out_per_s for tick in recent)
+    return [PHASES[reached[-1].phase], f"{served:,.1f} tx/s, DASD {paged:,.0f} pages/s"]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cpsim.experiment.bench import Json
+from cpsim.system.notes import name_list
 from cpsim.top.text import size
 
 KEPT = 20
@@ -45,7 +46,7 @@ class DecisionTail:
             self._lines.pop()
         changes = _changes(decision)
         self._last_was_idle = not changes
-        words = "; ".join([*changes, decision["reason"]])
+        words = "; ".join(filter(None, [decision.get("error"), *changes, decision["reason"]]))
         self._lines.append(f"{decision['time_s']:.0f} s: {words}")
 
 
@@ -56,6 +57,8 @@ def _changes(decision: Json) -> list[str]:
             action = f"failed to {guest['action']}" if guest["refused"] else guest["action"]
             by_action.setdefault(action, []).append(guest)
     changes = [_describe(action, guests) for action, guests in by_action.items()]
+    if capped := [guest["userid"] for guest in decision["guests"] if guest.get("cap_changed")]:
+        changes.append(f"change the cap of {name_list(capped, 1)}")
     if (ksm := decision.get("ksm")) and ksm["changed"]:
         changes.append(f"KSM scans {ksm['pages_to_scan']} pages" if ksm["run"] else "KSM stops")
     return changes

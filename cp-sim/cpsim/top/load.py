@@ -2,13 +2,16 @@
 
 import fcntl
 import json
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
+from pathlib import Path
 
+from cpsim.build import rust
 from cpsim.config.experiment import Experiment
 from cpsim.errors import RunError
 from cpsim.experiment.bench import Clients, Tally
-from cpsim.experiment.live import LiveBench
+from cpsim.experiment.clients import generate_load
 from cpsim.experiment.model import ModelBench
+from cpsim.experiment.webdisk import file_checksums
 from cpsim.system import RunningSystem
 from cpsim.system.manifest import GuestKind
 
@@ -44,10 +47,16 @@ class Load:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise RunError("Another dashboard is running the load.") from None
-            bench = ModelBench if self.modelled else LiveBench
-            clients = bench(experiment, self._system).clients(prime=False)
-            self._clients = held.enter_context(clients)
+            self._clients = held.enter_context(self._clients_of(experiment))
             self._held = held.pop_all()
+
+    def _clients_of(self, experiment: Experiment) -> AbstractContextManager[Clients]:
+        if self.modelled:
+            return ModelBench(experiment, self._system).clients(prime=False)
+        # Building anything now would write over the screen. CP's folder has a generator to match.
+        program = Path(f"/proc/{self._system.cp_pid}/exe").readlink().with_name(rust.LOAD)
+        sockets = {userid: self._system.http_socket(userid) for userid in experiment.userids}
+        return generate_load(program, experiment, sockets, file_checksums, prime=False)
 
     def stop(self) -> None:
         self._clients = None

@@ -58,6 +58,7 @@ class Session:
             maps=self._control.maps(min(cells, MOST_CELLS), COUNTED_PAGES if exact else PROBES),
             exact=exact,
             mode=experiment.run.mode.name if experiment else None,
+            dilation=experiment.run.dilation if experiment else 1,
             clock=self._control.clock() if self._steerable else None,
             modelled=self._load.modelled,
             loaded=self._load.running,

@@ -19,6 +19,7 @@ class Snapshot:
     # Whether the maps' totals are counted or estimated.
     exact: bool
     mode: str | None
+    dilation: float
     # Only a model that `cpsim up` started has one.
     clock: Clock | None
     modelled: bool

@@ -5,14 +5,14 @@ from cpsim.pagemap import apportion
 from cpsim.top.snapshot import Snapshot, target_pages
 from cpsim.top.text import ALERT, BOLD, Line, count, fit, size, spread
 
-# Each owner's glyph is its initial. The greys keep the hues for page states.
+# The muted colours leave the hues to page states.
 OWNERS = (
     ("guests", "g", "#ffffff bg:#5f5f87"),
     ("MDC", "M", "#000000 bg:#afafd7"),
     ("free", "-", ""),
 )
 # The rest of a tier's line.
-BESIDE_BAR = 69
+BESIDE_BAR = 70
 
 
 def summary(name: str, seen: Snapshot, width: int) -> list[Line]:
@@ -26,6 +26,8 @@ def _title(name: str, seen: Snapshot, width: int) -> Line:
         right.append(("", f"  speed x{seen.clock.speed:g}"))
         right += [("", " "), (ALERT, " PAUSED ")] if seen.clock.paused else []
     engine = " modelled " if seen.modelled else " live "
+    if seen.dilation != 1:
+        right.append(("", f"  dilated x{seen.dilation:g}"))
     room = width - len(engine) - sum(len(text) for _, text in right) - 2
     subject = f"mode {seen.mode}, system {name}" if seen.mode else f"system {name}"
     return [(ALERT, engine), (BOLD, f" {fit(subject, room)} "), *right]
@@ -43,8 +45,7 @@ def _tiers(seen: Snapshot, width: int) -> list[Line]:
     notes = (
         f"MDC hits {hits / (hits + misses):.0%}" if hits + misses else "",
         *(
-            f"in {count(_rate(seen, f'{tier}_in')):>4} out {count(_rate(seen, f'{tier}_out')):>4}"
-            " pg/s"
+            f"pg/s in {count(_rate(seen, f'{tier}_in')):<4} out {count(_rate(seen, f'{tier}_out'))}"
             for tier in ("xstor", "dasd")
         ),
     )
@@ -60,13 +61,13 @@ def _tier(name: str, pages: int, used: int, cache: int, bar_width: int) -> Line:
     cells = apportion(amounts, bar_width) if pages else (0, 0, bar_width)
     line += [(style, glyph * n) for (_, glyph, style), n in zip(OWNERS, cells, strict=True)]
     for (owner, _, style), amount in zip(OWNERS, amounts, strict=True):
-        line += [("", " "), (style, owner), ("", f"{size(amount):>6}"[-6:])]
+        line += [("", " "), (style, owner[0]), ("", f"{owner[1:]} {size(amount):<5}")]
     return line
 
 
 def _steals(seen: Snapshot) -> Line:
     rates = "  ".join(
-        f"{state} {count(_rate(seen, f'stolen_{state}')):>4}"
+        f"{state} {count(_rate(seen, f'stolen_{state}')):<4}"
         for state in ("unused", "volatile", "stable")
     )
     on = [user for user in seen.guests if user["logged_on"]]
@@ -74,7 +75,7 @@ def _steals(seen: Snapshot) -> Line:
     target = size(sum(map(target_pages, on)))
     return [
         (BOLD, "Stolen  "),
-        ("", f"{rates} pg/s  "),
+        ("", f"pg/s {rates}  "),
         (BOLD, "Balloons "),
         ("", f"{actual}/{target}"),
     ]

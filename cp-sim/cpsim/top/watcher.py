@@ -16,7 +16,7 @@ Order = Callable[[Session], str]
 
 REFRESH_S = 1.0
 # A huge screen or system is refreshed less often, to keep to this share of a core.
-CPU_SHARE = 0.03
+CPU_SHARE = 0.025
 SLOWEST_REFRESH_S = 5.0
 SILENCE_S = 3.0
 MESSAGE_S = 5.0
