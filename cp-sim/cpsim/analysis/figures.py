@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cpsim.analysis.intervals import Mean, mean_of
 from cpsim.analysis.schema import Run
+from vmrm.sample import PAGES_PER_MIB
 
 PROVENANCE = {"live": "live", "model": "modelled"}
 
@@ -42,8 +43,20 @@ GUEST_SWAPPING = Figure(
     "pages/s",
     lambda run: (run.guest_swap_in + run.guest_swap_out) / run.seconds,
 )
+BALLOONED = Figure(
+    "ballooned_mib",
+    "Put into balloons",
+    "MiB in the whole run",
+    lambda run: run.whole_run.ballooned_pages / PAGES_PER_MIB,
+)
+FREED = Figure(
+    "balloon_freed_mib",
+    "Freed by balloons",
+    "MiB in the whole run",
+    lambda run: run.whole_run.balloon_frames_freed / PAGES_PER_MIB,
+)
 # These are shown where some run has them.
-OCCASIONAL = (GUEST_MEMORY, THROUGHPUT, FIRST_TOUCH, RETOUCH, GUEST_SWAPPING)
+OCCASIONAL = (GUEST_MEMORY, THROUGHPUT, FIRST_TOUCH, RETOUCH, GUEST_SWAPPING, BALLOONED, FREED)
 EQUIVALENT_RATE = Figure(
     "equivalent_tx_per_s",
     "Equivalent rate",

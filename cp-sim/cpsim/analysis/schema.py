@@ -50,6 +50,11 @@ class Touch(Part):
     again: Amount | None = None
 
 
+class WholeRun(Part):
+    ballooned_pages: Whole = 0
+    balloon_frames_freed: Whole = 0
+
+
 class Tick(Part):
     time_s: Amount
     phase: Text
@@ -138,6 +143,7 @@ class Run(Part):
     guest_memory_mib: float | None = None
     guest_swap_in: Whole = 0
     guest_swap_out: Whole = 0
+    whole_run: WholeRun = WholeRun()
     host: Host | None
     config: Experiment
     versions: dict[Text, Text]

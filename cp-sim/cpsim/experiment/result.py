@@ -36,7 +36,7 @@ def describe_run(
         "settle_seconds": round(run.settle_s, 1),
         "failed_guests": run.failed_guests,
         "priming": _priming(run.priming),
-        "whole_run": _requests(run.monitor.whole),
+        "whole_run": _whole_run(run.monitor.whole),
         "host": _host(experiment, run),
         "device_model": run.measured.end["devices"],
         "config": experiment.resolved(),
@@ -67,6 +67,18 @@ def _requests(span: Span) -> Json:
         "errors": span.errors,
         "timeouts": sum(tally.timeouts for tally in span.tallies.values()),
         "bad_bodies": span.bad_bodies,
+    }
+
+
+def _whole_run(span: Span) -> Json:
+    """Guests give pages back from the moment that they boot, which is before the span."""
+    counters = span.end["counters"]
+    return {
+        **_requests(span),
+        "ballooned_pages": counters["ballooned_pages"],
+        "balloon_frames_freed": counters["balloon_frames_freed"],
+        "reported_pages": counters["reported_pages"],
+        "reported_frames_freed": counters["reported_frames_freed"],
     }
 
 

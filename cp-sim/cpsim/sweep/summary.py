@@ -25,6 +25,8 @@ MEMORY_COLUMNS = {
     "MiB/s": figures.THROUGHPUT,
     "first ms/MiB": figures.FIRST_TOUCH,
     "again ms/MiB": figures.RETOUCH,
+    "ballooned MiB": figures.BALLOONED,
+    "freed MiB": figures.FREED,
 }
 DILATED_COLUMNS = {
     "dilation": figures.Figure("dilation", "", "", lambda run: run.config.run.dilation),
