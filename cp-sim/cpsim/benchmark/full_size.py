@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import time
-from contextlib import closing
 
 from cpsim import system
 from cpsim.benchmark import processes
@@ -15,7 +14,6 @@ from cpsim.errors import RunError
 from cpsim.experiment import procedure, verdict
 from cpsim.experiment.bench import Json
 from cpsim.experiment.live import LiveBench
-from cpsim.experiment.memory_peak import MemoryPeak
 from cpsim.experiment.result import describe_run
 from cpsim.experiment.system import system_spec
 from cpsim.system import RunningSystem, host_memory
@@ -92,9 +90,8 @@ def _prime_and_settle(plan: Plan, running: RunningSystem) -> Json:
     """By the method of every run. Its measured interval only sets the steadiness windows."""
     times = {"settle": plan.effort.settle_s, "measure": plan.effort.full_size_s}
     experiment = changed(plan.experiment, run=times)
-    with closing(MemoryPeak(running)) as memory:
-        bench = LiveBench(experiment, running, memory)
-        measured = procedure.measure(experiment, bench, lambda s: plan.progress(f"full size: {s}"))
+    bench = LiveBench(experiment, running)
+    measured = procedure.measure(experiment, bench, lambda s: plan.progress(f"full size: {s}"))
     run = describe_run(experiment, "live", bench.versions, measured)
     if problems := verdict.problems(run):
         raise RunError(f"the full-size system failed: {'; '.join(problems)}")

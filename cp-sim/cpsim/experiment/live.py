@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from cpsim import system
@@ -33,23 +33,20 @@ class LiveEngine:
         self, experiment: Experiment, log_directory: Path | None, progress: Progress
     ) -> Iterator[Bench]:
         spec = system_spec(experiment)
-        with (
-            system.start(spec, log_directory=log_directory, progress=progress) as running,
-            closing(MemoryPeak(running)) as memory,
-        ):
-            yield LiveBench(experiment, running, memory)
+        with system.start(spec, log_directory=log_directory, progress=progress) as running:
+            bench = LiveBench(experiment, running)
+            with bench.memory.following():
+                yield bench
 
 
 class LiveBench:
     priming_tick_s = 0.5
 
-    def __init__(
-        self, experiment: Experiment, running: system.RunningSystem, memory: MemoryPeak
-    ) -> None:
+    def __init__(self, experiment: Experiment, running: system.RunningSystem) -> None:
         products = ensure_products()
         self._experiment = experiment
         self._running = running
-        self._memory = memory
+        self.memory = MemoryPeak(running)
         self._load = products.load
         self.control = running.control
         self.decisions_log = running.decisions_log
@@ -74,14 +71,14 @@ class LiveBench:
         return storage_bytes(self._running.cp_pid)
 
     def watch_host(self) -> Callable[[], Json | None]:
-        self._memory.close()  # Its readings would disturb the measurement.
-        memory_before = self._memory.read()
+        self.memory.stop()  # Its readings would disturb the measurement.
+        memory_before = self.memory.read()
         busy_before, total_before = processor_ticks()
 
         def figures() -> Json:
             busy, total = processor_ticks()
             share = (busy - busy_before) / max(1, total - total_before)
-            memory = max(memory_before, self._memory.read(), key=lambda m: m.total_bytes)
+            memory = max(memory_before, self.memory.read(), key=lambda m: m.total_bytes)
             return {
                 "processors": len(os.sched_getaffinity(0)),
                 "cpu_busy": round(share, 3),
@@ -95,7 +92,7 @@ class LiveBench:
         overhead = FIXED_OVERHEAD_BYTES + servers * GUEST_OVERHEAD_BYTES
         sizes = {
             "memory_mib": memory.total_bytes,
-            "peak_memory_mib": self._memory.peak_bytes,
+            "peak_memory_mib": self.memory.peak_bytes,
             "memory_bound_mib": tiers.storage + tiers.xstor + overhead,
             "process_mib": memory.process_bytes,
             "shared_mib": memory.shared_bytes,
