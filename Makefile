@@ -6,7 +6,7 @@ BIN := .venv/bin
 CARGO := cd cp-sim && setup/cargo.sh
 SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest)
 
-.PHONY: comparisons help setup demo study regress regress-live validate test lint format lock clean packages test-packages pictures
+.PHONY: comparisons help setup demo lesson study regress regress-live validate test lint format lock clean packages test-packages pictures
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -16,6 +16,9 @@ setup: .venv/installed ## Install and build what is missing (OPTIONS go to `cpsi
 
 demo: setup ## Compare none, CMM1, CMMA and both on real guests
 	$(BIN)/cpsim compare configs/demo.toml --out results/demo
+
+lesson: .venv/for-model ## Start lesson 1, or LESSON=N; builds only the model
+	@$(BIN)/cpsim lesson $(or $(LESSON),1) $(OPTIONS)
 
 study: .venv/installed ## Run IBM's whole study on the model, and write its report
 	$(BIN)/cpsim sweep configs/ibm-apache.toml --engine model \
@@ -88,5 +91,13 @@ test-packages: packages
 .venv/installed: pyproject.toml requirements.lock | packages
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@ .venv/for-model
+
+# The little that a lesson on the model needs, so that a class need not wait for the rest.
+.venv/for-model: pyproject.toml requirements.lock
+	@cp-sim/setup/packages.sh install model
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock click pydantic rich editables hatchling
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@

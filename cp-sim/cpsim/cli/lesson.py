@@ -1,0 +1,36 @@
+"""`cpsim lesson`."""
+
+import click
+
+from cpsim.experiment.runner import ENGINES
+from cpsim.lesson import find_lesson
+from cpsim.lesson.teaching import list_lessons, teach
+
+
+@click.command("lesson", epilog="Example: cpsim lesson balloon --answer a")
+@click.argument("name", metavar="[LESSON]", required=False)
+@click.option(
+    "--engine",
+    type=click.Choice(list(ENGINES), case_sensitive=False),
+    default="model",
+    show_default=True,
+    help="What runs the guests.",
+)
+@click.option("--answer", metavar="LETTER", help="Predict this, and do not ask.")
+@click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change the experiment, as in system.storage=1G. May be repeated.",
+)
+def command(name: str | None, engine: str, answer: str | None, overrides: tuple[str, ...]) -> None:
+    """List the lessons, or run one: predict, measure, explain.
+
+    LESSON is a name or a number from the list. Without a terminal, the prediction is the first
+    line of standard input, if there is one.
+    """
+    if name is None:
+        list_lessons()
+    else:
+        teach(find_lesson(name), engine, overrides, answer)

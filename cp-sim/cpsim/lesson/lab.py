@@ -1,0 +1,51 @@
+"""Runs a lesson's experiments, and shows how to repeat them."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from cpsim.build.job import PROJECT
+from cpsim.config.experiment import Experiment, load_experiment
+from cpsim.experiment.bench import Bench, Json
+from cpsim.experiment.runner import ENGINES, run_one
+from cpsim.lesson import screen
+
+CLASSROOM = PROJECT / "configs/classroom.toml"
+
+
+class Lab:
+    def __init__(self, engine: str, settings: Sequence[str]) -> None:
+        self.engine = engine
+        self._settings = settings
+        self.runs: dict[str, Json] = {}
+
+    def experiment(self, *settings: str) -> Experiment:
+        """Raises `InputError` if it cannot run."""
+        experiment = load_experiment(CLASSROOM, [*self._settings, *settings])
+        ENGINES[self.engine].check(experiment)
+        return experiment
+
+    def compare(self, cases: dict[str, Sequence[str]]) -> list[Json]:
+        """Measures each case, given by its label and settings."""
+        experiments = {label: self.experiment(*settings) for label, settings in cases.items()}
+        for label, experiment in experiments.items():
+            options = [f"--set {shlex.quote(each)}" for each in (*self._settings, *cases[label])]
+            screen.command(label, ["cpsim run", _file_name(), f"--engine {self.engine}", *options])
+            self.runs[label] = run_one(experiment, self.engine, None, self._detail)
+        return [self.runs[label] for label in cases]
+
+    def start(self, experiment: Experiment) -> AbstractContextManager[Bench]:
+        """A system for the lesson to operate by itself."""
+        screen.paragraphs("The lesson starts the system, and sends it CP commands.")
+        return ENGINES[self.engine].start(experiment, None, self._detail)
+
+    def _detail(self, text: str) -> None:
+        """A modelled run is over before anyone could read these."""
+        if self.engine == "live":
+            screen.progress(text)
+
+
+def _file_name() -> str:
+    is_below = CLASSROOM.is_relative_to(Path.cwd())
+    return shlex.quote(str(CLASSROOM.relative_to(Path.cwd()) if is_below else CLASSROOM))

@@ -1,0 +1,36 @@
+"""The commands of docs/teaching.md, and its answers to the exercises."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).parents[2]
+PLAN = (REPOSITORY / "docs/teaching.md").read_text()
+SCRIPT = "".join(re.findall(r"```sh\n(.*?)```", PLAN, re.DOTALL)).replace("\\\n", "")
+COMMANDS = [shlex.split(line)[1:] for line in SCRIPT.splitlines() if line.strip()]
+EXERCISES = [command for command in COMMANDS if command[0] == "lesson"]
+OUTCOMES = re.findall(r"^\| \d \| ([a-c]) \|", PLAN, re.MULTILINE)
+
+
+@pytest.mark.parametrize(("command", "outcome"), zip(EXERCISES, OUTCOMES, strict=True))
+def test_an_exercise_has_the_outcome_that_the_teacher_is_told(cpsim, command, outcome):
+    done = cpsim(*command)
+    assert done.returncode == 0, done.stderr
+    assert f"The outcome is {outcome})" in done.stdout
+
+
+def test_the_other_commands(cpsim, tmp_path):
+    (tmp_path / "configs").symlink_to(REPOSITORY / "configs")
+    # The dashboard needs a terminal, and has tests of its own.
+    for command in (each for each in COMMANDS if each[0] not in ("lesson", "top")):
+        done = cpsim(*command, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+    assert (tmp_path / "results/class/report.html").is_file()
+    runs = json.loads((tmp_path / "results/class-sweep/result.json").read_text())["runs"]
+    rate = {(run["mode"], run["servers"]): run["tx_per_s"] for run in runs}
+    assert rate["none", 2] == pytest.approx(rate["cmma", 2], rel=0.05)
+    assert rate["none", 4] < 0.7 * rate["cmm1", 4]
+    assert rate["cmm1", 8] < rate["cmma", 8] == pytest.approx(2 * rate["cmma", 4], rel=0.1)
