@@ -13,6 +13,8 @@ NETWORK_DEVICE = 0x0600
 BALLOON_DEVICE = 0x0900
 STATISTICS_INTERVAL_S = 2
 SECTOR_BYTES = 512
+# The CPU that notifies a device does its work, which saves waking QEMU's main loop.
+IN_CPU_THREAD = "ioeventfd=off"
 
 
 def extent_bytes(disk: DiskSpec) -> int:
@@ -31,6 +33,9 @@ def all_disks(guest: GuestSpec, products: Products) -> tuple[DiskSpec, ...]:
 
 def kernel_parameters(guest: GuestSpec) -> str:
     own = [] if guest.bare_metal else ["console=ttysclp0"]
+    if guest.kernel is None:
+        # At address 0 every store to the lowcore costs a TLB fill, for low-address protection.
+        own.append("relocate_lowcore")
     if guest.has_built_root:
         own += ["root=/dev/vda", "ro"]
     if guest.has_built_root and guest.disks:
@@ -80,21 +85,20 @@ def _device_options(guest: GuestSpec, disks: Sequence[DiskSpec]) -> list[tuple[s
                 f"virtio-blk-ccw,drive=d{number},devno=fe.0.{number},serial={number},"
                 # A stated geometry keeps QEMU from reading the disk to guess one.
                 "cyls=1024,heads=16,secs=63,discard=off,write-zeroes=off,"
-                "werror=report,rerror=report,num-queues=1",
+                f"werror=report,rerror=report,num-queues=1,{IN_CPU_THREAD}",
             ),
         ]
     if guest.has_network:
         number = f"{_free_device(NETWORK_DEVICE, disks):04x}"
         nic = f"virtio-net-ccw,netdev=vswitch,devno=fe.0.{number},host_mtu=65520"
-        options.append(("-device", nic))
+        options.append(("-device", f"{nic},tx=sync,{IN_CPU_THREAD}"))
     if guest.balloon:
         properties = [
             f"devno=fe.0.{_free_device(BALLOON_DEVICE, disks):04x}",
             f"free-page-reporting={'on' if guest.balloon.free_page_reporting else 'off'}",
             f"guest-stats-polling-interval={STATISTICS_INTERVAL_S}",
             "deflate-on-oom=on",
-            # Pages are released in a CPU's thread, so the main loop would only be a detour.
-            "ioeventfd=off",
+            IN_CPU_THREAD,
         ]
         options.append(("-device", ",".join(["virtio-balloon-ccw", *properties])))
     return options

@@ -1,10 +1,13 @@
 //! One host socket, joined to one TCP connection to the guest.
 
+use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::net::sockopt;
 use smoltcp::iface::SocketHandle;
 use smoltcp::socket::tcp::{Socket, SocketBuffer, State};
 use smoltcp::time::Instant;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
 const FROM_GUEST_BYTES: usize = 512 * 1024;
@@ -27,6 +30,8 @@ pub struct Connection {
     // The stream is watched by edge, so these hold until it would block.
     readable: bool,
     writable: bool,
+    /// Only while a write waits: each read at the other end would wake us.
+    watches_for_room: bool,
     aborted: bool,
 }
 
@@ -41,6 +46,8 @@ fn moved(result: io::Result<usize>) -> (usize, io::Result<Option<usize>>) {
 
 impl Connection {
     pub fn new(stream: UnixStream, handle: SocketHandle, port: u16, opened: Instant) -> Self {
+        // The host may grant less, which costs only more wake-ups.
+        let _ = sockopt::set_socket_send_buffer_size(&stream, FROM_GUEST_BYTES);
         Self {
             handle,
             port,
@@ -48,6 +55,7 @@ impl Connection {
             stream,
             readable: true,
             writable: true,
+            watches_for_room: false,
             aborted: false,
         }
     }
@@ -65,14 +73,27 @@ impl Connection {
         self.aborted || (!socket.is_open() && !socket.can_recv())
     }
 
-    pub fn pump(&mut self, socket: &mut Socket) {
+    pub fn pump(&mut self, socket: &mut Socket, poll_set: &OwnedFd) {
         if self
             .pump_to_host(socket)
             .and_then(|()| self.pump_to_guest(socket))
+            .and_then(|()| self.watch_for_room(poll_set))
             .is_err()
         {
             self.abort(socket);
         }
+    }
+
+    fn watch_for_room(&mut self, poll_set: &OwnedFd) -> io::Result<()> {
+        let is_blocked = !self.writable;
+        if self.watches_for_room != is_blocked {
+            self.watches_for_room = is_blocked;
+            let mut events = EventFlags::IN | EventFlags::ET;
+            events.set(EventFlags::OUT, is_blocked);
+            let key = EventData::new_u64(self.port.into());
+            epoll::modify(poll_set, &self.stream, key, events)?;
+        }
+        Ok(())
     }
 
     fn pump_to_host(&mut self, socket: &mut Socket) -> io::Result<()> {

@@ -28,6 +28,8 @@ const FIRST_LOCAL_PORT: u16 = 1024;
 const MAX_CONNECTIONS: usize = 256;
 /// A connection to a guest whose network is not up yet is closed after this long.
 const SILENT_GUEST_PATIENCE: Duration = Duration::from_millis(200);
+/// Each acknowledgement interrupts the guest, so a burst gets one, at its end or after this long.
+const BURST_PATIENCE: Duration = Duration::from_millis(5);
 
 pub struct Vswitch {
     wire: Wire,
@@ -42,12 +44,12 @@ pub struct Vswitch {
     started: std::time::Instant,
 }
 
-fn watch(poll_set: &OwnedFd, source: impl AsFd, key: u64, events: EventFlags) -> io::Result<()> {
+fn watch(poll_set: &OwnedFd, source: impl AsFd, key: u64) -> io::Result<()> {
     Ok(epoll::add(
         poll_set,
         source,
         EventData::new_u64(key),
-        events | EventFlags::ET,
+        EventFlags::IN | EventFlags::ET,
     )?)
 }
 
@@ -62,7 +64,7 @@ impl Vswitch {
         interface
             .update_ip_addrs(|addresses| addresses.extend([IpCidr::new(HOST_ADDRESS.into(), 24)]));
         let timer = time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
-        watch(&poll_set, &timer, TIMER_KEY, EventFlags::IN)?;
+        watch(&poll_set, &timer, TIMER_KEY)?;
         let listen = |forward: &Forward| {
             let listener = UnixListener::bind(&forward.socket).map_err(|error| {
                 io::Error::other(format!(
@@ -71,7 +73,7 @@ impl Vswitch {
                 ))
             })?;
             listener.set_nonblocking(true)?;
-            watch(&poll_set, &listener, LISTENERS_KEY, EventFlags::IN)?;
+            watch(&poll_set, &listener, LISTENERS_KEY)?;
             Ok((listener, forward.port))
         };
         Ok(Self {
@@ -110,9 +112,15 @@ impl Vswitch {
 
     pub fn take_frame(&mut self, frame: &[u8]) {
         let now = self.now();
-        if let Some(mut arrival) = self.wire.arrive(frame) {
-            self.interface
-                .poll_ingress_single(now, &mut arrival, &mut self.sockets);
+        let Some(mut arrival) = self.wire.arrive(frame) else {
+            return;
+        };
+        let more_follows = arrival.is_within_burst();
+        self.interface
+            .poll_ingress_single(now, &mut arrival, &mut self.sockets);
+        if more_follows {
+            self.run_by(now + BURST_PATIENCE.into(), now);
+        } else {
             self.run(now);
         }
     }
@@ -139,10 +147,9 @@ impl Vswitch {
         for index in 0..self.listeners.len() {
             while let Ok((stream, _)) = self.listeners[index].0.accept() {
                 let port = self.free_port();
-                let events = EventFlags::IN | EventFlags::OUT;
                 if self.connections.len() == MAX_CONNECTIONS
                     || stream.set_nonblocking(true).is_err()
-                    || watch(&self.poll_set, &stream, port.into(), events).is_err()
+                    || watch(&self.poll_set, &stream, port.into()).is_err()
                 {
                     continue;
                 }
@@ -181,7 +188,7 @@ impl Vswitch {
         let patience = SILENT_GUEST_PATIENCE.into();
         for connection in &mut self.connections {
             let socket = self.sockets.get_mut(connection.handle);
-            connection.pump(socket);
+            connection.pump(socket, &self.poll_set);
             if !self.wire.guest_is_up && now >= connection.opened + patience {
                 connection.abort(socket);
             }
@@ -203,14 +210,23 @@ impl Vswitch {
             .into_iter()
             .chain(give_up_at)
             .min();
-        if let Some(due) = due.filter(|due| self.timer_due.is_none_or(|armed| *due < armed)) {
-            self.arm_timer(due, now);
+        match due {
+            Some(due) => self.run_by(due, now),
+            None if self.timer_due.is_some() => self.set_timer(None, now),
+            None => {}
         }
     }
 
-    fn arm_timer(&mut self, due: Instant, now: Instant) {
-        // Zero would stop the timer.
-        let delay = Duration::from_micros((due.total_micros() - now.total_micros()).max(1) as u64);
+    fn run_by(&mut self, due: Instant, now: Instant) {
+        if self.timer_due.is_none_or(|armed| due < armed) {
+            self.set_timer(Some(due), now);
+        }
+    }
+
+    fn set_timer(&mut self, due: Option<Instant>, now: Instant) {
+        // Zero stops the timer.
+        let micros = due.map_or(0, |due| (due.total_micros() - now.total_micros()).max(1));
+        let delay = Duration::from_micros(micros as u64);
         let it_value = delay.try_into().expect("a TCP timer is short");
         let setting = Itimerspec {
             it_interval: Default::default(),
@@ -218,6 +234,6 @@ impl Vswitch {
         };
         time::timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting)
             .expect("a valid timer");
-        self.timer_due = Some(due);
+        self.timer_due = due;
     }
 }

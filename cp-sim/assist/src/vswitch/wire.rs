@@ -5,7 +5,7 @@ use smoltcp::phy::{Checksum, Device, DeviceCapabilities, Medium, RxToken, TxToke
 use smoltcp::time::Instant;
 use smoltcp::wire::{
     ArpOperation, ArpPacket, ArpRepr, ETHERNET_HEADER_LEN, EthernetAddress, EthernetFrame,
-    EthernetProtocol, EthernetRepr, Ipv4Address,
+    EthernetProtocol, EthernetRepr, IpProtocol, Ipv4Address, Ipv4Packet, TcpPacket,
 };
 
 pub const HOST_ADDRESS: Ipv4Address = Ipv4Address::new(10, 0, 2, 2);
@@ -101,6 +101,18 @@ impl Wire {
         let result = fill(frame.payload_mut());
         self.qemu.net_receive(frame.as_ref());
         result
+    }
+}
+
+impl Port<'_> {
+    /// Whether the packet is a large TCP segment that its sender has not pushed.
+    pub fn is_within_burst(&self) -> bool {
+        let packet = self.packet.as_ref();
+        packet
+            .and_then(|packet| Ipv4Packet::new_checked(packet.0).ok())
+            .filter(|packet| packet.next_header() == IpProtocol::Tcp)
+            .and_then(|packet| TcpPacket::new_checked(packet.payload()).ok())
+            .is_some_and(|tcp| !tcp.psh() && !tcp.fin() && tcp.payload().len() > MTU / 2)
     }
 }
 
