@@ -2,66 +2,82 @@
 
 import argparse
 import logging
-import math
 import sys
-from functools import partial
-from pathlib import Path
+from functools import cache, partial
 
-from vmrm.config import load_config
+from vmrm.config import VmrmConfig, load_config, matches
 from vmrm.control import ControlClient, ControlError, CpEndedError
+from vmrm.decision import BalloonKind, Policy, PolicyName
+from vmrm.guarded.policy import GuardedPolicy
+from vmrm.ksm_tuning import FixedControls, Ksmtuned, Tuner, scaled_sleep
+from vmrm.ksmtuned_conf import KsmtunedConf, load_conf
+from vmrm.manager import Manager
+from vmrm.mom.in_force import PolicyFiles
+from vmrm.mom.policy import MomPolicy
+from vmrm.options import Rule, parse_arguments
 from vmrm.policy import FairSharePolicy
-from vmrm.sample import PAGES_PER_MIB
+from vmrm.sample import Sample
 from vmrm.service import log, serve
 from vmrm.textfile import FileError
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m vmrm", description="Moves guests' CMM balloons.")
-    parser.add_argument("--socket", type=Path, required=True, help="CP's control socket")
-    parser.add_argument("--config", type=Path, required=True, help="the VMRM CONFIG file")
-    parser.add_argument("--decisions", type=Path, required=True, help="the log to append to")
-    parser.add_argument(
-        "--floor-pages", type=int, default=64 * PAGES_PER_MIB, help="least guest size; 0 for none"
-    )
-    parser.add_argument("--interval-s", type=float, default=30.0, help="time between decisions")
-    parser.add_argument(
-        "--overask", type=float, default=0.0, help="extra pages to ask for, for each one paged out"
-    )
-    parser.add_argument(
-        "--dilation",
-        type=float,
-        default=1.0,
-        help="how far the interval and the load are stretched",
-    )
-    arguments = parser.parse_args()
-    if not 1 <= arguments.dilation < math.inf:
-        parser.error("--dilation must be 1 or more")
-    if not 0 <= arguments.overask < math.inf:
-        parser.error("--overask must be 0 or more")
-    if arguments.floor_pages < 0:
-        parser.error("--floor-pages must be 0 or more")
-    if not 0 < arguments.interval_s < math.inf:
-        parser.error("--interval-s must be more than 0")
-    return arguments
+def make_tuner(options: argparse.Namespace) -> Tuner | None:
+    if options.ksm == "fixed":
+        sleep_ms = scaled_sleep(options.ksm_sleep_ms, options.ksm_scale)
+        return FixedControls(options.ksm_pages, sleep_ms)
+    if options.ksm is None:
+        return None
+    conf = load_conf(options.ksm_conf) if options.ksm_conf else KsmtunedConf()
+    given_s = options.ksm_interval_s
+    interval_s = conf.interval_s if given_s is None else given_s / options.dilation
+    return Ksmtuned(conf, interval_s, options.ksm_scale / options.dilation)
 
 
-def run(arguments: argparse.Namespace) -> None:
-    config = load_config(arguments.config)
+def make_manager(
+    options: argparse.Namespace, config: VmrmConfig, tuner: Tuner | None, first: Sample
+) -> Manager:
+    rules: list[Rule] = options.manage
+
+    @cache
+    def rule_for(userid: str) -> Rule | None:
+        matching = (rule for rule in rules if matches(rule.pattern, userid))
+        return next(matching, None) if config.notifies(userid) else None
+
+    def kind_of(userid: str) -> BalloonKind:
+        rule = rule_for(userid)
+        return rule.balloon if rule else "cmm1"
+
+    def make_policy(name: PolicyName) -> Policy:
+        def manages(userid: str) -> bool:
+            rule = rule_for(userid)
+            return rule is not None and rule.policy == name
+
+        if name == "classic":
+            return FairSharePolicy(first, manages, options.floor_pages, options.overask, kind_of)
+        if name == "guarded":
+            return GuardedPolicy(first, manages, options.floor_pages, kind_of)
+        scale = options.ksm_scale / options.dilation if options.ksm == "ksmtuned" else None
+        files = PolicyFiles(options.policy)
+        return MomPolicy(
+            first, manages, options.floor_pages, kind_of, files, options.history, scale
+        )
+
+    names = dict.fromkeys(rule.policy for rule in rules)
+    return Manager(first, [make_policy(name) for name in names], tuner)
+
+
+def run(options: argparse.Namespace) -> None:
+    config = load_config(options.config)
     for statement in config.no_effect:
         log.info("line %d has no effect: %s", statement.line, statement.text)
     log.info("managing the memory of: %s", " ".join(config.notify) or "nobody")
-    policy = partial(
-        FairSharePolicy,
-        manages=config.notifies,
-        floor_pages=arguments.floor_pages,
-        overask=arguments.overask,
-    )
+    manager = partial(make_manager, options, config, make_tuner(options))
     with (
-        ControlClient(arguments.socket, timeout_s=None) as control,
-        arguments.decisions.open("a", encoding="utf-8") as decisions,
+        ControlClient(options.socket, timeout_s=None) as control,
+        options.decisions.open("a", encoding="utf-8") as decisions,
     ):
         try:
-            serve(control, policy, arguments.interval_s, decisions, arguments.dilation)
+            serve(control, manager, options.interval_s, decisions, options.dilation)
         except CpEndedError:
             log.info("CP has ended")
 

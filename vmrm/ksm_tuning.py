@@ -35,20 +35,26 @@ def changed_to(sample: Sample, reason: str, **controls: int) -> KsmDecision:
     return replace(wanted, changed=wanted != now)
 
 
-def scaled_sleep(sleep_ms: int, scale: int) -> int:
-    return max(min(sleep_ms, 1), sleep_ms // scale)
+def scaled_sleep(sleep_ms: int, scale: float) -> int:
+    return max(min(sleep_ms, 1), int(sleep_ms / scale))
 
 
 def free_kib(sample: Sample) -> int:
     """Linux counts its page cache as free here, and the minidisk cache is CP's."""
-    return (max(0, sample["storage"]["free_frames"]) + sample["mdc"]["storage_pages"]) * KIB_PER_PAGE
+    return (
+        max(0, sample["storage"]["free_frames"]) + sample["mdc"]["storage_pages"]
+    ) * KIB_PER_PAGE
 
 
 class FixedControls:
     """They are set once, so that an operator or an experiment can change them afterwards."""
 
     def __init__(self, pages_to_scan: int, sleep_millisecs: int) -> None:
-        self._unsent = {"run": 1, "pages_to_scan": pages_to_scan, "sleep_millisecs": sleep_millisecs}
+        self._unsent = {
+            "run": 1,
+            "pages_to_scan": pages_to_scan,
+            "sleep_millisecs": sleep_millisecs,
+        }
 
     def tune(self, sample: Sample) -> KsmDecision:
         controls, self._unsent = self._unsent, {}
@@ -56,7 +62,7 @@ class FixedControls:
 
 
 class Ksmtuned:
-    def __init__(self, conf: KsmtunedConf, interval_s: float, scale: int = 1) -> None:
+    def __init__(self, conf: KsmtunedConf, interval_s: float, scale: float = 1) -> None:
         self._conf = conf
         self._interval_s = interval_s
         self._scale = scale

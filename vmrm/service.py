@@ -6,18 +6,19 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import NoReturn, TextIO
 
-from vmrm.balloon import USERID
+from vmrm.balloon import USERID, balloon_command
 from vmrm.control import ControlClient
+from vmrm.decision import Decision, GuestDecision, KsmDecision, Policy
 from vmrm.dilation import undilated
-from vmrm.policy import Decision, FairSharePolicy, GuestDecision
-from vmrm.sample import PAGES_PER_MIB, Sample
+from vmrm.ksm_tuning import KIB_PER_PAGE
+from vmrm.sample import Sample
 
 log = logging.getLogger("vmrm")
 
 
 def serve(
     control: ControlClient,
-    make_policy: Callable[[Sample], FairSharePolicy],
+    make_policy: Callable[[Sample], Policy],
     interval_s: float,
     decisions: TextIO,
     dilation: float = 1.0,
@@ -30,22 +31,37 @@ def serve(
         decision = replace(policy.decide(undilated(sample, dilation)), time_s=sample["time_s"])
         log.info("%.1f s: %s", decision.time_s, decision.reason)
         guests = tuple(_carry_out(control, policy, guest) for guest in decision.guests)
-        _record(replace(decision, guests=guests), decisions)
+        ksm = decision.ksm and _set_scanner(control, decision.ksm)
+        _record(replace(decision, guests=guests, ksm=ksm), decisions)
 
 
-def _carry_out(
-    control: ControlClient, policy: FairSharePolicy, guest: GuestDecision
-) -> GuestDecision:
-    if guest.action == "hold":
-        return guest
-    command = f"SMSG {guest.userid} CMM SHRINK {guest.target_pages}"
+def _carry_out(control: ControlClient, policy: Policy, guest: GuestDecision) -> GuestDecision:
+    refused = None
+    if guest.action != "hold":
+        refused = _command(control, balloon_command(guest), f"{guest.action}: {guest.reason}")
+        if refused is None:
+            policy.delivered(guest)
+    if guest.cap_changed:
+        cap = "OFF" if guest.cap_pages is None else f"{guest.cap_pages * KIB_PER_PAGE}K"
+        refused = _command(control, f"SET CAP {guest.userid} {cap}", guest.reason) or refused
+    return replace(guest, refused=refused)
+
+
+def _set_scanner(control: ControlClient, ksm: KsmDecision) -> KsmDecision:
+    if not ksm.changed:
+        return ksm
+    command = f"SET KSM RUN {ksm.run} PAGES {ksm.pages_to_scan} SLEEP {ksm.sleep_millisecs}"
+    return replace(ksm, refused=_command(control, command, ksm.reason))
+
+
+def _command(control: ControlClient, command: str, reason: str) -> str | None:
+    """Returns CP's answer if it refuses."""
     response = control.command(command, user=USERID)
     if response.rc:
         log.warning("%s failed: %s", command, response.text)
-        return replace(guest, refused=response.text)
-    policy.delivered(guest)
-    log.info("%s (%s, leaves %d MiB)", command, guest.action, guest.size_pages // PAGES_PER_MIB)
-    return guest
+        return response.text
+    log.info("%s (%s)", command, reason)
+    return None
 
 
 def _record(decision: Decision, decisions: TextIO) -> None:

@@ -12,7 +12,8 @@ def obstacle_after(counter, rates, decision=None, vmrm_interval_s=None):
 
     def sample(second):
         counters = dict.fromkeys(Counters.__annotations__, 0) | {counter: sum(rates[:second])}
-        return {"time_s": second, "counters": counters, "storage": {"frames": 100_000}}
+        ksm = {"run": 0, "full_scans": 0}
+        return {"time_s": second, "counters": counters, "storage": {"frames": 100_000}, "ksm": ksm}
 
     steadiness = Steadiness(sample(0), 30, vmrm_interval_s)
     for second in range(1, len(rates) + 1):

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from vmrm.balloon import Balloon
-from vmrm.guest_stats import fresh_stats
+from vmrm.guest_stats import fresh_stats, rise
 from vmrm.ksm_tuning import KIB_PER_PAGE, free_kib
 from vmrm.mom.entity import Row
 from vmrm.sample import Counters, Sample, UserSample
@@ -62,18 +62,14 @@ def guest_row(before: UserSample | None, now: UserSample, balloon: Balloon, floo
             "minor_fault": stats["minor_faults"],
         }
         if earlier := before and before["stats"]:
-            row["swap_in"] = _rise(earlier["swap_in"], stats["swap_in"])
-            row["swap_out"] = _rise(earlier["swap_out"], stats["swap_out"])
-            row["refaults"] = _rise(earlier["refaults"], stats["refaults"])
+            row["swap_in"] = rise(earlier["swap_in"], stats["swap_in"])
+            row["swap_out"] = rise(earlier["swap_out"], stats["swap_out"])
+            row["refaults"] = rise(earlier["refaults"], stats["refaults"])
     return row
 
 
 def _kib(pages: int | None) -> int | None:
     return None if pages is None else pages * KIB_PER_PAGE
-
-
-def _rise(before: int | None, now: int | None) -> int | None:
-    return None if before is None or now is None or now < before else now - before
 
 
 def _paged_in(counters: Counters) -> int:

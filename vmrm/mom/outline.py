@@ -56,5 +56,8 @@ def _calls(expressions: Sequence[Expression]) -> Iterator[Form]:
             case (Name("def" | "defun"), _, _, *body):
                 inner = body
             case (Name("let"), Form(pairs), *body):
-                inner = [*(v for pair in pairs if isinstance(pair, Form) for v in pair.items), *body]
+                inner = [
+                    *(v for pair in pairs if isinstance(pair, Form) for v in pair.items),
+                    *body,
+                ]
         waiting.extend(reversed(inner))

@@ -29,7 +29,7 @@ class MomPolicy:
         kind_of: Callable[[str], BalloonKind],
         files: PolicyFiles,
         history: int = 10,
-        ksm_scale: int | None = None,
+        ksm_scale: float | None = None,
     ) -> None:
         """Without `ksm_scale`, the policy's KSM controls have no effect."""
         self._previous = first
@@ -80,7 +80,11 @@ class MomPolicy:
 
     def _evaluate(self, program: Program, managed: dict[str, UserSample]) -> Outcome:
         guests = [
-            Entity({"name": name, "uuid": name, "pid": user["pid"]}, GUEST_FIELDS, self._guest_rows[name])
+            Entity(
+                {"name": name, "uuid": name, "pid": user["pid"]},
+                GUEST_FIELDS,
+                self._guest_rows[name],
+            )
             for name, user in managed.items()
         ]
         return evaluate(program, Entity({"name": "Host"}, HOST_FIELDS, self._host_rows), guests)

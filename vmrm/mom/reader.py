@@ -76,7 +76,9 @@ class Program:
 
 def policy_files(paths: Sequence[Path]) -> list[Path]:
     """The files in the order given, with each directory's in the order of their names."""
-    files = [file for path in paths for file in (_files_in(path) if os.path.isdir(path) else [path])]  # noqa: PTH112
+    files = []
+    for path in paths:
+        files += _files_in(path) if os.path.isdir(path) else [path]  # noqa: PTH112 (is_dir raises)
     if len(files) > MOST_FILES:
         raise FileError(paths[0], None, f"a policy may have at most {MOST_FILES} files")
     return files

@@ -45,6 +45,8 @@ class Scopes:
     def _stack(self, name: str) -> list[Value]:
         if stack := self._bindings.get(name):
             return stack
-        guess = nearest(name, [known for known in self._bindings if known in self][:MOST_NAMES_COMPARED])
+        guess = nearest(
+            name, [known for known in self._bindings if known in self][:MOST_NAMES_COMPARED]
+        )
         hint = f"did you mean {guess}?" if guess else "define it with defvar"
         raise Fault(f"{name} is not defined; {hint}")

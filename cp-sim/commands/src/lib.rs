@@ -2,6 +2,7 @@
 
 mod balloon;
 mod call;
+mod cap;
 mod error;
 mod extensions;
 mod indicate;

@@ -3,7 +3,7 @@
 use crate::call::{ANY, Call};
 use crate::error::{Error, Lines};
 use crate::operands::{Operands, abbreviates};
-use crate::{balloon, extensions, indicate, mdc, memassist, query, storage, users};
+use crate::{balloon, cap, extensions, indicate, mdc, memassist, query, storage, users};
 
 struct Command {
     /// Keywords; capitals are the shortest abbreviation.
@@ -25,6 +25,7 @@ macro_rules! commands {
 const COMMANDS: &[Command] = commands! {
     "Query ALLOC", "PAGE", "D", storage::alloc_page, "Paging space in use";
     "Query BALLOON", "[* | userid]", "AEG", balloon::query, "Not in z/VM: virtio balloons, their targets and sizes";
+    "Query CAP", "", "AE", cap::query, "Not in z/VM: limits on resident pages";
     "Query CONsole", "", ANY, query::console, "The virtual console";
     "Query CPLEVEL", "", ANY, query::cplevel, "CP's level";
     "Query FRAMES", "", "ABE", storage::frames, "Real frames by use";
@@ -43,6 +44,7 @@ const COMMANDS: &[Command] = commands! {
     "INDicate USER", "[* | userid]", "BCEG", indicate::user, "A guest's pages, paging and processor time";
     "INDicate", "[LOAD]", "BCEG", indicate::load, "Processor, paging and cache rates";
     "SET BALLOON", "userid size|OFF", "A", balloon::set, "Not in z/VM: ask a guest to give its virtio balloon this size";
+    "SET CAP", "userid size|OFF", "A", cap::set, "Not in z/VM: limit a guest's resident pages";
     "SET MDCache MDisk", "ON|OFF [USERid userid] vdev", "BG", mdc::set_minidisk, "Cache one minidisk, or do not";
     "SET MDCache STORage", "min max", "B", mdc::set_storage, "Limit the cache in real storage";
     "SET MDCache SYSTEM", "ON|OFF|FLUSH", "B", mdc::set_system, "Start, stop or empty the cache";

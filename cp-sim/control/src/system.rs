@@ -55,6 +55,11 @@ pub enum Order {
         userid: String,
         pages: u64,
     },
+    /// A limit on the guest's resident pages; `None` lifts it.
+    SetCap {
+        userid: String,
+        pages: Option<u64>,
+    },
     SetRealStorage {
         pages: u64,
     },

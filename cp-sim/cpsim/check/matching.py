@@ -37,6 +37,7 @@ def identity(run: Run) -> Settings:
     """What makes the experiment. An injected defect stands for a change of software."""
     settings = run.settings | {"run.mode": "+".join(sorted(run.config.run.mode.mechanisms))}
     del settings["system.inject"]
+    del settings["vmrm.policy"], settings["ksm.conf"]  # Their digests count, not where they were.
     if run.engine == "live":
         del settings["run.seed"]  # Another seed is another sample of the same thing.
         settings = {key: value for key, value in settings.items() if not key.startswith("model.")}

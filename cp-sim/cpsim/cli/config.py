@@ -22,8 +22,8 @@ def command() -> None:
 def show(file: Path, overrides: tuple[str, ...], as_json: bool) -> None:
     """Print what was understood from FILE.
 
-    FILE is an experiment, a system file, a z/VM user directory, a VMRM CONFIG or a Linux parm
-    file. Passwords are left out.
+    FILE is an experiment, a system file, a z/VM user directory, a VMRM CONFIG, a Linux parm
+    file, a ksmtuned.conf, or a MOM policy or a folder of them. Passwords are left out.
     """
     gc.disable()  # With a large directory, fruitless collections take a quarter of the time.
     description = describe(file, overrides)

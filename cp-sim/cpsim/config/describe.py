@@ -17,6 +17,7 @@ from cpsim.config.parmfile import (
     name_of,
     without_secrets,
 )
+from cpsim.config.policies import describe_ksmtuned, describe_policy
 from cpsim.config.site.plan import Plan, plan_system
 from cpsim.config.text import as_input_errors
 from cpsim.errors import InputError
@@ -34,6 +35,10 @@ def describe(path: Path, overrides: Sequence[str] = ()) -> Description:
         return {"kind": "system", **_system(plan_system(path, overrides=overrides))}
     if overrides:
         raise InputError(f"{path} has no keys to set; leave out --set")
+    if kind == "policy":
+        return {"kind": kind, **describe_policy(path)}
+    if kind == "ksmtuned":
+        return {"kind": kind, **describe_ksmtuned(path)}
     if kind == "cases":
         return {"kind": kind, "cases": [case.model_dump() for case in read_cases(path)]}
     if kind == "directory":
@@ -102,6 +107,7 @@ def _system(plan: Plan) -> Description:
         "config": str(spec.vmrm.config).strip(),
         "floor_bytes": spec.vmrm.floor_bytes,
         "interval_s": spec.vmrm.interval_s,
+        "policy": [str(path) for path in spec.vmrm.policy_paths],
     }
     return {
         "mode": plan.mode.name,

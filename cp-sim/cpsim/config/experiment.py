@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from cpsim.config.document import Document, fault_at
 from cpsim.config.hardware import STUDY_STORAGE, Disks, System
+from cpsim.config.management import Ksm, Vmrm
 from cpsim.config.modes import Mode
 from cpsim.config.servers import (
     MOST_SERVERS,
@@ -24,20 +25,12 @@ from cpsim.config.values import (
     Factor,
     LongTime,
     ModeName,
-    Size,
     Table,
-    size_between,
 )
 from cpsim.config.workload import Workload
 
 STUDY_PROCESSORS = 4
 MOST_DILATION = 60
-
-
-class Vmrm(Table):
-    floor: Annotated[Size, size_between("0", "1T")] = 64 * MIB
-    interval: LongTime = Field(default=30.0, gt=0)
-    overask: Count = Field(default=0, ge=0, le=1000)
 
 
 class Run(Table):
@@ -73,6 +66,7 @@ class Experiment(Table):
     workload: Workload = Workload()
     groups: dict[GroupName, Group] = Field(default={})
     vmrm: Vmrm = Vmrm()
+    ksm: Ksm = Ksm()
     run: Run = Run()
     model: Model = Field(default=Model(), validate_default=True)
 

@@ -1,6 +1,8 @@
 """Tells the supported files apart by what they hold, since their names follow no rule."""
 
+import os
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +14,7 @@ from cpsim.errors import InputError
 from vmrm import config as vmrm_config
 from vmrm.textfile import read_text
 
-Kind = Literal["experiment", "system", "directory", "vmrm", "parm", "cases"]
+Kind = Literal["experiment", "system", "directory", "vmrm", "parm", "cases", "policy", "ksmtuned"]
 
 _SYSTEM_FILE_TABLES = frozenset({"directory", "volumes", "ipl", "users"})
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -21,6 +23,7 @@ _DOTTED_KEY = re.compile(
     r"\s*(?:system|servers|workload|groups|run|directory)\.[\w.]+\s*=", re.IGNORECASE
 )
 _PARAMETER = re.compile(r"(?<!\S)[\w.-]+=")
+_KSM_SETTING = re.compile(r"[\s#]*(?:export\s+)?KSM_[A-Z_]+\s*=")
 _NAME_HINTS: dict[Kind, tuple[str, ...]] = {
     "directory": ("direct",),
     "vmrm": ("vmrm",),
@@ -32,6 +35,8 @@ _LINES_EXAMINED = 200
 def kind_of(path: Path) -> Kind:
     """Raises `InputError` for a file that is none of them."""
     with as_input_errors():
+        if kind := _policy_or_ksmtuned(path):
+            return kind
         head = [] if path.suffix.lower() == ".toml" else _first_statements(path)
         if not head or any(HEADER.match(line) or _DOTTED_KEY.match(line) for line in head):
             tables = {name.lower() for name in read_toml(path)[0]}
@@ -44,8 +49,24 @@ def kind_of(path: Path) -> Kind:
         return "parm"
     raise InputError(
         f"{path}: not a file that cpsim reads; give an experiment or system file (TOML), a user "
-        "directory (USER ...), a VMRM CONFIG (NOTIFY MEMORY ...) or a Linux parm file"
+        "directory (USER ...), a VMRM CONFIG (NOTIFY MEMORY ...), a Linux parm file, a MOM "
+        "policy or a ksmtuned.conf"
     )
+
+
+def _policy_or_ksmtuned(path: Path) -> Kind | None:
+    """Either may hold only comments, or lines that look like TOML."""
+    suffix = path.suffix.lower()
+    if suffix in (".policy", ".rules") or os.path.isdir(path):  # noqa: PTH112 (is_dir can raise)
+        return "policy"
+    if suffix == ".toml":
+        return None
+    lines = [line.lstrip() for line in islice(read_text(path, LIMIT_BYTES).lines, _LINES_EXAMINED)]
+    first = next((line for line in lines if line and not line.startswith("#")), "")
+    if first.startswith("("):
+        return "policy"
+    is_conf = "ksmtuned" in path.name.lower() or any(map(_KSM_SETTING.match, lines))
+    return "ksmtuned" if is_conf else None
 
 
 def _first_statements(path: Path) -> list[str]:

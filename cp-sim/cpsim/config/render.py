@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 
 from cpsim.config.describe import Description
+from cpsim.config.policies import render_ksmtuned, render_policy
 from cpsim.config.units import GIB, MIB, format_size
 
 _SIZE_KEYS = frozenset(
@@ -154,4 +155,6 @@ _RENDERERS: dict[str, Callable[[Description], Iterator[str]]] = {
     "vmrm": _vmrm,
     "parm": _parm_file,
     "cases": _cases,
+    "policy": render_policy,
+    "ksmtuned": render_ksmtuned,
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from cpsim.config.demand import longest_round_s
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.bench import Bench, Clients, Json, Progress, Tally
+from cpsim.experiment.merging import merge_then_stop
 from cpsim.experiment.monitor import TICK_S, Monitor
 from cpsim.experiment.span import Span
 from cpsim.experiment.steady import Steadiness
@@ -43,7 +44,8 @@ class _Procedure:
     def run(self) -> Measurement:
         priming = self._prime()
         with self._bench.clients(prime=False) as clients:
-            unsettled = self._settle(clients)
+            unmerged = self._merge(clients)
+            unsettled = self._settle(clients) or unmerged
             host_figures = self._bench.watch_host()
             # Whatever the watch cost to set up is not part of the measured interval.
             self._monitor.tick("settle", clients, TICK_S / 10)
@@ -69,6 +71,14 @@ class _Procedure:
                 self._report(f"priming: {span.transactions + span.files_read} of {total} done")
         self._bench.control.set_disk_delay(self._experiment.system.disk_delay)
         return span
+
+    def _merge(self, clients: Clients) -> str | None:
+        run, scans = self._experiment.run, self._experiment.ksm.stop_after_scans
+        if not (run.mode.ksm and scans):
+            return None
+        self._report(f"merging for {scans} full scans", now=True)
+        deadline_s = self._monitor.time_s + run.settle
+        return merge_then_stop(self._bench.control, self._monitor, clients, scans, deadline_s)
 
     def _settle(self, clients: Clients) -> str | None:
         run, monitor = self._experiment.run, self._monitor
@@ -120,7 +130,8 @@ class _Procedure:
         return [{"userid": userid, "reason": why} for userid, why in reasons.items() if why]
 
     def _has_vmrm(self) -> bool:
-        return any(group.mode.cmm1 for group in self._experiment.server_groups())
+        user = users_by_id(self._monitor.sample)[VMRM_USERID]
+        return user["logged_on"] or user["ended"] is not None
 
     def _vmrm_ending(self) -> str | None:
         if not self._has_vmrm():

@@ -12,6 +12,9 @@ WINDOW_LIMITS_S = (2.0, 30.0)
 # Rates are steady if they differ by at most this share, or this share of all frames a second.
 TOLERANCE = 0.25
 NEGLIGIBLE_SHARE_PER_S = 0.001
+# A page is merged only once two scans have found it unchanged.
+SCANS_TO_MERGE = 2
+MERGE_TOLERANCE = 0.05
 RATES = {
     "DASD paging": ("dasd_in", "dasd_out"),
     "xstor paging": ("xstor_in", "xstor_out"),
@@ -26,6 +29,7 @@ class Steadiness:
         shortest, longest = (dilation * limit_s for limit_s in WINDOW_LIMITS_S)
         self._negligible = NEGLIGIBLE_SHARE_PER_S * first["storage"]["frames"] / dilation
         self._window_s = min(max(WINDOW_SHARE * measure_s, shortest), longest)
+        self._first_scans = first["ksm"]["full_scans"]
         self._began_s = first["time_s"]
         self._vmrm_interval_s = vmrm_interval_s
         self._samples = deque([first])
@@ -42,9 +46,9 @@ class Steadiness:
             return f"judging the rates takes {2 * self._window_s:g} s"
         middle = self._samples[len(self._samples) // 2]
         earlier, later = Span(whole.start, middle), Span(middle, whole.end)
-        if later.rate("diag10_pages", "smsgs_received"):
+        if later.rate("diag10_pages", "ballooned_pages", "smsgs_received"):
             return "balloons are moving"
-        vmrm_obstacle = self._vmrm_obstacle(last_decision)
+        vmrm_obstacle = self._vmrm_obstacle(last_decision) or self._merging(later)
         return vmrm_obstacle or _changing_rate(earlier, later, self._negligible)
 
     def _vmrm_obstacle(self, decision: Json | None) -> str | None:
@@ -52,8 +56,22 @@ class Steadiness:
             return None
         if decision is None or decision["time_s"] < self._began_s + self._vmrm_interval_s:
             return "VMRM has not seen a whole interval of the load"
-        if decision["growth_pending"] or any(g["action"] != "hold" for g in decision["guests"]):
+        acts = (g["action"] != "hold" or g.get("cap_changed") for g in decision["guests"])
+        if decision["growth_pending"] or any(acts):
             return "VMRM is still changing targets"
+        return None
+
+    def _merging(self, span: Span) -> str | None:
+        before, now = span.start["ksm"], span.end["ksm"]
+        if now["run"] != 1:
+            return None
+        if now["full_scans"] < self._first_scans + SCANS_TO_MERGE:
+            return "the page scanner has not been round twice; ksm.scale speeds it up"
+        if (
+            now["pages_sharing"]
+            > (1 + MERGE_TOLERANCE) * before["pages_sharing"] + self._negligible
+        ):
+            return "pages are still being merged"
         return None
 
 

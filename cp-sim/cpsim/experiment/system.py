@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cpsim.config import hardware
 from cpsim.config.experiment import Experiment
+from cpsim.config.management import vmrm_spec
 from cpsim.config.servers import ServerGroup
 from cpsim.config.units import format_size
 from cpsim.errors import InputError
@@ -74,13 +75,10 @@ def _guests(group: ServerGroup, seed: int, web_disks: bool) -> list[GuestSpec]:
 
 
 def _vmrm(experiment: Experiment) -> VmrmSpec | None:
-    groups, settings = experiment.server_groups(), experiment.vmrm
-    managed = [userid for group in groups if group.mode.cmm1 for userid in group.userids]
-    if not managed:
-        return None
-    config = "".join(f"NOTIFY MEMORY {userid}\n" for userid in managed)
-    vmrm = VmrmSpec(config, settings.floor, settings.interval, settings.overask)
-    return replace(vmrm, dilation=experiment.run.dilation)
+    modes = {userid: group.mode for group in experiment.server_groups() for userid in group.userids}
+    run = experiment.run
+    vmrm = vmrm_spec("NOTIFY MEMORY LINUX*\n", experiment.vmrm, experiment.ksm, run.mode, modes)
+    return vmrm and replace(vmrm, dilation=run.dilation)
 
 
 def _check_server_size(experiment: Experiment) -> None:

@@ -28,9 +28,9 @@ def warnings(run: Json) -> list[str]:
         )
     experiment = Experiment.model_validate(run["config"])
     if (round_s := longest_round_s(experiment)) and experiment.run.measure < round_s:
-        found.append(
-            f"measured only part of a round; raise run.measure to {round_s:g} s"
-        )
+        found.append(f"measured only part of a round; raise run.measure to {round_s:g} s")
+    if errors := [each["error"] for each in run["vmrm_decisions"] if each.get("error")]:
+        found.append(f"the MOM policy had a fault in {len(errors)} decisions: {errors[0]}")
     whole = run["whole_run"]
     if whole["errors"]:
         found.append(

@@ -27,7 +27,8 @@ def run_name(experiment: Experiment) -> str:
 def software_mark(engine: str) -> str:
     """Changes with the programs that make a run, so that no stale run passes for a new one."""
     folders = [*vmrm.__path__, *experiment_package.__path__]
-    sources = [path for folder in folders for path in sorted(Path(folder).glob("*.py"))]
+    files = (path for folder in folders for path in sorted(Path(folder).rglob("*")))
+    sources = [path for path in files if path.suffix in (".py", ".policy")]
     digest = hashlib.sha256()
     for path in [*sources, *_programs(engine)]:
         with path.open("rb") as file:

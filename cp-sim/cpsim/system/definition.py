@@ -1,6 +1,5 @@
 """The document that CP starts from. cp-sim/control/src/definition.rs explains each field."""
 
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
@@ -11,6 +10,7 @@ from cpsim.system.logs import Logs
 from cpsim.system.qemu import all_disks, extent_bytes, guest_argv
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.spec import PAGE_BYTES, VMRM_USERID, DiskSpec, GuestSpec, SystemSpec, VmrmSpec
+from cpsim.system.vmrm_process import vmrm_argv
 
 HTTP_PORT = 80
 AGENT_PORT = 1023
@@ -90,20 +90,11 @@ class Definition(ABC):
 
     def _vmrm(self, autolog: bool) -> dict[str, object]:
         vmrm = self.spec.vmrm or VmrmSpec(config="")
-        options = {
-            "socket": self.directory.control_socket,
-            "config": self.directory.vmrm_config,
-            "floor-pages": vmrm.floor_bytes // PAGE_BYTES,
-            "interval-s": vmrm.interval_s,
-            "overask": vmrm.overask,
-            "dilation": vmrm.dilation,
-            "decisions": self.logs.decisions,
-        }
         return {
             "userid": VMRM_USERID,
             "classes": VMRM_CLASSES,
             "autolog": autolog,
-            "argv": [sys.executable, "-m", "vmrm", *(f"--{k}={v}" for k, v in options.items())],
+            "argv": vmrm_argv(vmrm, self.directory, self.logs.decisions),
             "log": str(self.logs.user(VMRM_USERID)),
         }
 

@@ -97,6 +97,25 @@ class DeviceModel:
 
 
 @dataclass(frozen=True)
+class ManagedGuests:
+    """Which policy moves which balloon, for a user id or a prefix that ends in `*`."""
+
+    pattern: str = "*"
+    policy: Literal["classic", "mom", "guarded"] = "classic"
+    balloon: Literal["cmm1", "virtio"] = "cmm1"
+
+
+@dataclass(frozen=True)
+class KsmSpec:
+    """How VMRM tunes the page scanner: by ksmtuned's rules, unless the controls are fixed."""
+
+    scale: int = 1
+    conf: Path | None = None
+    interval_s: float | None = None  # None: KSM_MONITOR_INTERVAL
+    fixed: tuple[int, int] | None = None  # pages_to_scan and sleep_millisecs
+
+
+@dataclass(frozen=True)
 class VmrmSpec:
     """The resource manager. `config` is the path of a VMRM CONFIG, or the text of one."""
 
@@ -106,6 +125,11 @@ class VmrmSpec:
     overask: int = 0
     # How far `interval_s` and the load have been stretched.
     dilation: float = 1.0
+    # Of the guests that `config` notifies.
+    guests: tuple[ManagedGuests, ...] = (ManagedGuests(),)
+    policy_paths: tuple[Path, ...] = ()  # None given: the shipped MOM policy
+    history: int = 10
+    ksm: KsmSpec | None = None
 
 
 @dataclass(frozen=True)

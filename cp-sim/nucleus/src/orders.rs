@@ -12,6 +12,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 /// Orders that may wait for a guest that is not reading them.
 const MAX_UNREAD_ORDERS: usize = 1024;
+/// Under less than 16 MiB, Linux would do little but wait for its own kernel.
+const MIN_CAP_PAGES: u64 = 4096;
 
 impl<E: Engine> System for Cp<E> {
     fn sample(&mut self, census_of: Option<&str>) -> Sample {
@@ -52,6 +54,7 @@ impl<E: Engine> System for Cp<E> {
             Order::SetBalloon { userid, pages } => {
                 self.guest_named(&userid)?.1.set_balloon(pages)?;
             }
+            Order::SetCap { userid, pages } => self.cap(&userid, pages)?,
             Order::SetRealStorage { pages } => self.resize(pages)?,
             Order::SetMdc { on } => self.storage.set_mdc(on),
             Order::SetMdcLimits { tier, limits } => self.storage.set_mdc_limits(tier, limits, now),
@@ -179,6 +182,17 @@ impl<E: Engine> Cp<E> {
             return Err(Refusal::OutOfRange { min: 0, max });
         }
         self.storage.set_reserved(id, pages);
+        Ok(())
+    }
+
+    fn cap(&mut self, userid: &str, pages: Option<u64>) -> Result<(), Refusal> {
+        let (id, guest) = self.guest_named(userid)?;
+        let max = u64::from(guest.area.table.pages());
+        let min = MIN_CAP_PAGES.min(max);
+        if pages.is_some_and(|pages| !(min..=max).contains(&pages)) {
+            return Err(Refusal::OutOfRange { min, max });
+        }
+        self.storage.set_cap(id, pages);
         Ok(())
     }
 

@@ -24,6 +24,7 @@ pub struct Shortage {
     last_tick: Micros,
     eager_tick: Micros,
     retry_at: Micros,
+    caps_due_at: Micros,
     /// Since when guests have waited for frames that CP could not free.
     stuck_since: Option<Micros>,
     warned_of_paging_space: bool,
@@ -36,6 +37,7 @@ impl Shortage {
             last_tick: 0,
             eager_tick: 0,
             retry_at: 0,
+            caps_due_at: 0,
             stuck_since: None,
             warned_of_paging_space: false,
         }
@@ -58,8 +60,9 @@ impl<E: Engine> Cp<E> {
             }
             self.tick(now);
         }
+        let wake_at = self.enforce_caps(now);
         if now < self.shortage.retry_at {
-            return self.shortage.retry_at.min(self.next_tick());
+            return self.shortage.retry_at.min(wake_at).min(self.next_tick());
         }
         let progress = self.storage.replenish(now);
         let retry_at = self.react_to(progress, now);
@@ -68,7 +71,25 @@ impl<E: Engine> Cp<E> {
             self.shortage.stuck_since = None;
             self.wake_frame_waiters();
         }
-        retry_at.unwrap_or(Micros::MAX).min(self.next_tick())
+        retry_at
+            .unwrap_or(Micros::MAX)
+            .min(wake_at)
+            .min(self.next_tick())
+    }
+
+    /// Returns when to look at the caps again. A cap that cannot be met harms no other guest.
+    fn enforce_caps(&mut self, now: Micros) -> Micros {
+        if !self.storage.has_caps() {
+            return Micros::MAX;
+        }
+        if now >= self.shortage.caps_due_at {
+            self.shortage.caps_due_at = match self.storage.enforce_caps(now) {
+                Progress::More => now,
+                Progress::BusyUntil(at) => at,
+                _ => now + TIGHT_TICK,
+            };
+        }
+        self.shortage.caps_due_at
     }
 
     fn next_tick(&self) -> Micros {
@@ -76,7 +97,7 @@ impl<E: Engine> Cp<E> {
         self.shortage.last_tick
             + match self.shortage.eager {
                 Some(_) => self.shortage.eager_tick,
-                None if tight => TIGHT_TICK,
+                None if tight || self.storage.has_caps() => TIGHT_TICK,
                 None => RELAXED_TICK,
             }
     }

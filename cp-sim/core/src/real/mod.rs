@@ -1,6 +1,7 @@
 //! CP's side: one pool of real storage, the tiers behind it, and the guests that share them.
 
 mod cache;
+mod cap;
 mod paging;
 mod reading;
 mod steal;
@@ -61,6 +62,8 @@ pub struct RealStorage<B> {
     victims: [Victims; 3],
     /// Frames fell below the low mark, and have not reached the high mark since.
     replenishing: bool,
+    /// Limits on resident pages. Few guests have one.
+    caps: BTreeMap<GuestId, u64>,
     xstor: Xstor,
     dasd: Dasd,
     mdc: Mdc,
@@ -84,6 +87,7 @@ impl<B: Backing> RealStorage<B> {
             guests: BTreeMap::new(),
             victims: classes.map(Victims::new),
             replenishing: false,
+            caps: BTreeMap::new(),
             xstor: Xstor::default(),
             dasd: Dasd::new(&config.devices, config.paging_pages),
             mdc: Mdc::new(config.mdc),
@@ -144,6 +148,7 @@ impl<B: Backing> RealStorage<B> {
             .for_each(|victims| victims.forget(id));
         let counters = self.counters(id);
         self.guests.remove(&id);
+        self.caps.remove(&id);
         counters
     }
 
@@ -232,6 +237,7 @@ impl<B: Backing> RealStorage<B> {
         sample.xstor_pages = self.xstor.used_by(id);
         sample.dasd_pages = guest.dasd_pages;
         sample.reserved_pages = guest.reserved_pages;
+        sample.cap_pages = self.caps.get(&id).copied();
         sample.counters += self.counters(id);
         let working_epoch = self.pool.epoch().saturating_sub(WORKING_SET_MS);
         sample.census = census.then(|| guest.table.census(working_epoch));

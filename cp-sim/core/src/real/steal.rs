@@ -16,7 +16,7 @@ const FRAMES_PER_CALL: i64 = 1024;
 /// Or this fraction of a large system's frames, since each call also looks at every guest.
 const CALLS_PER_STORAGE: i64 = 2048;
 /// Pages that are busy at one time.
-const PAGES_PER_STEP: usize = 64;
+pub(super) const PAGES_PER_STEP: usize = 64;
 /// `drop-stable` loses every page whose number is a multiple of this.
 const INJECTED_LOSS_STRIDE: Page = 16;
 
@@ -118,7 +118,12 @@ impl<B: Backing> RealStorage<B> {
     }
 
     /// Makes the next victims busy, for as long as they belong to one guest.
-    fn claim_victims(&mut self, rank: usize, id: GuestId, most: usize) -> Vec<(Page, PageWord)> {
+    pub(super) fn claim_victims(
+        &mut self,
+        rank: usize,
+        id: GuestId,
+        most: usize,
+    ) -> Vec<(Page, PageWord)> {
         let (victims, guest) = (&mut self.victims[rank], &self.guests[&id]);
         let mut claimed = Vec::with_capacity(most);
         while let Some(victim) = victims.peek().filter(|victim| victim.guest == id) {
@@ -139,7 +144,11 @@ impl<B: Backing> RealStorage<B> {
     }
 
     /// Saves what must be saved of these busy pages, and frees their frames.
-    fn take_frames(&mut self, id: GuestId, mut claimed: Vec<(Page, PageWord)>) -> io::Result<i64> {
+    pub(super) fn take_frames(
+        &mut self,
+        id: GuestId,
+        mut claimed: Vec<(Page, PageWord)>,
+    ) -> io::Result<i64> {
         claimed.sort_unstable_by_key(|(page, _)| *page);
         let table = self.guests[&id].table.clone();
         let mut failure = None;

@@ -8,6 +8,7 @@ from cpsim.config.directory import Directory, User, load_directory
 from cpsim.config.document import Document
 from cpsim.config.hardware import system_spec
 from cpsim.config.kinds import kind_of
+from cpsim.config.management import vmrm_spec
 from cpsim.config.modes import Mode
 from cpsim.config.site.boot import BootPlanner, Load
 from cpsim.config.site.minidisks import MinidiskPlanner
@@ -171,12 +172,14 @@ def _vmrm(
     table = settings.vmrm
     if table.config:
         _review_vmrm_config(table.config, guests, notes)
-    if mode.cmm1:
-        config = table.config or "NOTIFY MEMORY *\n"
-        return VmrmSpec(config, table.floor, table.interval, table.overask)
-    if table.config:
-        notes.add(f"VMRM does not run in mode {mode}; use cmm1 or both")
-    return None
+    if table.config and not mode.ballooning:
+        moves = "moves no balloon" if mode.ksm else "does not run"
+        notes.add(f"VMRM {moves} in mode {mode}; use cmm1, both or balloon")
+    if table.policy and mode.policy != "mom":
+        notes.add(f"vmrm.policy has no effect in mode {mode}; add mom")
+    if settings.ksm.stop_after_scans:
+        notes.add("ksm.stop_after_scans applies only to a measurement; use SET KSM RUN 0")
+    return vmrm_spec(table.config or "NOTIFY MEMORY *\n", table, settings.ksm, mode)
 
 
 def _review_vmrm_config(path: Path, guests: list[GuestSpec], notes: Notes) -> None:

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from cpsim.config.directory.operands import is_device
 from cpsim.config.document import Document
-from cpsim.config.experiment import Vmrm
 from cpsim.config.hardware import Disks, System
+from cpsim.config.management import Ksm, Vmrm
 from cpsim.config.parmfile import split_parameters
 from cpsim.config.values import ANY_CASE, Count, ModeName, Table
 from vmrm.config import is_userid_pattern
@@ -90,6 +90,7 @@ class SystemFile(Table):
     system: System = System()
     disks: Disks = Disks()
     vmrm: VmrmTable = VmrmTable()
+    ksm: Ksm = Ksm()
     run: RunTable = RunTable()
     volumes: dict[Name, File] = Field(default_factory=dict)
     ipl: dict[Annotated[Name, AfterValidator(_ipl_target)], Boot] = Field(default_factory=dict)

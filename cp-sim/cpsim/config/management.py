@@ -1,0 +1,138 @@
+"""The `[vmrm]` and `[ksm]` tables, and the VMRM that they and the modes call for."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from cpsim.config.document import Document, fault_at
+from cpsim.config.modes import Mode
+from cpsim.config.units import MIB
+from cpsim.config.values import ANY_CASE, Count, LongTime, Size, Table, Time, size_between
+from cpsim.system.spec import KsmSpec, ManagedGuests, VmrmSpec
+from vmrm.ksmtuned_conf import load_conf
+from vmrm.mom.reader import read_program
+from vmrm.textfile import FileError
+
+# Linux's own settings.
+USUAL_PAGES_TO_SCAN = 100
+USUAL_SLEEP_S = 0.020
+FIXING_KEYS = ("pages_to_scan", "sleep", "stop_after_scans")
+
+
+def _located(text: str, info: ValidationInfo) -> str:
+    if not isinstance(info.context, Document):
+        return text  # A stored result names files that need not exist any more.
+    if not text or "\0" in text:
+        raise ValueError("write a path in quotes")
+    return str(info.context.locate(text))
+
+
+class Vmrm(Table):
+    floor: Annotated[Size, size_between("0", "1T")] = 64 * MIB
+    interval: LongTime = Field(default=30.0, gt=0)
+    overask: Count = Field(default=0, ge=0, le=1000)
+    policy: tuple[str, ...] | None = Field(default=None, min_length=1)
+    history: Count = Field(default=10, ge=1, le=1000)
+    # Filled in, so that a result says which text ran and not only where it was.
+    policy_sha256: str | None = None
+
+    @field_validator("policy", mode="before")
+    @classmethod
+    def _one_path_is_a_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("policy")
+    @classmethod
+    def _locate(cls, paths: tuple[str, ...] | None, info: ValidationInfo) -> tuple[str, ...] | None:
+        return paths and tuple(_located(path, info) for path in paths)
+
+    @model_validator(mode="after")
+    def _read_policy(self, info: ValidationInfo) -> Self:
+        if not isinstance(info.context, Document):
+            return self
+        try:
+            program = read_program(self.policy_paths) if self.policy else None
+        except FileError as error:
+            raise fault_at(("policy",), str(error)) from None
+        return self.model_copy(update={"policy_sha256": program.sha256 if program else None})
+
+    @property
+    def policy_paths(self) -> tuple[Path, ...]:
+        return tuple(map(Path, self.policy or ()))
+
+
+class Ksm(Table):
+    tuning: Annotated[Literal["ksmtuned", "fixed"] | None, ANY_CASE] = None
+    conf: str | None = None
+    interval: LongTime | None = None
+    scale: Count = Field(default=1, ge=1, le=10_000)
+    pages_to_scan: Annotated[Count, Field(ge=1, le=1_000_000)] | None = None
+    sleep: Annotated[Time, Field(le=3600)] | None = None
+    stop_after_scans: Annotated[Count, Field(ge=1, le=1000)] | None = None
+    # Of the values that `conf` gives.
+    conf_sha256: str | None = None
+
+    @field_validator("conf")
+    @classmethod
+    def _locate(cls, path: str | None, info: ValidationInfo) -> str | None:
+        return None if path is None else _located(path, info)
+
+    @model_validator(mode="after")
+    def _read_conf(self, info: ValidationInfo) -> Self:
+        if self.fixed and (self.tuning == "ksmtuned" or self.conf or self.interval is not None):
+            key = next(k for k in (*FIXING_KEYS, "tuning") if getattr(self, k) is not None)
+            problem = "this fixes the controls, so ksmtuned cannot tune them; choose one of the two"
+            raise fault_at((key,), problem)
+        if not isinstance(info.context, Document):
+            return self
+        try:
+            values = json.dumps(load_conf(Path(self.conf)).values()) if self.conf else None
+        except FileError as error:
+            raise fault_at(("conf",), str(error)) from None
+        sha256 = values and hashlib.sha256(values.encode()).hexdigest()
+        return self.model_copy(update={"conf_sha256": sha256})
+
+    @property
+    def fixed(self) -> bool:
+        return self.tuning == "fixed" or any(getattr(self, key) is not None for key in FIXING_KEYS)
+
+
+def vmrm_spec(
+    config: Path | str, vmrm: Vmrm, ksm: Ksm, run: Mode, modes: Mapping[str, Mode] | None = None
+) -> VmrmSpec | None:
+    """None if VMRM has nothing to do. `modes` is by user id; by default all have mode `run`."""
+    rules = (_rule(userid, mode, run) for userid, mode in (modes or {"*": run}).items())
+    guests = tuple(rule for rule in rules if rule)
+    if not guests and not run.ksm:
+        return None
+    return VmrmSpec(
+        config,
+        vmrm.floor,
+        vmrm.interval,
+        vmrm.overask,
+        guests=guests,
+        policy_paths=vmrm.policy_paths,
+        history=vmrm.history,
+        ksm=_ksm_spec(ksm, vmrm) if run.ksm else None,
+    )
+
+
+def _rule(userid: str, mode: Mode, run: Mode) -> ManagedGuests | None:
+    if mode.ballooning:
+        return ManagedGuests(userid, mode.policy, "cmm1" if mode.cmm1 else "virtio")
+    # A guest with no balloon can still be capped. One that marks its cache volatile cooperates.
+    is_cappable = run.policy == "guarded" and not mode.volatile
+    return ManagedGuests(userid, "guarded", "virtio") if is_cappable else None
+
+
+def _ksm_spec(ksm: Ksm, vmrm: Vmrm) -> KsmSpec:
+    if ksm.fixed:
+        sleep_ms = round(1000 * (USUAL_SLEEP_S if ksm.sleep is None else ksm.sleep))
+        return KsmSpec(ksm.scale, fixed=(ksm.pages_to_scan or USUAL_PAGES_TO_SCAN, sleep_ms))
+    if ksm.conf:
+        return KsmSpec(ksm.scale, conf=Path(ksm.conf), interval_s=ksm.interval)
+    return KsmSpec(ksm.scale, interval_s=vmrm.interval if ksm.interval is None else ksm.interval)

@@ -1,0 +1,1 @@
+"""cpsim's own policy: it goes by what a size costs each guest. See docs/vmrm.md."""
