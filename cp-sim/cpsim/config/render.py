@@ -51,7 +51,7 @@ def _toml_value(key: str, value: object) -> str:
         return str(value).lower()
     if isinstance(value, list):
         return f"[{', '.join(_toml_value(key, each) for each in value)}]"
-    if key in _SHARE_KEYS:
+    if key in _SHARE_KEYS or key == "dilation":
         return str(value)
     if isinstance(value, float):
         seconds, unit = (value * 1000, "ms") if value < 1 else (value, "s")
