@@ -24,6 +24,7 @@ COMMANDS = {
     "down": "down",
     "exec": "exec",
     "ipl": "ipl",
+    "lesson": "lesson",
     "policy": "policy",
     "report": "report",
     "run": "run",
