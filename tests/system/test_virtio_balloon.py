@@ -105,15 +105,15 @@ def test_the_balloon_takes_frames_from_the_guest_and_gives_the_pages_back(system
 
 
 def test_the_balloon_gives_way_before_a_process_is_killed(system):
-    set_balloon(system, 128)
+    set_balloon(system, 120)
 
     fill(system, BALLOONS)
 
     balloon = system.user(BALLOONS)["balloon"]
-    assert balloon["actual_pages"] < balloon["target_pages"] == 128 * PAGES_PER_MIB
+    assert balloon["actual_pages"] < balloon["target_pages"] == 120 * PAGES_PER_MIB
     assert system.shell(BALLOONS, "grep oom_kill /proc/vmstat") == "oom_kill 0\n"
     free(system, BALLOONS)
-    set_balloon(system, 128)
+    set_balloon(system, 120)
     set_balloon(system, 0)
 
 
@@ -126,11 +126,9 @@ def test_the_statistics_are_the_guests_own(system):
         return counts["workingset_refault_file"] + counts["workingset_refault_anon"]
 
     # What the balloon pushes out of the page cache is then read again.
-    read = "cat /usr/lib/s390x-linux-gnu/*.so* >/dev/null"
+    read = "find /usr/lib -type f -size +200k | xargs cat >/dev/null"
     system.shell(BALLOONS, read)
     set_balloon(system, 128)
-    fill(system, BALLOONS)
-    free(system, BALLOONS)
     set_balloon(system, 0)
     system.shell(BALLOONS, read)
     before = counts()

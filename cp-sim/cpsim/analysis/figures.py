@@ -55,8 +55,37 @@ FREED = Figure(
     "MiB in the whole run",
     lambda run: run.whole_run.balloon_frames_freed / PAGES_PER_MIB,
 )
+REPORTED = Figure(
+    "reported_freed_mib",
+    "Freed by page reporting",
+    "MiB in the whole run",
+    lambda run: run.whole_run.reported_frames_freed / PAGES_PER_MIB,
+)
+MERGED = Figure(
+    "ksm_sharing_mib",
+    "Saved by merging",
+    "MiB at the end",
+    lambda run: run.ksm.pages_sharing / PAGES_PER_MIB if run.ksm else 0.0,
+)
+REFAULTS = Figure(
+    "guest_refaults_per_s",
+    "Guests' refaults",
+    "pages/s",
+    lambda run: None if run.guest_refaults is None else run.guest_refaults / run.seconds,
+)
 # These are shown where some run has them.
-OCCASIONAL = (GUEST_MEMORY, THROUGHPUT, FIRST_TOUCH, RETOUCH, GUEST_SWAPPING, BALLOONED, FREED)
+OCCASIONAL = (
+    GUEST_MEMORY,
+    THROUGHPUT,
+    FIRST_TOUCH,
+    RETOUCH,
+    GUEST_SWAPPING,
+    BALLOONED,
+    FREED,
+    REPORTED,
+    MERGED,
+    REFAULTS,
+)
 EQUIVALENT_RATE = Figure(
     "equivalent_tx_per_s",
     "Equivalent rate",

@@ -53,6 +53,11 @@ class Touch(Part):
 class WholeRun(Part):
     ballooned_pages: Whole = 0
     balloon_frames_freed: Whole = 0
+    reported_frames_freed: Whole = 0
+
+
+class Ksm(Part):
+    pages_sharing: Whole
 
 
 class Tick(Part):
@@ -143,6 +148,8 @@ class Run(Part):
     guest_memory_mib: float | None = None
     guest_swap_in: Whole = 0
     guest_swap_out: Whole = 0
+    guest_refaults: Whole | None = None
+    ksm: Ksm | None = None
     whole_run: WholeRun = WholeRun()
     host: Host | None
     config: Experiment

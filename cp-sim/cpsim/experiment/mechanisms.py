@@ -1,40 +1,52 @@
-"""What the balloons, free page reporting and merging did, as fields of a result."""
+"""What the virtio balloon, free page reporting and merging did, as fields of a result."""
 
-from collections.abc import Iterable
-
+from cpsim.config.experiment import Experiment
 from cpsim.experiment.bench import Json
 from cpsim.experiment.span import Span
-from vmrm.sample import Sample, UserSample, users_by_id
-
-# A balloon does most of its work before the measured interval.
-WHOLE_RUN_COUNTERS = ("diag10_pages", "ballooned_pages", "balloon_frames_freed")
+from vmrm.sample import PAGES_PER_MIB, Sample, UserSample, users_by_id
 
 
-def refaults(span: Span, userid: str) -> int | None:
-    """None unless the same kernel gave its count at both ends of the span."""
-    start, end = (users_by_id(sample)[userid] for sample in (span.start, span.end))
-    before, after = _refaults(start), _refaults(end)
-    if before is None or after is None or start["resets"] != end["resets"]:
-        return None
-    return after - before
+def measured(experiment: Experiment, span: Span) -> Json:
+    return {
+        "guest_refaults": refaults(span),
+        "ksm": span.end["ksm"] if experiment.run.mode.ksm else None,
+    }
 
 
-def total(counts: Iterable[int | None]) -> int | None:
-    """A sum that lacks a guest would pass for that of them all."""
-    every = list(counts)
-    known = [count for count in every if count is not None]
-    return sum(known) if len(known) == len(every) else None
-
-
-def merging(sample: Sample) -> Json | None:
-    """KSM's controls and counters, if it has ever run."""
-    ksm = sample["ksm"]
-    return dict(ksm) if ksm["run"] or ksm["full_scans"] or sample["counters"]["ksm_merges"] else None
+def point(experiment: Experiment, tick: Span) -> Json:
+    """What a point of the series gains from the mechanisms that are in use."""
+    sizes, rates = {}, []
+    if any(user["balloon"] for user in tick.end["users"]):
+        sizes["balloon"] = sum(map(virtio_balloon_pages, tick.end["users"]))
+        rates += ["ballooned_pages", "balloon_frames_freed"]
+        rates += ["reported_pages", "reported_frames_freed"]
+    if experiment.run.mode.ksm:
+        sizes["ksm_shared"] = tick.end["ksm"]["pages_shared"]
+        sizes["ksm_sharing"] = tick.end["ksm"]["pages_sharing"]
+        rates += ["ksm_merges", "cow_breaks"]
+    return {
+        **{f"{name}_per_s": round(tick.rate(name)) for name in rates},
+        **{f"{name}_mib": round(pages / PAGES_PER_MIB, 1) for name, pages in sizes.items()},
+    }
 
 
 def virtio_balloon_pages(user: UserSample) -> int:
     return user["balloon"]["actual_pages"] if user["balloon"] else 0
 
 
-def _refaults(user: UserSample) -> int | None:
-    return user["stats"]["refaults"] if user["stats"] else None
+def refaults(span: Span) -> int | None:
+    """None unless every server's kernel counted throughout: a part would pass for the whole."""
+    total = 0
+    for userid in span.tallies:
+        (resets, before), (later_resets, after) = (
+            _refaults(sample, userid) for sample in (span.start, span.end)
+        )
+        if before is None or after is None or resets != later_resets:
+            return None
+        total += after - before
+    return total
+
+
+def _refaults(sample: Sample, userid: str) -> tuple[int, int | None]:
+    user = users_by_id(sample)[userid]
+    return user["resets"], user["stats"]["refaults"] if user["stats"] else None

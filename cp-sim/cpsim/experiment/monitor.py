@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import MIB
+from cpsim.experiment import mechanisms
 from cpsim.experiment.bench import Bench, Clients, Json
 from cpsim.experiment.breakdown import demand
 from cpsim.experiment.recording import MapRecorder
@@ -56,6 +57,9 @@ class Monitor:
         self.whole.extend(span)
         self.watchdog.watch(span)
         self.series.append(_point(phase, span) | demand(self._experiment, span))
+        self.series[-1] |= mechanisms.point(self._experiment, span)
+        for user in sample["users"]:
+            self._note_balloon(user["userid"], mechanisms.virtio_balloon_pages(user))
         if (host_bytes := self._bench.host_storage_bytes()) is not None:
             self.series[-1]["host_mib"] = round(host_bytes / MIB, 1)
         # Asking disturbs a guest, so it waits until a balloon is about to lose its peak.
@@ -76,7 +80,7 @@ class Monitor:
         return next(reversed(self.decisions()), None)
 
     def read_balloons(self) -> None:
-        """Asks each guest whose balloon has grown since it was last asked."""
+        """Asks each guest whose CMM1 balloon has grown since it was last asked."""
         for user in self.sample["users"]:
             userid, released = user["userid"], user["counters"]["diag10_pages"]
             if released > self._released_when_asked[userid]:
@@ -84,7 +88,10 @@ class Monitor:
                 pages = self._bench.balloon_pages(userid)
                 if pages is None:
                     pages = self._released_pages(userid)
-                self.peak_balloon_pages[userid] = max(self.peak_balloon_pages[userid], pages)
+                self._note_balloon(userid, pages)
+
+    def _note_balloon(self, userid: str, pages: int) -> None:
+        self.peak_balloon_pages[userid] = max(self.peak_balloon_pages[userid], pages)
 
     def _released_pages(self, userid: str) -> int:
         census = users_by_id(self._bench.control.sample(census=True))[userid]["census"]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from cpsim.config.demand import offered_rate
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import MIB
-from cpsim.experiment import breakdown
+from cpsim.experiment import breakdown, mechanisms
 from cpsim.experiment.bench import Json
 from cpsim.experiment.host_limit import with_limit
 from cpsim.experiment.procedure import Measurement
@@ -29,6 +29,7 @@ def describe_run(
         **breakdown.work(run.measured, run.monitor.whole),
         **breakdown.memory(run.monitor.series, experiment.system.storage / MIB),
         **_paging(run.measured),
+        **mechanisms.measured(experiment, run.measured),
         **_cooperation(run),
         "min_guest_mib": min(guest["min_mib"] for guest in guests),
         "settled": run.unsettled is None,
@@ -169,6 +170,7 @@ def _groups(experiment: Experiment, run: Measurement) -> list[Json]:
                 "latency_ms": _percentiles(latencies),
                 **breakdown.work(span, run.monitor.whole.of(group.userids)),
                 **breakdown.paging(span),
+                "guest_refaults": mechanisms.refaults(span),
                 "resident_mib": breakdown.mean_resident_mib(run.monitor.series, group.name),
             }
         )

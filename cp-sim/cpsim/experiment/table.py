@@ -11,6 +11,7 @@ from cpsim.config.experiment import Experiment
 from cpsim.config.prose import describe_servers, is_plain_apache
 from cpsim.config.units import format_size
 from cpsim.experiment.bench import Json
+from vmrm.sample import PAGES_PER_MIB
 
 WIDTH = 80
 RUNS_PER_TABLE = 4
@@ -29,6 +30,18 @@ def _inside(group: str, name: str) -> Figure:
 
 def _per_second(*names: str) -> Figure:
     return lambda run: sum(run[name] for name in names) / run["seconds"]
+
+
+def _scaled(figure: Figure, divisor: Figure) -> Figure:
+    def scaled(run: Json) -> float | None:
+        value, by = figure(run), divisor(run)
+        return None if value is None or not by else value / by
+
+    return scaled
+
+
+def _mib(pages: Figure) -> Figure:
+    return _scaled(pages, lambda _: PAGES_PER_MIB)
 
 
 SERVICE: list[Row] = [
@@ -55,6 +68,15 @@ WORK: list[Row] = [
     ("First touch, ms/MiB", ",.1f", _inside("touch_ms_per_mib", "first")),
     ("Touch again, ms/MiB", ",.1f", _inside("touch_ms_per_mib", "again")),
     ("Guest swap in + out, pages/s", ",.0f", _per_second("guest_swap_in", "guest_swap_out")),
+]
+MECHANISMS: list[Row] = [
+    ("Put into balloons, MiB", ",.0f", _mib(_inside("whole_run", "ballooned_pages"))),
+    ("Freed by balloons, MiB", ",.0f", _mib(_inside("whole_run", "balloon_frames_freed"))),
+    ("Reported free, MiB", ",.0f", _mib(_inside("whole_run", "reported_pages"))),
+    ("Freed by reporting, MiB", ",.0f", _mib(_inside("whole_run", "reported_frames_freed"))),
+    ("Saved by merging, MiB", ",.0f", _mib(_inside("ksm", "pages_sharing"))),
+    ("Copied on write, pages/s", ",.0f", _per_second("cow_breaks")),
+    ("Guest refaults, pages/s", ",.0f", _scaled(_field("guest_refaults"), _field("seconds"))),
 ]
 HOST: list[Row] = [
     ("CPU per transaction, ms", ",.1f", _field("cpu_ms_per_tx")),
@@ -111,8 +133,10 @@ def _table(runs: Sequence[Json], rate_rows: list[Row]) -> Table:
     table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
     for run in runs:
         table.add_column(run["mode"], justify="right", min_width=7, overflow="fold")
-    work = [row for row in WORK if any(row[2](run) for run in runs)]
-    for section in (rate_rows + SERVICE + work, *_group_rows(runs[0]), MEMORY, HOST):
+    work, mechanisms = (
+        [row for row in rows if any(row[2](run) for run in runs)] for rows in (WORK, MECHANISMS)
+    )
+    for section in (rate_rows + SERVICE + work, *_group_rows(runs[0]), MEMORY + mechanisms, HOST):
         for label, style, figure in section:
             values = (figure(run) for run in runs)
             table.add_row(label, *("-" if v is None else format(v, style) for v in values))

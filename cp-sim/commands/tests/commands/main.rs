@@ -1,3 +1,4 @@
+mod balloon;
 mod double;
 mod layouts;
 mod orders;
