@@ -108,6 +108,7 @@ pub struct MachineDefinition {
 #[serde(deny_unknown_fields)]
 pub struct BalloonDefinition {
     pub free_page_reporting: bool,
+    pub statistics_interval_s: std::num::NonZeroU32,
 }
 
 /// An extent of an image file. Extents of one file share their minidisk cache.

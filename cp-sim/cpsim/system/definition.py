@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from cpsim.build import Products, cache_directory
@@ -35,7 +35,7 @@ class Definition(ABC):
     def document(self, autolog: Collection[str]) -> dict[str, object]:
         """CP logs on the users in `autolog` by itself."""
         spec = self.spec
-        guests = [self._guest(guest, guest.userid in autolog) for guest in spec.guests]
+        guests = [self._guest(self._paced(guest), guest.userid in autolog) for guest in spec.guests]
         return {
             "control_socket": str(self.directory.control_socket),
             "paging_directory": str(paging_directory(spec)),
@@ -65,6 +65,13 @@ class Definition(ABC):
 
     @abstractmethod
     def _devices(self, guest: GuestSpec) -> dict[str, object]: ...
+
+    def _paced(self, guest: GuestSpec) -> GuestSpec:
+        """A hasty VMRM gets statistics as often as QEMU can ask for them."""
+        balloon, vmrm = guest.balloon, self.spec.vmrm
+        if balloon and vmrm and vmrm.interval_s < balloon.statistics_interval_s:
+            return replace(guest, balloon=replace(balloon, statistics_interval_s=1))
+        return guest
 
     def _guest(self, guest: GuestSpec, autolog: bool) -> dict[str, object]:
         userid = guest.userid

@@ -11,7 +11,6 @@ from cpsim.system.spec import DiskSpec, GuestSpec
 ROOT_DEVICE = 0x0100
 NETWORK_DEVICE = 0x0600
 BALLOON_DEVICE = 0x0900
-STATISTICS_INTERVAL_S = 2
 SECTOR_BYTES = 512
 # The CPU that notifies a device does its work, which saves waking QEMU's main loop.
 IN_CPU_THREAD = "ioeventfd=off"
@@ -96,7 +95,7 @@ def _device_options(guest: GuestSpec, disks: Sequence[DiskSpec]) -> list[tuple[s
         properties = [
             f"devno=fe.0.{_free_device(BALLOON_DEVICE, disks):04x}",
             f"free-page-reporting={'on' if guest.balloon.free_page_reporting else 'off'}",
-            f"guest-stats-polling-interval={STATISTICS_INTERVAL_S}",
+            f"guest-stats-polling-interval={guest.balloon.statistics_interval_s}",
             "deflate-on-oom=on",
             IN_CPU_THREAD,
         ]

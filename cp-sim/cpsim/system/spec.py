@@ -43,6 +43,8 @@ class BalloonSpec:
     """A virtio balloon, with statistics and deflate-on-OOM."""
 
     free_page_reporting: bool = False
+    # Each request wakes the guest, however idle it is.
+    statistics_interval_s: int = 2
 
 
 @dataclass(frozen=True)

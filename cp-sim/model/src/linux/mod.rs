@@ -86,7 +86,7 @@ impl Linux {
             data_blocks: RangeSet::new(),
             writeback: Writeback::default(),
             balloons: Default::default(),
-            statistics: Statistics::new(machine.balloon.is_some()),
+            statistics: Statistics::new(machine.balloon),
         };
         let programs = footprint::all_programs().map(|piece| Step::Open(piece, Access::Execute));
         let steps = [Step::StartKernel].into_iter().chain(programs);

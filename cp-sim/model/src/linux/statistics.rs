@@ -3,12 +3,9 @@
 use super::cache::Piece;
 use super::task::Step;
 use super::{Host, Linux, Task};
-use cp_control::GuestStats;
+use cp_control::{BalloonDefinition, GuestStats};
 use cp_core::Micros;
 use std::collections::HashSet;
-
-/// How often the live engine asks.
-const PERIOD: Micros = 2_000_000;
 
 #[derive(Default)]
 pub struct Statistics {
@@ -16,6 +13,7 @@ pub struct Statistics {
     pub swap_out: u64,
     pub major_faults: u64,
     pub oom_kills: u64,
+    period: Micros,
     new_page_faults: u64,
     refaults: u64,
     /// File pieces that reclaim took. A guest that nobody can ask does not keep them.
@@ -23,9 +21,11 @@ pub struct Statistics {
 }
 
 impl Statistics {
-    pub fn new(has_reader: bool) -> Self {
+    pub fn new(device: Option<BalloonDefinition>) -> Self {
+        let seconds = device.map_or(0, |device| device.statistics_interval_s.get());
         Self {
-            evicted: has_reader.then(HashSet::new),
+            period: Micros::from(seconds) * 1_000_000,
+            evicted: device.map(|_| HashSet::new()),
             ..Self::default()
         }
     }
@@ -65,7 +65,7 @@ impl Linux {
             refaults: Some(counts.refaults),
             oom_kills: Some(counts.oom_kills),
         });
-        task.do_next([Step::Sleep(PERIOD), Step::SendStatistics]);
+        task.do_next([Step::Sleep(counts.period), Step::SendStatistics]);
     }
 
     /// `MemAvailable`: half the page cache has to stay, or as much as the free reserve.
