@@ -48,6 +48,7 @@ class Census(TypedDict):
     discarded: int
     released: int
     working_set: int
+    shared: int
     pinned: int
 
 
@@ -146,6 +147,8 @@ class KsmSample(TypedDict):
     pages_shared: int
     pages_sharing: int
     pages_unshared: int
+    pages_volatile: int
+    frames: int
     full_scans: int
 
 

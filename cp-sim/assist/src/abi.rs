@@ -11,6 +11,8 @@ use std::sync::OnceLock;
 
 const READ_WRITE: i32 = 1;
 const ON_DASD: i32 = 2;
+const SHARED: i32 = 3;
+const NOT_SHARED: i64 = -1;
 
 static MACHINE: OnceLock<Machine> = OnceLock::new();
 
@@ -70,6 +72,11 @@ pub struct Assist {
     balloon_size: extern "C" fn(u32),
     balloon_stats: unsafe extern "C" fn(*const Stat, usize),
     balloon_reset: extern "C" fn(),
+    shared_frames: extern "C" fn(&mut std::mem::MaybeUninit<u64>) -> *const u8,
+    shared_frame: extern "C" fn(u64) -> i64,
+    device_read: extern "C" fn(u64, u64, &mut i64) -> u64,
+    pin_shared: extern "C" fn(u64, u64, u64),
+    unpin_shared: extern "C" fn(u64, u64),
 }
 
 static ASSIST: Assist = Assist {
@@ -99,6 +106,11 @@ static ASSIST: Assist = Assist {
     balloon_size,
     balloon_stats,
     balloon_reset,
+    shared_frames,
+    shared_frame,
+    device_read,
+    pin_shared,
+    unpin_shared,
 };
 
 #[unsafe(no_mangle)]
@@ -129,7 +141,8 @@ extern "C" fn cpu_access(address: u64, store: bool, may_defer: bool) -> i32 {
         return READ_WRITE;
     };
     match storage.cpu_access(page, store, may_defer) {
-        Ok(Access::Granted { changed }) => changed.into(),
+        Ok(Access::Granted { writable }) => writable.into(),
+        Ok(Access::Shared) => SHARED,
         Ok(Access::OnDasd) => ON_DASD,
         Err(exception) => encode(Err(exception)),
     }
@@ -145,6 +158,31 @@ extern "C" fn pin(address: u64, length: u64) {
 
 extern "C" fn unpin(address: u64, length: u64, stored: bool) {
     pages_of(address, length).for_each(|page| machine().storage.pages.unpin(page, stored));
+}
+
+extern "C" fn shared_frames(size: &mut std::mem::MaybeUninit<u64>) -> *const u8 {
+    let map = &machine().storage.shared.map;
+    size.write(map.len() as u64);
+    map.as_ptr()
+}
+
+extern "C" fn shared_frame(address: u64) -> i64 {
+    let offset = machine().storage.shared_offset(address);
+    offset.map_or(NOT_SHARED, u64::cast_signed)
+}
+
+extern "C" fn device_read(address: u64, length: u64, offset: &mut i64) -> u64 {
+    let readable = machine().storage.device_read(address, length);
+    *offset = readable.shared_offset.map_or(NOT_SHARED, u64::cast_signed);
+    readable.length
+}
+
+extern "C" fn pin_shared(address: u64, offset: u64, length: u64) {
+    machine().storage.pin_shared(address, offset, length);
+}
+
+extern "C" fn unpin_shared(offset: u64, length: u64) {
+    machine().storage.unpin_shared(offset, length);
 }
 
 extern "C" fn essa(address: u64, code: u32, problem_state: bool) -> i32 {

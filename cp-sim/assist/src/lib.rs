@@ -16,5 +16,6 @@ mod pfault;
 mod qemu;
 mod release;
 mod saved_system;
+mod sharing;
 mod storage;
 mod vswitch;

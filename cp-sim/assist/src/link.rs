@@ -17,6 +17,7 @@ pub struct Inheritance {
     pub storage: File,
     pub guest_area: File,
     pub pool: File,
+    pub shared_frames: File,
 }
 
 /// Must be called only once.
@@ -37,6 +38,7 @@ pub fn inherit() -> io::Result<Inheritance> {
         storage: own(fd::STORAGE).into(),
         guest_area: own(fd::GUEST_AREA).into(),
         pool: own(fd::POOL).into(),
+        shared_frames: own(fd::SHARED_FRAMES).into(),
     })
 }
 

@@ -6,6 +6,7 @@ use crate::link::{Inheritance, inherit};
 use crate::pfault::{self, PageFaults};
 use crate::qemu::Qemu;
 use crate::release::{self, Remainder};
+use crate::sharing::SharedFrames;
 use crate::storage::Storage;
 use crate::vswitch::Vswitch;
 use crate::{accounting, command, cpu, saved_system};
@@ -59,6 +60,7 @@ impl Machine {
             storage,
             guest_area,
             pool,
+            shared_frames,
         } = inherit()?;
         if u64::from(welcome.pages) * cpu::PAGE != qemu.storage_size {
             return Err(io::Error::other(
@@ -76,7 +78,14 @@ impl Machine {
                 poll_set.try_clone()?,
                 &welcome.forwards,
             )?),
-            storage: Storage::new(qemu, link, storage, area, map_pool(&pool)?),
+            storage: Storage::new(
+                qemu,
+                link,
+                storage,
+                area,
+                map_pool(&pool)?,
+                SharedFrames::map(&shared_frames)?,
+            ),
             poll_set,
             state: Mutex::new(State {
                 iucv: Iucv::new(cpus),

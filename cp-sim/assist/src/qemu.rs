@@ -1,6 +1,6 @@
 //! What QEMU does for this library: `CpsimServices` in `cpsim-abi.h`.
 
-pub const ABI_VERSION: u32 = 3;
+pub const ABI_VERSION: u32 = 4;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -28,6 +28,8 @@ pub struct Qemu {
     pub load_devices: extern "C" fn(i32) -> i32,
     /// Sets the virtio balloon's target, in pages.
     pub set_balloon: extern "C" fn(u32),
+    /// When it returns, no TLB entry leads to the shared frame at this offset.
+    pub forget_frame: extern "C" fn(u64),
 }
 
 impl Qemu {

@@ -4,6 +4,7 @@ use crate::cpu::{Exception, PAGE};
 use crate::link::Link;
 use crate::qemu::Qemu;
 use crate::release::release_pages;
+use crate::sharing::SharedFrames;
 use cp_core::{
     Change, Content, EssaOp, Event, FramePool, GuestStorage, Page, PageWord, RESERVE_FRAMES,
     Reason, Touch,
@@ -21,8 +22,10 @@ const RESERVE_PATIENCE: Duration = Duration::from_millis(200);
 
 pub enum Access {
     Granted {
-        changed: bool,
+        writable: bool,
     },
+    /// Only for a fetch: the page is merged, and its bytes are in a shared frame.
+    Shared,
     /// Only for a caller that can defer the fault.
     OnDasd,
 }
@@ -32,7 +35,8 @@ pub struct Storage {
     pub link: Link,
     pub qemu: Qemu,
     area: GuestArea,
-    memory: File,
+    pub memory: File,
+    pub shared: SharedFrames,
     /// For each CPU, the epoch in which its TLB was last empty.
     settled: Vec<AtomicU64>,
     /// This guest took a frame when none was free, so its CPUs wait until one is.
@@ -49,7 +53,14 @@ pub fn pages_of(address: u64, length: u64) -> Range<Page> {
 }
 
 impl Storage {
-    pub fn new(qemu: Qemu, link: Link, memory: File, area: GuestArea, pool: FramePool) -> Self {
+    pub fn new(
+        qemu: Qemu,
+        link: Link,
+        memory: File,
+        area: GuestArea,
+        pool: FramePool,
+        shared: SharedFrames,
+    ) -> Self {
         let pause = || std::thread::sleep(Duration::from_micros(20));
         Self {
             pages: GuestStorage {
@@ -63,6 +74,7 @@ impl Storage {
             qemu,
             area,
             memory,
+            shared,
         }
     }
 
@@ -91,19 +103,24 @@ impl Storage {
         access
     }
 
-    /// Returns how many of the bytes may be accessed, from the first on.
+    /// Returns how many of the bytes may be accessed, from the first on. They are then in the
+    /// guest's own frames.
     pub fn device_access(&self, address: u64, length: u64, store: bool) -> u64 {
         let mut patience = None;
         for page in pages_of(address, length) {
-            if self.access(page, store, false, &mut patience).is_err() {
-                self.pages.table.count(Event::RefusedAccess);
-                return (u64::from(page) * PAGE).saturating_sub(address);
+            match self.access(page, store, false, &mut patience) {
+                Ok(Access::Shared) => self.unshare(page, &mut patience),
+                Ok(_) => {}
+                Err(_) => {
+                    self.pages.table.count(Event::RefusedAccess);
+                    return (u64::from(page) * PAGE).saturating_sub(address);
+                }
             }
         }
         length
     }
 
-    fn access(
+    pub fn access(
         &self,
         page: Page,
         store: bool,
@@ -112,8 +129,15 @@ impl Storage {
     ) -> Result<Access, Exception> {
         loop {
             match self.pages.touch(page, store) {
-                Touch::Resident { changed } => return Ok(Access::Granted { changed }),
-                Touch::Filled { changed } => {
+                Touch::Resident {
+                    writable,
+                    shared: false,
+                } => return Ok(Access::Granted { writable }),
+                Touch::Resident { .. } if store || self.pages.pool.unmerging() => {
+                    self.unshare(page, patience)
+                }
+                Touch::Resident { .. } => return Ok(Access::Shared),
+                Touch::Filled { writable } => {
                     let new = PageWord::NEW.with_content(Content::Resident);
                     self.trace(
                         page,
@@ -124,7 +148,7 @@ impl Storage {
                         GuestCause::Touch,
                     );
                     self.account_for_frame(patience);
-                    return Ok(Access::Granted { changed });
+                    return Ok(Access::Granted { writable });
                 }
                 Touch::Preserved { on_dasd: true } if may_defer => return Ok(Access::OnDasd),
                 Touch::Preserved { .. } => {

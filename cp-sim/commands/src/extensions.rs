@@ -24,6 +24,7 @@ pub fn page(call: &mut Call) -> Lines {
     let place = match report.place {
         Place::Nowhere => "NOWHERE",
         Place::Storage => "STORAGE",
+        Place::Shared => "SHARED",
         Place::Xstor => "XSTORE",
         Place::Dasd => "DASD",
     };

@@ -6,6 +6,7 @@ mod cap;
 mod error;
 mod extensions;
 mod indicate;
+mod ksm;
 mod mdc;
 mod memassist;
 mod operands;

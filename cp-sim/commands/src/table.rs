@@ -3,7 +3,7 @@
 use crate::call::{ANY, Call};
 use crate::error::{Error, Lines};
 use crate::operands::{Operands, abbreviates};
-use crate::{balloon, cap, extensions, indicate, mdc, memassist, query, storage, users};
+use crate::{balloon, cap, extensions, indicate, ksm, mdc, memassist, query, storage, users};
 
 struct Command {
     /// Keywords; capitals are the shortest abbreviation.
@@ -29,6 +29,7 @@ const COMMANDS: &[Command] = commands! {
     "Query CONsole", "", ANY, query::console, "The virtual console";
     "Query CPLEVEL", "", ANY, query::cplevel, "CP's level";
     "Query FRAMES", "", "ABE", storage::frames, "Real frames by use";
+    "Query KSM", "", "AE", ksm::query, "Not in z/VM: the controls and counters of page merging";
     "Query MDCache", "", "B", mdc::query, "Minidisk cache limits and use";
     "Query MEMAssist", "[FOR] [* | USER userid]", "BG", memassist::query, "Whether a guest may use ESSA, and does";
     "Query Names", "", ANY, query::names, "Users that are logged on";
@@ -45,6 +46,7 @@ const COMMANDS: &[Command] = commands! {
     "INDicate", "[LOAD]", "BCEG", indicate::load, "Processor, paging and cache rates";
     "SET BALLOON", "userid size|OFF", "A", balloon::set, "Not in z/VM: ask a guest to give its virtio balloon this size";
     "SET CAP", "userid size|OFF", "A", cap::set, "Not in z/VM: limit a guest's resident pages";
+    "SET KSM", "[RUN 0|1|2] [PAGES n] [SLEEP ms]", "A", ksm::set, "Not in z/VM: stop, run or undo page merging, and pace it";
     "SET MDCache MDisk", "ON|OFF [USERid userid] vdev", "BG", mdc::set_minidisk, "Cache one minidisk, or do not";
     "SET MDCache STORage", "min max", "B", mdc::set_storage, "Limit the cache in real storage";
     "SET MDCache SYSTEM", "ON|OFF|FLUSH", "B", mdc::set_system, "Start, stop or empty the cache";

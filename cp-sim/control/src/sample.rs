@@ -62,8 +62,13 @@ pub struct KsmSample {
     pub pages_shared: u64,
     /// Further pages that use those frames: the saving.
     pub pages_sharing: u64,
+    /// Pages that the last full scan found unchanged but did not merge.
     pub pages_unshared: u64,
+    /// Pages that it skipped because they had changed since the scan before.
+    pub pages_volatile: u64,
     pub full_scans: u64,
+    /// `pages_shared`, and frames that have lost their last user and wait for a purge.
+    pub frames: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -190,6 +195,8 @@ pub struct Census {
     pub released: u64,
     /// Resident and referenced in the last ten seconds.
     pub working_set: u64,
+    /// Resident in a shared frame.
+    pub shared: u64,
     /// Held by a device.
     pub pinned: u64,
 }

@@ -77,6 +77,7 @@ pub enum Order {
         on: bool,
     },
     FlushMdc,
+    SetKsm(KsmSettings),
     /// Records transitions of the pages in the range; `None` stops.
     SetTrace {
         userid: String,
@@ -90,6 +91,22 @@ pub enum Order {
         pages: std::ops::Range<u64>,
         to_dasd: bool,
     },
+}
+
+/// The controls of same-page merging. Those that are `None` stay as they are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KsmSettings {
+    pub run: Option<KsmRun>,
+    pub pages_to_scan: Option<u32>,
+    pub sleep_millisecs: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KsmRun {
+    /// Merged pages stay merged.
+    Stop = 0,
+    Merge = 1,
+    Unmerge = 2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,6 +150,8 @@ pub struct PageReport {
 pub enum Place {
     Nowhere,
     Storage,
+    /// In real storage, merged with other pages.
+    Shared,
     Xstor,
     Dasd,
 }

@@ -19,6 +19,10 @@ pub struct Block(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TrackSlot(pub u32);
 
+/// A frame that holds the bytes of merged pages. They do not change while it is in use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SharedFrame(pub u32);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     Steal,
@@ -35,7 +39,7 @@ impl Cause {
     }
 }
 
-/// A page is busy while any of these reads or writes its frame.
+/// A page is busy while any of these reads or writes its frame, except for `checksum`.
 pub trait Backing {
     /// The frames leave the host, and read as zeros from then on.
     fn drop_frames(&mut self, guest: GuestId, pages: Range<Page>);
@@ -57,6 +61,23 @@ pub trait Backing {
     ) -> io::Result<()>;
 
     fn drop_track(&mut self, slot: TrackSlot);
+
+    /// Of a page's own frame, which the guest may be storing to. It only picks pages to compare.
+    fn checksum(&mut self, guest: GuestId, page: Page) -> u64;
+
+    /// Whether every byte is the same.
+    fn matches_shared(&mut self, guest: GuestId, page: Page, frame: SharedFrame) -> bool;
+
+    fn copy_to_shared(&mut self, guest: GuestId, page: Page, frame: SharedFrame) -> io::Result<()>;
+
+    fn copy_from_shared(
+        &mut self,
+        frame: SharedFrame,
+        guest: GuestId,
+        page: Page,
+    ) -> io::Result<()>;
+
+    fn drop_shared(&mut self, frame: SharedFrame);
 
     /// CP has changed a page's state.
     fn observe(&mut self, _guest: GuestId, _page: Page, _change: Change, _cause: Cause) {}

@@ -1,6 +1,6 @@
 //! What a guest does to its pages without entering CP.
 
-use crate::{Content, EssaOp, Event, FramePool, Page, PageTable, PageWord, Usage};
+use crate::{Content, EssaOp, Event, FramePool, Page, PageTable, PageWord, Sharing, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Change {
@@ -11,10 +11,11 @@ pub struct Change {
 /// What a reference to a page found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Touch {
-    /// The page stays until the guest's next purge.
-    Resident { changed: bool },
-    /// The same, in a new frame of zeros.
-    Filled { changed: bool },
+    /// The page stays until the guest's next purge. Unless it is `writable`, a store has to touch
+    /// it again. If it is `shared`, read it from its shared frame or `unshare` it.
+    Resident { writable: bool, shared: bool },
+    /// The same, in a new frame.
+    Filled { writable: bool },
     /// CP has to bring it back first.
     Preserved { on_dasd: bool },
     /// An addressing exception.
@@ -32,6 +33,10 @@ pub struct GuestStorage {
 }
 
 pub(crate) fn touched(word: PageWord, store: bool, epoch: u64) -> PageWord {
+    let word = match word.sharing() {
+        Sharing::Protected if store => word.with_sharing(Sharing::Private),
+        _ => word,
+    };
     match (word.usage(), word.content()) {
         (_, Content::Resident) | (Usage::Stable, Content::Zero) => word
             .with_content(Content::Resident)
@@ -63,7 +68,7 @@ impl GuestStorage {
 
     /// Accounts for the frames that touching this many pages took.
     pub(crate) fn conclude_touch(&self, Change { old, new }: Change, pages: Page) -> Touch {
-        let changed = new.changed();
+        let writable = new.changed() && new.sharing() == Sharing::Private;
         match (old.usage(), old.content()) {
             (_, Content::Preserved) => Touch::Preserved {
                 on_dasd: old.on_dasd(),
@@ -72,11 +77,14 @@ impl GuestStorage {
                 self.pool.add_free(-i64::from(pages));
                 self.table.add_resident(pages.into());
                 self.table.count_many(Event::FirstTouch, pages);
-                Touch::Filled { changed }
+                Touch::Filled { writable }
             }
             (Usage::Unused, Content::Zero) => Touch::Unused,
             (_, Content::Zero) => Touch::Discarded,
-            _ => Touch::Resident { changed },
+            _ => Touch::Resident {
+                writable,
+                shared: new.is_shared(),
+            },
         }
     }
 

@@ -25,6 +25,7 @@ impl PageState {
             _ if word.released() => Self::Ballooned,
             (_, Content::Preserved) => Self::PagedOut,
             (Usage::Unused, _) => Self::Unused,
+            _ if word.is_shared() => Self::Shared,
             (Usage::Stable, Content::Zero) => Self::Untouched,
             (Usage::Stable, _) => Self::Stable,
             (_, Content::Zero) => Self::Discarded,

@@ -19,6 +19,18 @@ pub enum Content {
     Zero = 3,
 }
 
+/// How far a resident page has got with being merged. A guest never sees this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sharing {
+    Private = 0,
+    /// New TLB entries are read-only, and a store makes it private again.
+    Protected = 1,
+    /// It is read from a shared frame, but older TLB entries may still lead to its own.
+    Merging = 2,
+    /// It has no frame of its own.
+    Shared = 3,
+}
+
 /// ESSA's operation-request codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EssaOp {
@@ -49,10 +61,10 @@ impl EssaOp {
 /// Everything about a page, in one word so that one compare-and-swap changes it.
 ///
 /// ```text
-///  63        28 27     8     6         5         4      3   2  1     0
-/// +------------+--------+---------+----------+---------+-------+-------+
-/// | referenced |  pins  | on DASD | released | changed | usage |content|
-/// +------------+--------+---------+----------+---------+-------+-------+
+///  63        28 27     26 25     8     6         5         4      3   2  1     0
+/// +------------+---------+--------+---------+----------+---------+-------+-------+
+/// | referenced | sharing |  pins  | on DASD | released | changed | usage |content|
+/// +------------+---------+--------+---------+----------+---------+-------+-------+
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PageWord(u64);
@@ -63,7 +75,9 @@ const CHANGED: u64 = 1 << 4;
 const RELEASED: u64 = 1 << 5;
 const ON_DASD: u64 = 1 << 6;
 const PIN_SHIFT: u32 = 8;
-const MAX_PINS: u32 = (1 << 20) - 1;
+const MAX_PINS: u32 = (1 << 18) - 1;
+const SHARING_SHIFT: u32 = 26;
+const SHARING: u64 = 0b11 << SHARING_SHIFT;
 const EPOCH_SHIFT: u32 = 28;
 
 impl PageWord {
@@ -99,6 +113,24 @@ impl PageWord {
 
     pub fn is_resident(self) -> bool {
         self.content() == Content::Resident
+    }
+
+    pub fn sharing(self) -> Sharing {
+        match (self.0 & SHARING) >> SHARING_SHIFT {
+            0 => Sharing::Private,
+            1 => Sharing::Protected,
+            2 => Sharing::Merging,
+            _ => Sharing::Shared,
+        }
+    }
+
+    /// It is read from a shared frame, and has to be copied before a store.
+    pub fn is_shared(self) -> bool {
+        matches!(self.sharing(), Sharing::Merging | Sharing::Shared)
+    }
+
+    pub fn has_own_frame(self) -> bool {
+        self.is_resident() && self.sharing() != Sharing::Shared
     }
 
     pub fn is_discarded(self) -> bool {
@@ -152,7 +184,15 @@ impl PageWord {
 
     pub fn with(self, usage: Usage, content: Content) -> Self {
         let word = Self(self.0 & !(USAGE | CONTENT) | (usage as u64) << 2 | content as u64);
-        word.with_flag(ON_DASD, self.on_dasd() && content == Content::Preserved)
+        let word = word.with_flag(ON_DASD, self.on_dasd() && content == Content::Preserved);
+        match content {
+            Content::Resident | Content::Busy => word,
+            Content::Preserved | Content::Zero => word.with_sharing(Sharing::Private),
+        }
+    }
+
+    pub(crate) fn with_sharing(self, sharing: Sharing) -> Self {
+        Self(self.0 & !SHARING | (sharing as u64) << SHARING_SHIFT)
     }
 
     pub fn with_content(self, content: Content) -> Self {

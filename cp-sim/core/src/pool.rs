@@ -19,6 +19,7 @@ pub const RESERVE_FRAMES: i64 = 2048;
 const FREE: usize = 0;
 const EPOCH: usize = 8;
 const LOW_MARK: usize = 9;
+const UNMERGING: usize = 10;
 const BELL: usize = 16;
 
 #[derive(Clone)]
@@ -58,6 +59,15 @@ impl FramePool {
 
     pub(crate) fn set_low_mark(&self, frames: i64) {
         self.cell(LOW_MARK).store(frames.cast_unsigned(), SeqCst);
+    }
+
+    /// Guests are to copy a merged page at any touch, as CP cannot while it is in use.
+    pub fn unmerging(&self) -> bool {
+        self.cell(UNMERGING).load(SeqCst) != 0
+    }
+
+    pub(crate) fn set_unmerging(&self, on: bool) {
+        self.cell(UNMERGING).store(on.into(), SeqCst);
     }
 
     pub fn is_short(&self) -> bool {

@@ -46,6 +46,11 @@ pub trait Releaser {
     fn released(&mut self, _page: Page, _change: Change) {}
 }
 
+/// A device can only read a merged page, and CP keeps the shared frame for it.
+fn is_open_to_devices(word: PageWord) -> bool {
+    word.pins() > 0 && !word.is_shared()
+}
+
 impl GuestStorage {
     /// Stops at a page that a TLB may hold, and returns the pages that are left.
     pub fn release(
@@ -61,7 +66,7 @@ impl GuestStorage {
             let Change { old, new } = self.update(next, |word| {
                 if !word.is_resident() {
                     reason.applied_to(word)
-                } else if word.pins() > 0 {
+                } else if is_open_to_devices(word) {
                     word.with(Usage::Stable, Content::Resident)
                 } else if cpus_stopped || self.table.may_steal(word) {
                     word.with_content(Content::Busy)
@@ -76,7 +81,7 @@ impl GuestStorage {
                 }
                 busy.end += 1;
                 reason.applied_to(old)
-            } else if new.pins() > 0 {
+            } else if is_open_to_devices(new) {
                 // A device may still store here, so the page keeps its frame.
                 releaser.erase(next..next + 1);
                 new
@@ -94,12 +99,16 @@ impl GuestStorage {
     }
 
     fn free_frames(&self, busy: Range<Page>, reason: Reason, releaser: &mut impl Releaser) -> Page {
-        let count = busy.end - busy.start;
-        if count > 0 {
+        let mut count = 0;
+        if !busy.is_empty() {
             releaser.erase(busy.clone());
             for page in busy {
-                self.table
-                    .publish(page, reason.applied_to(self.table.get(page)));
+                let word = self.table.get(page).with_content(Content::Resident);
+                self.table.publish(page, reason.applied_to(word));
+                count += Page::from(word.has_own_frame());
+                if word.is_shared() {
+                    self.table.note_dropped(page..page + 1);
+                }
             }
             self.table.add_resident(-i64::from(count));
             self.pool.add_free(count.into());

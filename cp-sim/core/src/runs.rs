@@ -5,18 +5,26 @@
 //! another thread's changes would be lost.
 
 use crate::guest::touched;
-use crate::{Change, Content, EssaOp, GuestStorage, Page, Reason, Touch};
+use crate::{Change, EssaOp, GuestStorage, Page, PageWord, Reason, Sharing, Touch};
 use std::ops::Range;
 
 impl GuestStorage {
-    /// Pages that cannot be used stay in `rest`.
+    /// Pages that cannot be used stay in `rest`. A copy on write counts as `Filled`.
     pub fn touch_run(&self, rest: &mut Range<Page>, store: bool) -> (Touch, Change) {
         let epoch = self.pool.epoch();
         self.table.note_reference(epoch);
-        let (pages, change) = self
-            .table
-            .update_run(rest.clone(), |word| touched(word, store, epoch));
-        let touch = self.conclude_touch(change, pages.end - pages.start);
+        let next = |word: PageWord| match word.is_shared() && (store || self.pool.unmerging()) {
+            true => touched(word.with_sharing(Sharing::Private), store, epoch),
+            false => touched(word, store, epoch),
+        };
+        let (pages, change) = self.table.update_run(rest.clone(), next);
+        let mut touch = self.conclude_touch(change, pages.end - pages.start);
+        let Change { old, new } = change;
+        if old.is_shared() && !new.is_shared() && self.conclude_unshare(pages.clone(), old) {
+            touch = Touch::Filled {
+                writable: new.changed(),
+            };
+        }
         if change.new.is_resident() {
             rest.start = pages.end;
         }
@@ -51,7 +59,10 @@ impl GuestStorage {
             .table
             .update_run(rest.clone(), |word| reason.applied_to(word));
         let count = pages.end - pages.start;
-        let freed = count * Page::from(change.old.content() == Content::Resident);
+        let freed = count * Page::from(change.old.has_own_frame());
+        if change.old.is_shared() {
+            self.table.note_dropped(pages.clone());
+        }
         self.table.add_resident(-i64::from(freed));
         self.pool.add_free(freed.into());
         self.count_release(reason, count, freed);

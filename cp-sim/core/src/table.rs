@@ -4,7 +4,7 @@
 //! the guest empties its TLBs and notes the epoch as `purged`. So a page with an older stamp is
 //! in no TLB, and CP can take it with one compare-and-swap, without stopping the guest.
 
-use crate::{Cells, Change, Content, EssaOp, Page, PageWord, Usage};
+use crate::{Cells, Change, Content, EssaOp, Page, PageWord, SharedFrame, Usage};
 use cp_control::{Census, Counters};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::*};
@@ -35,6 +35,7 @@ pub enum Event {
     /// A frame that either balloon freed.
     BalloonFrame,
     Report,
+    CopyOnWrite,
     ReportedFrame,
 }
 
@@ -43,7 +44,7 @@ pub enum Event {
 pub(crate) enum Hint {
     Unused = 1,
     Volatile = 2,
-    /// A page whose saved copy the guest has given up.
+    /// A page whose saved copy or shared frame the guest has given up.
     Dropped = 4,
     Stable = 8,
 }
@@ -79,7 +80,8 @@ fn count_leading(words: &[AtomicU64], value: u64) -> usize {
             .count()
 }
 
-/// The cells hold a header, then one set of hints for each group, then one word for each page.
+/// The cells hold a header, then one set of hints for each group, then one word for each page,
+/// then for each page one more than the number of its shared frame.
 #[derive(Clone)]
 pub struct PageTable {
     cells: Cells,
@@ -89,11 +91,11 @@ pub struct PageTable {
 
 impl PageTable {
     pub fn cells_for(pages: Page) -> usize {
-        HEADER_CELLS + pages.div_ceil(GROUP_PAGES) as usize + pages as usize
+        HEADER_CELLS + pages.div_ceil(GROUP_PAGES) as usize + 2 * pages as usize
     }
 
     pub fn new(cells: Cells, pages: Page) -> Self {
-        let first_word = Self::cells_for(pages) - pages as usize;
+        let first_word = Self::cells_for(pages) - 2 * pages as usize;
         Self {
             cells,
             pages,
@@ -119,6 +121,33 @@ impl PageTable {
 
     pub fn get(&self, page: Page) -> PageWord {
         PageWord::from_stored(self.words()[page as usize].load(SeqCst))
+    }
+
+    fn frame_cell(&self, page: Page) -> &AtomicU64 {
+        &self.cells()[self.first_word + self.pages as usize..][page as usize]
+    }
+
+    /// Where to read a page that a touch found shared. With `None` it has been copied since.
+    pub fn shared_frame(&self, page: Page) -> Option<SharedFrame> {
+        let code = self.frame_cell(page).load(SeqCst) as u32;
+        code.checked_sub(1).map(SharedFrame)
+    }
+
+    pub(crate) fn set_shared_frame(&self, page: Page, frame: Option<SharedFrame>) {
+        let code = frame.map_or(0, |frame| frame.0 + 1);
+        self.frame_cell(page).store(code.into(), SeqCst);
+    }
+
+    /// It does not read the words of groups that never had a resident page.
+    pub(crate) fn resident_in(&self, pages: Range<Page>) -> impl Iterator<Item = (Page, PageWord)> {
+        let part = move |group: Page| {
+            let first = group * GROUP_PAGES;
+            first.max(pages.start)..first.saturating_add(GROUP_PAGES).min(pages.end)
+        };
+        (pages.start / GROUP_PAGES..pages.end.div_ceil(GROUP_PAGES))
+            .filter(|group| self.hints()[*group as usize].load(SeqCst) != 0)
+            .flat_map(move |group| self.scan(part(group)))
+            .filter(|(_, word)| word.is_resident())
     }
 
     pub(crate) fn scan(&self, pages: Range<Page>) -> impl Iterator<Item = (Page, PageWord)> {
@@ -167,6 +196,12 @@ impl PageTable {
             hints.fetch_or(hint as u64, SeqCst);
             cells[ALL_HINTS].fetch_or(hint as u64, SeqCst);
         }
+    }
+
+    /// Has CP look for the shared frames that these pages have left.
+    pub(crate) fn note_dropped(&self, pages: Range<Page>) {
+        (pages.start / GROUP_PAGES..pages.end.div_ceil(GROUP_PAGES))
+            .for_each(|group| self.add_hint(group, Hint::Dropped));
     }
 
     /// Changes the first page and those after it with the same word, and returns which they are.
@@ -273,7 +308,15 @@ impl PageTable {
         word.is_resident() && word.pins() == 0 && word.referenced() < self.purged()
     }
 
-    /// It can lag the words by a page for each thread that is taking a frame.
+    /// Whether every TLB entry and pin that the page had in that epoch is gone.
+    pub(crate) fn has_let_go(&self, page: Page, epoch: u64) -> bool {
+        // Read first: a device pins a page before the purge that it holds up.
+        let purged = self.purged();
+        let word = self.get(page);
+        word.pins() == 0 && word.referenced().min(epoch) < purged
+    }
+
+    /// Pages with a frame of their own. It can lag the words by a page for each thread.
     pub fn resident(&self) -> i64 {
         self.cells()[RESIDENT].load(SeqCst).cast_signed()
     }
@@ -302,6 +345,7 @@ impl PageTable {
             reported_frames_freed: total(Event::ReportedFrame),
             ballooned_pages: total(Event::Release) + total(Event::Inflation),
             balloon_frames_freed: total(Event::BalloonFrame),
+            cow_breaks: total(Event::CopyOnWrite),
             first_touches: total(Event::FirstTouch),
             frame_waits: total(Event::FrameWait),
             async_faults: total(Event::AsyncFault),
@@ -326,6 +370,7 @@ impl PageTable {
                 (Volatile, _) => &mut census.volatile_resident,
             } += pages;
             census.released += pages * u64::from(word.released());
+            census.shared += pages * u64::from(word.is_shared());
             census.pinned += pages * u64::from(word.pins() > 0);
             census.working_set +=
                 pages * u64::from(word.is_resident() && word.referenced() >= working_epoch);

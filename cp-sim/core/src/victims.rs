@@ -46,6 +46,8 @@ fn keep_oldest(batch: &mut Vec<Run>, size: usize) -> u64 {
 
 pub(crate) struct Victims {
     pub class: Usage,
+    /// Whether merged pages are left alone.
+    pub spares_shared: bool,
     /// The oldest is last.
     batch: Vec<Run>,
 }
@@ -54,6 +56,7 @@ impl Victims {
     pub fn new(class: Usage) -> Self {
         Self {
             class,
+            spares_shared: false,
             batch: Vec::new(),
         }
     }
@@ -78,6 +81,7 @@ impl Victims {
         word.referenced() == victim.referenced
             && word.steal_class() == self.class
             && table.may_steal(word)
+            && !(self.spares_shared && word.is_shared())
     }
 
     pub fn refill<'a>(
@@ -94,7 +98,8 @@ impl Victims {
                 for (run, word) in table.scan_runs(group).filter(|(_, word)| in_class(*word)) {
                     any = true;
                     let referenced = word.referenced();
-                    if referenced <= newest_wanted && table.may_steal(word) {
+                    let spared = self.spares_shared && word.is_shared();
+                    if referenced <= newest_wanted && !spared && table.may_steal(word) {
                         let first = Victim {
                             referenced,
                             guest,

@@ -45,7 +45,9 @@ def trials(scratch: Path) -> list[Trial]:
     """`scratch` receives a disk image, and must outlast the runs."""
     images = ensure_images()
     disk = DiskSpec(0x0100, scratch / "disk.img", writable=True)
-    disk.path.write_bytes(DISK_CONTENTS)
+    own_disk = replace(disk, path=scratch / "merging.img")
+    for image in (disk, own_disk):
+        image.path.write_bytes(DISK_CONTENTS)
 
     def guest(image: str, userid: str = "TESTER") -> GuestSpec:
         return GuestSpec(userid, GUEST_STORAGE, kernel=images / f"{image}.elf", bare_metal=True)
@@ -65,6 +67,7 @@ def trials(scratch: Path) -> list[Trial]:
         "accounting": alone("accounting"),
         "no-memassist": system_for(replace(guest("no-memassist"), memassist=False)),
         "change-bit": system_for(replace(guest("change-bit"), disks=(disk,))),
+        "merging": system_for(replace(guest("merging"), cpus=2, classes="AG", disks=(own_disk,))),
         "reset": system_for(replace(guest("reset"), classes="AG")),
         "residue": beside_witness("residue"),
         "flood": beside_witness("flood"),

@@ -7,6 +7,9 @@ from cpsim.errors import InputError
 
 DEFAULT_MODE = Mode.parse("both")
 
+# Fast enough to see a page twice before it is stolen.
+START_MERGING = "SET KSM RUN 1 PAGES 500 SLEEP 10"
+
 # For each mechanism: the counters that must not stay zero, and what it means if one does.
 EVIDENCE: dict[str, dict[str, str]] = {
     "cmma": {"discards": "nothing was discarded"},
@@ -14,6 +17,7 @@ EVIDENCE: dict[str, dict[str, str]] = {
     "cmm1": {"diag10_pages": "no page went into a CMM1 balloon"},
     "balloon": {"balloon_frames_freed": "the virtio balloons freed no frame"},
     "fpr": {"reported_pages": "no free page was reported"},
+    "ksm": {"ksm_merges": "no page was merged", "cow_breaks": "no merged page was copied"},
 }
 # With ESSA, an eager CP takes most free pages before the guest can report them.
 _WITHOUT_ESSA = {"fpr": {"reported_frames_freed": "free page reporting freed no frame"}}

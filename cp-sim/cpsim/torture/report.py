@@ -22,6 +22,8 @@ CP_COUNTERS = (
     "balloon_frames_freed",
     "reported_pages",
     "reported_frames_freed",
+    "ksm_merges",
+    "cow_breaks",
     "stolen_unused",
     "stolen_stable",
     "xstor_in",

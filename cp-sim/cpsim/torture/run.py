@@ -138,6 +138,8 @@ def _drive(system: RunningSystem, seconds: float, report: Report, progress: Prog
             return False
         return report.seconds >= seconds and operations() >= MIN_OPERATIONS
 
+    if report.mode.ksm:
+        issue(system, mechanisms.START_MERGING)
     try:
         for driver in drivers:
             driver.start()

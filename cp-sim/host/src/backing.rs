@@ -1,4 +1,4 @@
-//! Where the live engine keeps bytes: guests' memory files, two arenas, and the paging file.
+//! Where the live engine keeps bytes: guests' memory files, the shared frames, two arenas, and the paging file.
 
 use crate::arena::{Arena, aligned_memory};
 use crate::direct::DirectFile;
@@ -6,8 +6,8 @@ use crate::live::host_memory_pages;
 use anyhow::Context;
 use cp_control::Definition;
 use cp_core::{
-    Backing, Block, Cause, Change, GuestId, PAGE_BYTES, Page, TRACK_PAGES, TRANSIT_BLOCKS,
-    TrackSlot, XstorSlot,
+    Backing, Block, Cause, Change, GuestId, PAGE_BYTES, Page, SharedFrame, TRACK_PAGES,
+    TRANSIT_BLOCKS, TrackSlot, XstorSlot, shared_frames_for,
 };
 use cp_nucleus::{MAX_BLOCK_PAGES, Recorder};
 use memmap2::MmapMut;
@@ -15,8 +15,10 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::time::Instant;
+use xxhash_rust::xxh3::xxh3_64;
 
 pub const TRACK_BYTES: usize = TRACK_PAGES as usize * PAGE_BYTES;
 
@@ -27,6 +29,7 @@ pub struct GuestMemory {
 
 pub struct HostBacking {
     pub guests: HashMap<GuestId, GuestMemory>,
+    pub shared_frames: File,
     pub tracks: Arena,
     pub started: Instant,
     xstor: Arena,
@@ -38,12 +41,22 @@ fn offset_of(page: Page) -> u64 {
     u64::from(page) * PAGE_BYTES as u64
 }
 
+fn read_page(memory: &File, page: Page) -> io::Result<[u8; PAGE_BYTES]> {
+    let mut bytes = [0; PAGE_BYTES];
+    memory.read_exact_at(&mut bytes, offset_of(page))?;
+    Ok(bytes)
+}
+
 impl HostBacking {
     pub fn new(definition: &Definition) -> anyhow::Result<Self> {
         let directory = &definition.paging_directory;
         let transit_pages = TRANSIT_BLOCKS * u64::from(MAX_BLOCK_PAGES);
         Ok(Self {
             guests: HashMap::new(),
+            shared_frames: cp_link::create_memory(
+                "cpsim-shared-frames",
+                shared_frames_for(definition.storage_pages) * PAGE_BYTES as u64,
+            )?,
             // Real storage can be raised while CP runs, so this has room for any size.
             tracks: Arena::new(2 * host_memory_pages() / TRACK_PAGES, TRACK_BYTES)?,
             started: Instant::now(),
@@ -56,6 +69,11 @@ impl HostBacking {
 
     pub fn guest(&mut self, id: GuestId) -> &mut GuestMemory {
         self.guests.get_mut(&id).expect("the guest is logged on")
+    }
+
+    /// QEMU maps this, so a stray store faults instead of changing other guests' pages.
+    pub fn shared_frames_for_reading(&self) -> io::Result<File> {
+        File::open(format!("/proc/self/fd/{}", self.shared_frames.as_raw_fd()))
     }
 
     /// The states are in the form of ESSA's result.
@@ -129,6 +147,37 @@ impl Backing for HostBacking {
 
     fn drop_track(&mut self, slot: TrackSlot) {
         self.tracks.erase(slot.0);
+    }
+
+    fn checksum(&mut self, guest: GuestId, page: Page) -> u64 {
+        read_page(&self.guests[&guest].file, page).map_or(0, |bytes| xxh3_64(&bytes))
+    }
+
+    fn matches_shared(&mut self, guest: GuestId, page: Page, frame: SharedFrame) -> bool {
+        let own = read_page(&self.guests[&guest].file, page);
+        let shared = read_page(&self.shared_frames, frame.0);
+        matches!((&own, &shared), (Ok(own), Ok(shared)) if own == shared)
+    }
+
+    fn copy_to_shared(&mut self, guest: GuestId, page: Page, frame: SharedFrame) -> io::Result<()> {
+        let bytes = read_page(&self.guests[&guest].file, page)?;
+        self.shared_frames.write_all_at(&bytes, offset_of(frame.0))
+    }
+
+    fn copy_from_shared(
+        &mut self,
+        frame: SharedFrame,
+        guest: GuestId,
+        page: Page,
+    ) -> io::Result<()> {
+        let bytes = read_page(&self.shared_frames, frame.0)?;
+        self.guests[&guest]
+            .file
+            .write_all_at(&bytes, offset_of(page))
+    }
+
+    fn drop_shared(&mut self, frame: SharedFrame) {
+        cp_link::erase_pages(&self.shared_frames, frame.0..frame.0 + 1);
     }
 
     fn observe(&mut self, guest: GuestId, page: Page, change: Change, cause: Cause) {

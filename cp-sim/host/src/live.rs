@@ -133,12 +133,14 @@ impl Engine for Live {
         })?;
         cp.events.watch(&notices, Source::Notices(id))?;
         cp.events.watch(&calls, Source::Calls(id))?;
+        let shared_frames = cp.storage.backing.shared_frames_for_reading()?;
         let inherited = [
             (fd::STORAGE, memory.as_fd()),
             (fd::GUEST_AREA, area_memory.as_fd()),
             (fd::POOL, cp.engine.pool_memory.as_fd()),
             (fd::NOTICES, their_notices.as_fd()),
             (fd::CALLS, their_calls.as_fd()),
+            (fd::SHARED_FRAMES, shared_frames.as_fd()),
         ];
         let process = Some(cp.start_process(id, &inherited)?);
         let memory = GuestMemory {

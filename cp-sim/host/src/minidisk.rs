@@ -224,9 +224,15 @@ impl Transfer<'_> {
         window: &mut [u8],
         from: &mut Vec<Extent>,
     ) -> io::Result<Micros> {
-        let memory = &self.storage.backing.guest(self.guest).file;
+        let backing = &self.storage.backing;
+        let (own, shared) = (&backing.guests[&self.guest].file, &backing.shared_frames);
         copy_extents(from, &mut window[in_window(&part)], |bytes, at| {
-            memory.read_exact_at(bytes, at)
+            let memory = if at & Extent::SHARED == 0 {
+                own
+            } else {
+                shared
+            };
+            memory.read_exact_at(bytes, at & !Extent::SHARED)
         })?;
         let written = self.disk.file.write(&window[in_window(&part)], part.start);
         for (track, changed) in tracks_of(part.clone()) {

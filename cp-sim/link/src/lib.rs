@@ -19,4 +19,6 @@ pub mod fd {
     pub const NOTICES: RawFd = 6;
     /// One call at a time, each with its answer.
     pub const CALLS: RawFd = 7;
+    /// The bytes of merged pages, open for reading only.
+    pub const SHARED_FRAMES: RawFd = 8;
 }

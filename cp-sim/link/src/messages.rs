@@ -88,6 +88,11 @@ pub struct Extent {
     pub length: u64,
 }
 
+impl Extent {
+    /// With this bit the address is an offset into the shared frames, which a device only reads.
+    pub const SHARED: u64 = 1 << 63;
+}
+
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub enum ToGuest {
     Purge,

@@ -1,7 +1,9 @@
 //! A backing that holds no bytes: only their names, the virtual clock, and the traces.
 
 use crate::contents::{Bytes, Contents, Source};
-use cp_core::{Backing, Block, Cause, Change, GuestId, Micros, Page, TrackSlot, XstorSlot};
+use cp_core::{
+    Backing, Block, Cause, Change, GuestId, Micros, Page, SharedFrame, TrackSlot, XstorSlot,
+};
 use cp_nucleus::Recorder;
 use std::io;
 use std::ops::Range;
@@ -68,6 +70,25 @@ impl Backing for NoBytes {
     fn read_block(&mut self, _: Block, _: GuestId, _: &[Option<Page>]) -> io::Result<()> {
         Ok(())
     }
+
+    /// No two pages are alike.
+    fn checksum(&mut self, guest: GuestId, page: Page) -> u64 {
+        u64::from(guest.0 + 1) << 32 | u64::from(page)
+    }
+
+    fn matches_shared(&mut self, _: GuestId, _: Page, _: SharedFrame) -> bool {
+        false
+    }
+
+    fn copy_to_shared(&mut self, _: GuestId, _: Page, _: SharedFrame) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn copy_from_shared(&mut self, _: SharedFrame, _: GuestId, _: Page) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn drop_shared(&mut self, _: SharedFrame) {}
 
     fn drop_track(&mut self, _: TrackSlot) {}
 

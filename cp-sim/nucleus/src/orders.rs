@@ -63,6 +63,7 @@ impl<E: Engine> System for Cp<E> {
                 *link.caching(device).ok_or(Refusal::NoSuchDevice)? = on;
             }
             Order::FlushMdc => self.storage.flush_mdc(),
+            Order::SetKsm(settings) => self.storage.set_ksm(settings),
             Order::SetTrace { userid, pages } => {
                 let (id, guest) = self.guest_named(&userid)?;
                 let pages = guest.check_range(pages.unwrap_or_default())?;

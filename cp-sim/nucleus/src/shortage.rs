@@ -53,6 +53,11 @@ impl<E: Engine> Cp<E> {
     /// Returns when it wants to be called again.
     pub fn manage_storage(&mut self) -> Micros {
         let now = self.now();
+        let scan_due = self.storage.scan(now).unwrap_or(Micros::MAX);
+        self.keep_frames_free(now).min(scan_due)
+    }
+
+    fn keep_frames_free(&mut self, now: Micros) -> Micros {
         if now >= self.next_tick() {
             if let Some(random) = &mut self.shortage.eager {
                 self.shortage.eager_tick = random.u64(EAGER_TICKS);

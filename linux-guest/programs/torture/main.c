@@ -85,6 +85,7 @@ int main(int argc, char **argv)
 		name_file(name, sizeof(name), argv[3], file);
 		create_file(name, file);
 	}
+	create_twins();
 	if (fork_child())
 		watch_witness();
 	for (int worker = 0; worker < WORKERS; worker++) {

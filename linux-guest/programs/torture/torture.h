@@ -125,6 +125,10 @@ void by_truncation(const struct range *range);
 void create_arena(int worker);
 void by_anonymous_memory(const struct range *range);
 
+/* twins.c */
+void create_twins(void);
+void by_twin_pages(const struct range *range);
+
 /* witness.c */
 _Noreturn void watch_witness(void);
 

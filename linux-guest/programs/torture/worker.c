@@ -32,6 +32,7 @@ static const struct path {
 	{ "shared_mapping", by_shared_mapping, WRITER, 5 },
 	{ "truncation", by_truncation, ALONE, 4 },
 	{ "anonymous_memory", by_anonymous_memory, READ_ONLY_FILE, 20 },
+	{ "twin_pages", by_twin_pages, READ_ONLY_FILE, 10 },
 };
 _Static_assert(ARRAY_SIZE(paths) <= MAX_PATHS, "the ledger counts each path");
 

@@ -20,7 +20,8 @@ impl<B: Backing> RealStorage<B> {
         !self.caps.is_empty()
     }
 
-    /// Steals from each guest that is over its cap, in the usual order. Reserved frames stay.
+    /// Steals from each guest that is over its cap, in the usual order. Reserved frames stay,
+    /// and so do merged pages, which do not count.
     pub fn enforce_caps(&mut self, now: Micros) -> Progress {
         let mut progress = Progress::Enough;
         for (id, cap) in self.caps.clone() {
@@ -47,6 +48,7 @@ impl<B: Backing> RealStorage<B> {
             }
             // The batch for all guests is put aside, since it is dear to gather again.
             let mut own = Victims::new(self.victims[rank].class);
+            own.spares_shared = true;
             own.refill([(id, &table)].into_iter(), excess.min(allowance));
             let everyones = std::mem::replace(&mut self.victims[rank], own);
             let taken = self.take_batch(rank, id, now);

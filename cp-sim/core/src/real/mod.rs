@@ -2,16 +2,20 @@
 
 mod cache;
 mod cap;
+mod merging;
 mod paging;
 mod reading;
+mod scanner;
 mod steal;
 
+pub use merging::shared_frames_for;
 pub use paging::{PageIn, TRANSIT_BLOCKS};
 pub use reading::{DiskRead, Movement, tracks_of};
 pub use steal::Progress;
 
 use crate::dasd::Dasd;
 use crate::mdc::Mdc;
+use crate::shared::MergeRecords;
 use crate::table::Hint;
 use crate::victims::Victims;
 use crate::volumes::Volumes;
@@ -21,7 +25,9 @@ use cp_control::{
     Counters, DeviceModel, Injection, Limits, MdcSample, PageReport, Place, Sample, StorageSample,
     UserSample,
 };
+use merging::Merges;
 use paging::Saved;
+use scanner::Scanner;
 use std::collections::BTreeMap;
 
 /// A page belongs to the working set for this long after a reference.
@@ -41,6 +47,7 @@ struct Guest {
     table: PageTable,
     /// Where each page's saved copy is. It is stale unless the page is preserved.
     saved: Vec<u32>,
+    merge_records: MergeRecords,
     dasd_pages: u64,
     reserved_pages: u64,
     counters: Counters,
@@ -48,7 +55,8 @@ struct Guest {
 
 impl Guest {
     fn is_protected(&self, class: Usage, being_stolen: usize) -> bool {
-        let left = self.table.resident() - being_stolen as i64;
+        let shared = self.merge_records.shared_pages.cast_signed();
+        let left = self.table.resident() + shared - being_stolen as i64;
         class != Usage::Unused && left <= self.reserved_pages.cast_signed()
     }
 }
@@ -67,6 +75,8 @@ pub struct RealStorage<B> {
     xstor: Xstor,
     dasd: Dasd,
     mdc: Mdc,
+    merges: Merges,
+    scanner: Scanner,
     user_volumes: Volumes,
 }
 
@@ -91,6 +101,8 @@ impl<B: Backing> RealStorage<B> {
             xstor: Xstor::default(),
             dasd: Dasd::new(&config.devices, config.paging_pages),
             mdc: Mdc::new(config.mdc),
+            merges: Merges::new(config.frames),
+            scanner: Scanner::new(),
             user_volumes: Volumes::new(&config.devices, config.devices.user_volumes),
         };
         storage.set_frames(config.frames);
@@ -128,6 +140,7 @@ impl<B: Backing> RealStorage<B> {
             Guest {
                 table,
                 saved,
+                merge_records: MergeRecords::default(),
                 dasd_pages: 0,
                 reserved_pages: 0,
                 counters,
@@ -141,6 +154,7 @@ impl<B: Backing> RealStorage<B> {
         for page in 0..table.pages() {
             self.drop_saved(id, page);
         }
+        self.forget_merges(id);
         self.backing.drop_frames(id, 0..table.pages());
         self.pool.add_free(table.resident());
         self.victims
@@ -160,23 +174,30 @@ impl<B: Backing> RealStorage<B> {
         self.guest_mut(id).reserved_pages = pages;
     }
 
-    /// Starts a new epoch, and frees the saved copies that guests have given up.
+    /// Starts a new epoch, and frees the saved copies and shared frames that guests have given up.
     pub fn tick(&mut self, now: Micros) {
         self.pool.advance_epoch(now / 1000);
         self.sweep();
+        self.settle_merges();
     }
 
     fn sweep(&mut self) {
-        let mut stale = Vec::new();
+        let (mut stale, mut unshared) = (Vec::new(), Vec::new());
         for (&id, guest) in &self.guests {
             guest.table.visit_hinted(Hint::Dropped, |pages| {
                 for (page, word) in guest.table.scan(pages) {
                     if word.content() != Content::Preserved && guest.saved[page as usize] != 0 {
                         stale.push((id, page));
                     }
+                    if !word.is_shared() && guest.merge_records.frame(page).is_some() {
+                        unshared.push((id, page));
+                    }
                 }
                 false
             });
+        }
+        for (id, page) in unshared {
+            self.leave_frame(id, page);
         }
         for (id, page) in stale {
             self.drop_saved(id, page);
@@ -225,6 +246,7 @@ impl<B: Backing> RealStorage<B> {
             storage_limits: within(self.mdc.storage.limits, self.config.frames),
             xstor_limits: within(self.mdc.xstor.limits, self.config.xstor_pages),
         };
+        sample.ksm = self.describe_ksm();
         sample.devices = self.config.devices;
         sample.paging_busy_s = self.dasd.volumes.busy_time as f64 / 1e6;
         sample.user_disk_busy_s = self.user_volumes.busy_time as f64 / 1e6;
@@ -234,6 +256,7 @@ impl<B: Backing> RealStorage<B> {
     pub fn describe_guest(&self, id: GuestId, census: bool, sample: &mut UserSample) {
         let guest = &self.guests[&id];
         sample.resident_pages = guest.table.resident().max(0).cast_unsigned();
+        sample.shared_pages = guest.merge_records.shared_pages;
         sample.xstor_pages = self.xstor.used_by(id);
         sample.dasd_pages = guest.dasd_pages;
         sample.reserved_pages = guest.reserved_pages;
@@ -249,6 +272,7 @@ impl<B: Backing> RealStorage<B> {
             (Content::Zero, _) => Place::Nowhere,
             (Content::Preserved, Some(Saved::Xstor(_))) => Place::Xstor,
             (Content::Preserved, _) => Place::Dasd,
+            _ if word.is_shared() => Place::Shared,
             _ => Place::Storage,
         };
         let idle_ms = (word.referenced() > 0).then(|| self.pool.epoch() - word.referenced());

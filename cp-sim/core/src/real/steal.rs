@@ -2,6 +2,9 @@
 //!
 //! Within a class the least recently used page goes first. A track of the minidisk cache goes
 //! before any volatile or stable page that has been used more recently than it has.
+//!
+//! Stealing a merged page frees a frame only if it is the last to use it. Stable ones are spared
+//! while the shared frames are within their limit.
 
 use super::RealStorage;
 use super::paging::Saved;
@@ -93,8 +96,10 @@ impl<B: Backing> RealStorage<B> {
 
     /// The class's oldest page that can be stolen now. It scans when its batch has run out.
     fn next_victim(&mut self, rank: usize) -> Option<Victim> {
+        let class = self.victims[rank].class;
+        let spares_shared = class == Usage::Stable && !self.has_too_many_shared();
         let victims = &mut self.victims[rank];
-        let class = victims.class;
+        victims.spares_shared = spares_shared;
         for may_scan in [true, false] {
             while let Some(victim) = victims.peek() {
                 let guest = &self.guests[&victim.guest];
@@ -143,7 +148,8 @@ impl<B: Backing> RealStorage<B> {
         claimed
     }
 
-    /// Saves what must be saved of these busy pages, and frees their frames.
+    /// Saves what must be saved of these busy pages, and frees their frames. Returns how many
+    /// pages that was.
     pub(super) fn take_frames(
         &mut self,
         id: GuestId,
@@ -166,14 +172,18 @@ impl<B: Backing> RealStorage<B> {
             self.backing
                 .drop_frames(id, run[0].0..run[0].0 + run.len() as Page);
         }
-        let frames = stolen.len() as i64;
+        let (pages, mut frames) = (stolen.len() as i64, 0);
         for (page, change) in stolen {
             table.publish(page, change.new);
+            frames += i64::from(change.old.has_own_frame());
+            if change.old.is_shared() {
+                self.leave_frame(id, page);
+            }
             self.backing.observe(id, page, change, Cause::Steal);
         }
         table.add_resident(-frames);
         self.pool.add_free(frames);
-        failure.map_or(Ok(frames), Err)
+        failure.map_or(Ok(pages), Err)
     }
 
     /// Copies a page to xstor if its state calls for that, and returns its next state.
@@ -190,11 +200,17 @@ impl<B: Backing> RealStorage<B> {
         {
             return Ok(word.with(Usage::Stable, Content::Zero));
         }
+        if !word.has_own_frame() {
+            self.copy_back(id, page)?;
+        }
         self.drop_saved(id, page);
         let slot = self.xstor.add(id, page);
         self.set_saved(id, page, Saved::Xstor(slot));
         if let Err(error) = self.backing.copy_to_xstor(id, page, slot) {
             self.drop_saved(id, page);
+            if !word.has_own_frame() {
+                self.backing.drop_frames(id, page..page + 1);
+            }
             return Err(error);
         }
         let has_xstor = self.config.xstor_pages > 0;

@@ -1,13 +1,17 @@
 //! A backing that objects to any slot being used twice, or read when empty.
 
-use cp_core::{Backing, Block, GuestId, Page, TrackSlot, XstorSlot};
+use cp_core::{Backing, Block, GuestId, Page, SharedFrame, TrackSlot, XstorSlot};
 use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
 
+/// Values that differ by a multiple of this have the same checksum.
+pub const CHECKSUM_PERIOD: u64 = 1000;
+
 #[derive(Default)]
 pub struct Memory {
     pub frames: HashMap<(GuestId, Page), u64>,
+    pub shared: HashMap<SharedFrame, u64>,
     pub xstor: HashMap<XstorSlot, u64>,
     pub blocks: HashMap<Block, Vec<u64>>,
     pub tracks: HashMap<TrackSlot, u64>,
@@ -60,6 +64,33 @@ impl Backing for Memory {
             }
         }
         Ok(())
+    }
+
+    fn checksum(&mut self, guest: GuestId, page: Page) -> u64 {
+        1 + self.frames[&(guest, page)] % CHECKSUM_PERIOD
+    }
+
+    fn matches_shared(&mut self, guest: GuestId, page: Page, frame: SharedFrame) -> bool {
+        self.frames[&(guest, page)] == self.shared[&frame]
+    }
+
+    fn copy_to_shared(&mut self, guest: GuestId, page: Page, frame: SharedFrame) -> io::Result<()> {
+        assert_eq!(self.shared.insert(frame, self.frames[&(guest, page)]), None);
+        Ok(())
+    }
+
+    fn copy_from_shared(
+        &mut self,
+        frame: SharedFrame,
+        guest: GuestId,
+        page: Page,
+    ) -> io::Result<()> {
+        assert_eq!(self.frames.insert((guest, page), self.shared[&frame]), None);
+        Ok(())
+    }
+
+    fn drop_shared(&mut self, frame: SharedFrame) {
+        assert!(self.shared.remove(&frame).is_some());
     }
 
     fn drop_track(&mut self, slot: TrackSlot) {

@@ -1,13 +1,16 @@
 //! CP and its guests in one thread, with one number standing for each page's bytes.
 
-#![allow(dead_code, reason = "each test file uses a part")]
+#![allow(dead_code, unused_imports, reason = "each test file uses a part")]
 
 mod memory;
+mod tlb;
 
-use cp_control::{DeviceModel, Sample, UserSample};
+use cp_control::{DeviceModel, KsmRun, KsmSettings, Sample, UserSample};
 use cp_core::*;
-pub use memory::Memory;
+pub use memory::{CHECKSUM_PERIOD, Memory};
 use std::collections::BTreeMap;
+pub use tlb::Entry;
+use tlb::{CopyOnWrite, Tlb};
 
 pub const GUEST: GuestId = GuestId(0);
 pub const OTHER: GuestId = GuestId(1);
@@ -36,6 +39,7 @@ pub struct Rig {
     pub cp: RealStorage<Memory>,
     pub now: Micros,
     guests: BTreeMap<GuestId, GuestStorage>,
+    tlb: Tlb,
 }
 
 impl Rig {
@@ -45,6 +49,7 @@ impl Rig {
             cp: RealStorage::new(config, pool, Memory::default()),
             now: 0,
             guests: BTreeMap::new(),
+            tlb: Tlb::new(),
         };
         rig.logon(GUEST);
         rig.logon(OTHER);
@@ -75,6 +80,7 @@ impl Rig {
     pub fn logoff(&mut self, id: GuestId) {
         self.cp.remove_guest(id);
         self.guests.remove(&id);
+        self.tlb.retain(|key, _| key.0 != id);
     }
 
     pub fn guest(&self, id: GuestId) -> &GuestStorage {
@@ -85,17 +91,28 @@ impl Rig {
         self.guest(id).table.get(page).name()
     }
 
-    fn touch(&mut self, id: GuestId, page: Page, store: bool) -> Result<(), Touch> {
+    fn touch(&mut self, id: GuestId, page: Page, store: bool) -> Result<Entry, Touch> {
         loop {
             match self.guest(id).touch(page, store) {
-                Touch::Resident { .. } => return Ok(()),
-                Touch::Filled { .. } => {
+                Touch::Resident {
+                    writable,
+                    shared: false,
+                } => return Ok(Entry::Own { writable }),
+                Touch::Resident { .. } if store || self.cp.pool().unmerging() => {
+                    let (memory, tlb) = (&mut self.cp.backing, &mut self.tlb);
+                    self.guests[&id].unshare(page, &mut CopyOnWrite { id, memory, tlb });
+                }
+                Touch::Resident { .. } => {
+                    let frame = self.guest(id).table.shared_frame(page);
+                    return Ok(Entry::Shared(frame.unwrap()));
+                }
+                Touch::Filled { writable } => {
                     assert_eq!(
                         self.cp.backing.frames.insert((id, page), 0),
                         None,
                         "an old frame"
                     );
-                    return Ok(());
+                    return Ok(Entry::Own { writable });
                 }
                 Touch::Preserved { .. } => {
                     if let PageIn::ReadyAt(at) = self.cp.page_in(id, page, self.now).unwrap() {
@@ -108,8 +125,68 @@ impl Rig {
     }
 
     pub fn read(&mut self, id: GuestId, page: Page) -> Result<u64, Touch> {
-        self.touch(id, page, false)
-            .map(|()| self.cp.backing.frames[&(id, page)])
+        let entry = self.touch(id, page, false)?;
+        Ok(self.read_through(entry, id, page))
+    }
+
+    /// As a CPU does: it touches the page only if its TLB does not allow the access.
+    fn translate(&mut self, id: GuestId, page: Page, store: bool) -> Result<Entry, Touch> {
+        let entry = match self.tlb.get(&(id, page)) {
+            Some(&entry) if !store || entry == (Entry::Own { writable: true }) => entry,
+            _ => self.touch(id, page, store)?,
+        };
+        self.tlb.insert((id, page), entry);
+        Ok(entry)
+    }
+
+    pub fn cpu_read(&mut self, id: GuestId, page: Page) -> Result<u64, Touch> {
+        let entry = self.translate(id, page, false)?;
+        Ok(self.read_through(entry, id, page))
+    }
+
+    pub fn cpu_write(&mut self, id: GuestId, page: Page, value: u64) -> bool {
+        let stored = self.translate(id, page, true).is_ok();
+        if stored {
+            *self.cp.backing.frames.get_mut(&(id, page)).unwrap() = value;
+        }
+        stored
+    }
+
+    /// As a device does. What it returns stays good for `read_through` until `unpin`.
+    pub fn pin_for_reading(&mut self, id: GuestId, page: Page) -> Result<Entry, Touch> {
+        let entry = self.touch(id, page, false)?;
+        self.guest(id).pin(page);
+        Ok(entry)
+    }
+
+    pub fn read_through(&self, entry: Entry, id: GuestId, page: Page) -> u64 {
+        match entry {
+            Entry::Own { .. } => self.cp.backing.frames[&(id, page)],
+            Entry::Shared(frame) => self.cp.backing.shared[&frame],
+        }
+    }
+
+    pub fn set_ksm(&mut self, run: KsmRun) {
+        self.cp.set_ksm(KsmSettings {
+            run: Some(run),
+            ..KsmSettings::default()
+        });
+    }
+
+    /// Lets the scanner work for one of its batches.
+    pub fn scan_batch(&mut self) {
+        while let Some(at) = self.cp.scan(self.now) {
+            if std::mem::replace(&mut self.now, at) < at {
+                return;
+            }
+        }
+    }
+
+    pub fn full_scan(&mut self) {
+        let scans = self.sample().ksm.full_scans;
+        while self.sample().ksm.full_scans == scans {
+            self.scan_batch();
+        }
     }
 
     /// False if the page raised an exception.
@@ -128,15 +205,25 @@ impl Rig {
         if !self.guests[&id].table.get(page).is_resident() {
             frames.remove(&(id, page));
         }
+        self.tlb.remove(&(id, page));
     }
 
     /// Starts an epoch, in which every guest empties its TLBs.
     pub fn purge(&mut self) {
+        self.tick();
+        for id in self.guests.keys().copied().collect::<Vec<_>>() {
+            self.purge_guest(id);
+        }
+    }
+
+    pub fn tick(&mut self) {
         self.now += 1000;
         self.cp.tick(self.now);
-        for guest in self.guests.values() {
-            guest.table.note_purged(self.cp.pool().epoch());
-        }
+    }
+
+    pub fn purge_guest(&mut self, id: GuestId) {
+        self.tlb.retain(|key, _| key.0 != id);
+        self.guest(id).table.note_purged(self.cp.pool().epoch());
     }
 
     pub fn steal(&mut self, id: GuestId, page: Page) {
@@ -192,6 +279,7 @@ impl Rig {
         memory
             .frames
             .values()
+            .chain(memory.shared.values())
             .chain(memory.xstor.values())
             .filter(|held| **held == value)
             .count()
@@ -199,8 +287,14 @@ impl Rig {
 
     /// Frames are conserved, each has one owner, and CP's books agree with what is really held.
     pub fn check(&self) {
-        let (memory, Sample { storage, mdc, .. }) = (&self.cp.backing, self.sample());
-        let held = memory.frames.len() as u64 + mdc.storage_pages;
+        let (
+            memory,
+            Sample {
+                storage, mdc, ksm, ..
+            },
+        ) = (&self.cp.backing, self.sample());
+        let held = (memory.frames.len() + memory.shared.len()) as u64 + mdc.storage_pages;
+        assert_eq!(ksm.frames, memory.shared.len() as u64);
         assert_eq!(storage.free_frames + held as i64, storage.frames as i64);
         assert_eq!(
             memory.tracks.len() as u64 * TRACK_PAGES,
@@ -208,7 +302,7 @@ impl Rig {
         );
         assert!(memory.xstor.len() as u64 + mdc.xstor_pages <= storage.xstor_pages.max(32));
         assert!(storage.paging_used <= storage.paging_pages);
-        let (mut resident, mut in_xstor) = (0, 0);
+        let (mut resident, mut in_xstor, mut shared) = (0, 0, 0);
         for (&id, guest) in &self.guests {
             for page in 0..GUEST_PAGES {
                 let word = guest.table.get(page);
@@ -216,13 +310,19 @@ impl Rig {
                     STATES.contains(&word.essa_result()),
                     "{id:?} page {page} is {word:?}"
                 );
-                assert_eq!(word.is_resident(), memory.frames.contains_key(&(id, page)));
+                assert_eq!(
+                    word.has_own_frame(),
+                    memory.frames.contains_key(&(id, page))
+                );
             }
             let user = self.user(id);
             assert!(user.xstor_pages + user.dasd_pages >= user.census.unwrap().stable_preserved);
             resident += user.resident_pages;
             in_xstor += user.xstor_pages;
+            assert!(user.shared_pages >= user.census.unwrap().shared);
+            shared += user.shared_pages;
         }
+        assert_eq!(shared, ksm.pages_shared + ksm.pages_sharing);
         assert_eq!(
             (resident, in_xstor),
             (memory.frames.len() as u64, memory.xstor.len() as u64)

@@ -11,6 +11,7 @@
 #include "qemu/module.h"
 #include "qemu/option.h"
 #include "system/cpsim.h"
+#include "system/cpsim-sharing.h"
 
 typedef struct BDRVMinidiskState {
     uint32_t vdev;
@@ -90,9 +91,12 @@ static int coroutine_fn minidisk_co_request(BlockDriverState *bs,
     }
     for (int i = 0; i < count; i++) {
         ram_addr_t address;
+        MemoryRegion *mr = memory_region_from_host(qiov->iov[i].iov_base,
+                                                   &address);
 
-        if (memory_region_from_host(qiov->iov[i].iov_base, &address) !=
-            cpsim_storage) {
+        if (mr == cpsim_shared) {
+            address |= CPSIM_EXTENT_SHARED;
+        } else if (mr != cpsim_storage) {
             return -EFAULT;
         }
         extents[i] = (CpsimExtent) { address, qiov->iov[i].iov_len };

@@ -15,6 +15,7 @@
 #include "qom/object_interfaces.h"
 #include "system/cpsim.h"
 #include "system/cpsim-balloon.h"
+#include "system/cpsim-sharing.h"
 #include "system/runstate.h"
 #include "system/system.h"
 #include "system/tcg.h"
@@ -62,6 +63,7 @@ static void cpsim_poll(void *opaque)
 static void cpsim_machine_done(Notifier *notifier, void *data)
 {
     cpsim_storage = current_machine->ram;
+    cpsim_sharing_create();
     cpsim_saved_system_init();
 }
 
@@ -86,6 +88,7 @@ static void cpsim_complete(UserCreatable *uc, Error **errp)
         .save_devices = cpsim_save_devices,
         .load_devices = cpsim_load_devices,
         .set_balloon = cpsim_balloon_set_target,
+        .forget_frame = cpsim_forget_frame,
     };
     CpsimAttach *attach;
     void *library;

@@ -8,7 +8,7 @@
 #define SYSTEM_CPSIM_ABI_H
 
 /* The library has the same declarations; change both, and this number. */
-#define CPSIM_ABI_VERSION 3
+#define CPSIM_ABI_VERSION 4
 
 /* An instruction yields a condition code, -(program code), or one of these. */
 #define CPSIM_KEEP_CC       4
@@ -19,6 +19,7 @@
 #define CPSIM_READ_ONLY     0   /* a store must come back for the change bit */
 #define CPSIM_READ_WRITE    1
 #define CPSIM_ON_DASD       2   /* only if the caller may_defer */
+#define CPSIM_SHARED        3   /* read-only, and at shared_frame() */
 
 #define CPSIM_DISK_READ     0
 #define CPSIM_DISK_WRITE    1
@@ -40,6 +41,9 @@ typedef struct CpsimInterruption {
     uint16_t code;
     uint16_t subcode;
 } CpsimInterruption;
+
+/* With this bit an extent's address is an offset into the shared frames. */
+#define CPSIM_EXTENT_SHARED (1ULL << 63)
 
 typedef struct CpsimExtent {
     uint64_t address;
@@ -82,6 +86,9 @@ typedef struct CpsimServices {
 
     /* With the BQL held. */
     void (*set_balloon)(uint32_t pages);
+
+    /* From any thread: when it returns, no TLB leads to this shared frame. */
+    void (*forget_frame)(uint64_t offset);
 } CpsimServices;
 
 /* What the library does for QEMU. */
@@ -129,6 +136,17 @@ typedef struct CpsimAssist {
     void (*balloon_size)(uint32_t pages);
     void (*balloon_stats)(const CpsimStat *stats, size_t count);
     void (*balloon_reset)(void);
+
+    /*
+     * Merged pages.  Offsets are into the shared frames, and -1 is none.
+     * device_read() is device_access() for a read that can be redirected: if
+     * the first page is merged it sets *offset and grants that page alone.
+     */
+    const void *(*shared_frames)(uint64_t *size);
+    int64_t (*shared_frame)(uint64_t address);
+    uint64_t (*device_read)(uint64_t address, uint64_t length, int64_t *offset);
+    void (*pin_shared)(uint64_t address, uint64_t offset, uint64_t length);
+    void (*unpin_shared)(uint64_t offset, uint64_t length);
 } CpsimAssist;
 
 /* The library's one symbol.  On failure it says why and returns NULL. */

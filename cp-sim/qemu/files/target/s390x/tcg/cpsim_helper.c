@@ -107,6 +107,8 @@ int s390_cpsim_access(CPUS390XState *env, hwaddr addr, bool is_write,
     }
     if (ret == CPSIM_READ_ONLY) {
         *prot &= ~PAGE_WRITE;
+    } else if (ret == CPSIM_SHARED) {
+        *prot = (*prot & ~PAGE_WRITE) | PAGE_CPSIM_SHARED;
     }
     return 0;
 }

@@ -8,6 +8,10 @@
 #define S390X_CPSIM_HELPER_H
 
 #include "system/cpsim.h"
+#include "system/cpsim-sharing.h"
+
+/* Added to *@prot below for a page whose entry needs cpsim_redirect_tlb(). */
+#define PAGE_CPSIM_SHARED PAGE_TARGET_1
 
 /*
  * Make the page at absolute address @addr resident, and drop PAGE_WRITE from
