@@ -40,6 +40,15 @@ $(COMPARISONS:%=comparison-%): comparison-%: .venv/installed
 		--out results/comparisons/$(ENGINE)/$* $(SET:%=--set %)
 	$(BIN)/cpsim report results/comparisons/$(ENGINE)/$*
 
+full-size: DILATION ?= 3
+full-size: setup ## Run the study's main points on real guests, beside the model
+	$(BIN)/cpsim sweep configs/ibm-apache.toml --cases configs/sweeps/ibm-live.toml \
+		--set run.dilation=$(DILATION) $(SET:%=--set %) --with-model --out results/$@
+	$(BIN)/cpsim report results/$@
+
+bench: .venv/installed ## Measure cpsim's cost against unpatched QEMU (OPTIONS go to `cpsim bench`)
+	$(BIN)/cpsim bench $(OPTIONS)
+
 regress: .venv/installed ## Check the model against its baseline (UPDATE=1 replaces that)
 	$(BIN)/cpsim compare configs/regress.toml --engine model \
 		--modes none,cmm1,cmma,cmma-unused,both --out results/$@ $(SET:%=--set %)
