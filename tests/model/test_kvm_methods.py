@@ -13,6 +13,9 @@ from vmrm.sample import PAGES_PER_MIB as MIB
 DEMO = Path(__file__).parents[2] / "configs/demo.toml"
 AMPLE = "system.storage=2G servers.count=1 workload.connections=1 workload.think_sd=0"
 BUFFER = "workload.kind=memknobs workload.size=128M workload.min_size=128M workload.think=10ms"
+MERGE = "SET KSM RUN 1 PAGES 20000 SLEEP 100"
+# The guest's constants in docs/model.md.
+PROGRAM_PAGES, ALIKE_KERNEL_PAGES, ZERO_PAGES = 1664, 1300, 600
 
 
 class Driver:
@@ -102,3 +105,47 @@ def test_the_cache_is_never_reported(drive):
         user = guest.wait(60)
     assert user["counters"]["reported_frames_freed"] == 0
     assert user["resident_pages"] > 200 * MIB
+
+
+def merged_mib(driver):
+    driver.wait(10, MERGE)
+    assert driver.sample["ksm"]["full_scans"] > 2
+    return driver.sample["ksm"]["pages_sharing"] / MIB
+
+
+def test_the_same_files_kernel_programs_and_zeros_are_merged(drive):
+    three = drive("run.mode=none servers.count=3 workload.files=50")
+    free = three.sample["storage"]["free_frames"]
+    saved = merged_mib(three) * MIB
+    assert saved == 2 * (50 * MIB + PROGRAM_PAGES + ALIKE_KERNEL_PAGES) + 3 * ZERO_PAGES - 1
+    assert three.sample["storage"]["free_frames"] - free == saved
+
+
+def test_only_the_alike_part_of_a_buffer_is_merged(drive):
+    pair = f"run.mode=none servers.count=2 {BUFFER}"
+    private, alike = (merged_mib(drive(pair, f"workload.alike={n}")) for n in (0, 0.25))
+    assert alike - private == 32
+
+
+def test_a_store_copies_a_merged_page(drive):
+    # The cache is too small for the files, so each miss stores over a merged page.
+    pair = drive("run.mode=none servers.count=2 servers.storage=64M workload.files=50")
+    before = merged_mib(pair)
+    pair.wait(0, "SET KSM RUN 0")
+    with pair.load():
+        pair.wait(600)
+    after = pair.sample["ksm"]["pages_sharing"] / MIB
+    assert before - after > 20
+    assert pair.sample["counters"]["cow_breaks"] >= (before - after) * MIB
+    storage, mdc = pair.sample["storage"], pair.sample["mdc"]["storage_pages"]
+    held = sum(user["resident_pages"] for user in pair.sample["users"])
+    shared = pair.sample["ksm"]["frames"]
+    assert held + shared + mdc + storage["free_frames"] == storage["frames"]
+
+
+def test_ballooning_merged_pages_frees_no_frames(drive):
+    pair = drive("run.mode=balloon servers.count=2")
+    merged_mib(pair)
+    counters = pair.wait(5, "SET KSM RUN 0", "SET BALLOON LINUX01 100M")["counters"]
+    assert counters["ballooned_pages"] == 100 * MIB
+    assert counters["balloon_frames_freed"] == 0

@@ -5,6 +5,8 @@ use cp_core::{
     Backing, Block, Cause, Change, GuestId, Micros, Page, SharedFrame, TrackSlot, XstorSlot,
 };
 use cp_nucleus::Recorder;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::ops::Range;
 
@@ -16,6 +18,9 @@ pub struct NoBytes {
     pub contents: Vec<Contents>,
     /// Pages that CP saved although their guest had freed them.
     pub stolen_dead: u64,
+    /// Times that merging has read or written a whole page, and not been charged yet.
+    pub scanner_passes: u64,
+    shared: HashMap<SharedFrame, Bytes>,
     private_stores: u64,
 }
 
@@ -26,8 +31,14 @@ impl NoBytes {
             recorders: (0..users).map(|_| Recorder::default()).collect(),
             contents: (0..users).map(|_| Contents::default()).collect(),
             stolen_dead: 0,
+            scanner_passes: 0,
+            shared: HashMap::new(),
             private_stores: 0,
         }
+    }
+
+    fn bytes(&self, guest: GuestId, page: Page) -> Bytes {
+        self.contents[guest.0 as usize].of(page)
     }
 
     /// Bytes that no page has held before.
@@ -71,24 +82,30 @@ impl Backing for NoBytes {
         Ok(())
     }
 
-    /// No two pages are alike.
     fn checksum(&mut self, guest: GuestId, page: Page) -> u64 {
-        u64::from(guest.0 + 1) << 32 | u64::from(page)
+        self.scanner_passes += 1;
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(self.bytes(guest, page))
     }
 
-    fn matches_shared(&mut self, _: GuestId, _: Page, _: SharedFrame) -> bool {
-        false
+    fn matches_shared(&mut self, guest: GuestId, page: Page, frame: SharedFrame) -> bool {
+        self.scanner_passes += 2;
+        self.shared[&frame] == self.bytes(guest, page)
     }
 
-    fn copy_to_shared(&mut self, _: GuestId, _: Page, _: SharedFrame) -> io::Result<()> {
+    fn copy_to_shared(&mut self, guest: GuestId, page: Page, frame: SharedFrame) -> io::Result<()> {
+        self.scanner_passes += 2;
+        self.shared.insert(frame, self.bytes(guest, page));
         Ok(())
     }
 
+    /// The page has kept its name.
     fn copy_from_shared(&mut self, _: SharedFrame, _: GuestId, _: Page) -> io::Result<()> {
         Ok(())
     }
 
-    fn drop_shared(&mut self, _: SharedFrame) {}
+    fn drop_shared(&mut self, frame: SharedFrame) {
+        self.shared.remove(&frame);
+    }
 
     fn drop_track(&mut self, _: TrackSlot) {}
 

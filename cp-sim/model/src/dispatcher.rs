@@ -52,6 +52,8 @@ pub fn advance(cp: &mut Cp, horizon: Micros) {
 
 fn manage_storage(cp: &mut Cp) {
     cp.engine.dispatcher.storage_due = cp.manage_storage();
+    let passes = std::mem::take(&mut cp.storage.backing.scanner_passes);
+    cp.engine.cp_time += passes as f64 * cp.engine.costs.use_page.total() / 2.0;
     deliver_mail(cp);
     if cp.storage.pool().free() >= 0 {
         let dispatcher = &mut cp.engine.dispatcher;

@@ -231,10 +231,22 @@ impl Memory {
             let mut part = first..rest.end.min(first + PIECE_PAGES);
             let (touch, Change { old, new }) = self.pages.touch_run(&mut part, store);
             rest.start = part.start;
-            self.note_store(first..rest.start, action, touch, host);
+            Self::note_store(first..rest.start, action, host);
             match touch {
                 Touch::Resident { .. } => continue,
-                Touch::Filled { .. } => host.trace(first..rest.start, Change { old, new }, "TOUCH"),
+                Touch::Filled { .. } if old.is_shared() => {
+                    host.spend(host.costs.new_frame(false), rest.start - first);
+                }
+                Touch::Filled { .. } => {
+                    host.trace(first..rest.start, Change { old, new }, "TOUCH");
+                    // For a file's page this is part of the fitted cost of reading it.
+                    if *action == Action::Clear {
+                        host.spend(
+                            host.costs.new_frame(self.hints != Hints::None),
+                            rest.start - first,
+                        );
+                    }
+                }
                 Touch::Preserved { .. } => self.page_in(part, host)?,
                 Touch::Unused | Touch::Discarded => {
                     panic!("page {first} is in use, but {}", old.name())
@@ -248,7 +260,7 @@ impl Memory {
         Ok(())
     }
 
-    fn note_store(&self, pages: Range<Page>, action: &mut Action, touch: Touch, host: &mut Host) {
+    fn note_store(pages: Range<Page>, action: &mut Action, host: &mut Host) {
         let count = pages.end - pages.start;
         match action {
             Action::Fill(bytes) if count > 0 => {
@@ -257,10 +269,6 @@ impl Memory {
             }
             Action::Clear if count > 0 => host.contents().store(pages, Bytes::ZERO),
             _ => {}
-        }
-        // For a file's page this is part of the fitted cost of reading it.
-        if *action == Action::Clear && matches!(touch, Touch::Filled { .. }) {
-            host.spend(host.costs.new_frame(self.hints != Hints::None), count);
         }
     }
 
