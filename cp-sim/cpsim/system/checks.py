@@ -11,8 +11,8 @@ from cpsim.system.definition import paging_directory
 from cpsim.system.qemu import SECTOR_BYTES, extent_bytes, kernel_parameters
 from cpsim.system.spec import MIB, MIN_LINUX_BYTES, VMRM_USERID, DiskSpec, GuestSpec, SystemSpec
 
-# Host memory beyond storage and xstor: each QEMU, and CP with VMRM.
-GUEST_OVERHEAD_BYTES = 64 * MIB
+# Host memory beyond storage and xstor: each QEMU with its code buffer full, and CP with VMRM.
+GUEST_OVERHEAD_BYTES = 56 * MIB
 FIXED_OVERHEAD_BYTES = 64 * MIB
 
 # The model keeps 12 bytes for each page of a guest, and at most 32 for each of CP's.
