@@ -6,7 +6,7 @@ BIN := .venv/bin
 CARGO := cd cp-sim && setup/cargo.sh
 SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest)
 
-.PHONY: comparisons help setup demo lesson study regress regress-live validate test lint format lock clean packages test-packages pictures
+.PHONY: comparisons help setup demo lesson study full-size bench regress regress-live validate test lint format lock clean packages test-packages pictures
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14

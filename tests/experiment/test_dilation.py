@@ -39,6 +39,12 @@ def test_every_time_stretches_and_nothing_else():
     assert (after["system"], after["servers"]) == (before["system"], before["servers"])
 
 
+@pytest.mark.parametrize(("key", "sleep_s"), [("ksm.sleep=1s", 3), ("ksm.pages_to_scan=9", 0.06)])
+def test_the_scanner_slows_down_too(key, sleep_s):
+    slow = dilated(load_experiment(DEMO, [key, "run.dilation=3"]))
+    assert slow.ksm.sleep == pytest.approx(sleep_s)
+
+
 @pytest.mark.parametrize("value", ["0", "0.5", "61", "nan", "true", "3s"])
 def test_an_impossible_dilation_is_refused(value):
     with pytest.raises(InputError, match=r"run\.dilation"):

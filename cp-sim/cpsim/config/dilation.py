@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from typing import Any, get_args
 
 from cpsim.config.experiment import Experiment
+from cpsim.config.management import USUAL_SLEEP_S
 from cpsim.config.values import STRETCHES, Table
 
 
 def dilated(experiment: Experiment) -> Experiment:
     """The experiment with its times as the clock will show them. Apply it only once."""
+    if experiment.ksm.fixed and experiment.ksm.sleep is None:  # Its default is a time too.
+        ksm = experiment.ksm.model_copy(update={"sleep": USUAL_SLEEP_S})
+        experiment = experiment.model_copy(update={"ksm": ksm})
     stretched: Experiment = _stretched(experiment, experiment.run.dilation, is_time=False)
     return stretched
 
