@@ -21,8 +21,10 @@ class GuestUse:
 
     @property
     def held_pages(self) -> int:
-        """Pages that CP keeps for the guest, in any tier."""
-        return self.user["resident_pages"] + self.user["xstor_pages"] + self.user["dasd_pages"]
+        """Pages that CP keeps for the guest, in any tier. A merged page counts for each user."""
+        user = self.user
+        in_storage = user["resident_pages"] + user["shared_pages"]
+        return in_storage + user["xstor_pages"] + user["dasd_pages"]
 
     @property
     def demand_pages(self) -> int:

@@ -39,6 +39,7 @@ class ToyCp:
             "resets": 1,
             "storage_pages": size * MIB,
             "resident_pages": KERNEL_PAGES,
+            "shared_pages": 0,
             "xstor_pages": 0,
             "dasd_pages": 0,
             "smsg": "iucv",

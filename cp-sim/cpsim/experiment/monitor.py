@@ -102,7 +102,7 @@ def _point(phase: str, span: Span) -> Json:
     end = span.end
     pages = {
         "free": end["storage"]["free_frames"],
-        "resident": sum(user["resident_pages"] for user in end["users"]),
+        "resident": sum(user["resident_pages"] for user in end["users"]) + end["ksm"]["frames"],
         "mdc": end["mdc"]["storage_pages"] + end["mdc"]["xstor_pages"],
         "mdc_xstor": end["mdc"]["xstor_pages"],
         "xstor": end["storage"]["xstor_used"],
