@@ -88,7 +88,9 @@ def test_groups_read_back_from_a_result_and_from_config_show(load, write):
         ("groups.db.workload.step=64.1M", "groups.db.workload.step: 67213721B is too large"),
         ("groups.db.workload.size=4K", "groups.db.workload.step: 1M is more than the size, 4K"),
         ("groups.db.workload.load=[1,2]", "groups.db.workload.load: cannot be 2; use at most 1"),
-        ("groups.db.workload.load=[]", "groups.db.workload.load:"),
+        ("groups.db.workload.load=[]", "groups.db.workload.load: it is empty"),
+        ('workload.setup="a\\u0000"', "workload.setup: it holds a NUL character"),
+        (f"workload.setup={'x' * 5000}", "workload.setup: it is longer than 4096 characters"),
         ("groups.web.workload.kind=command", 'workload.command: kind "command" needs one'),
         ("groups.web.count=999", "groups: they have 1002 servers, and the limit is 999"),
         ('groups."a b".count=1', "name a group with at most 32 letters"),
@@ -98,6 +100,7 @@ def test_groups_read_back_from_a_result_and_from_config_show(load, write):
         ("workload.duty=nan", "workload.duty: cannot be nan"),
         ("workload.kind=mysql", "workload.kind: cannot be 'mysql'; use 'apache', 'memknobs'"),
     ],
+    ids=lambda text: text[:40],
 )
 def test_a_fault_names_the_key(load, refusal, override, message):
     assert message in refusal(load, override)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from cpsim.config.document import Document
 from cpsim.config.units import MIB, format_size
@@ -10,8 +10,18 @@ from cpsim.config.values import ANY_CASE, Count, LongTime, Share, Size, Table, T
 
 Kind = Literal["apache", "memknobs", "cycle", "dirty", "command"]
 MOST_CHUNKS = 1 << 20
-# No NUL, which an argument cannot hold.
-Script = Annotated[str, Field(max_length=4096, pattern=r"^[^\x00]*$")]
+LONGEST_TEXT = 4096
+
+
+def _fits_an_argument(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character; remove that")
+    if len(text) > LONGEST_TEXT:
+        raise ValueError(f"it is longer than {LONGEST_TEXT} characters; use a file in directory")
+    return text
+
+
+Script = Annotated[str, AfterValidator(_fits_an_argument)]
 
 
 class Workload(Table):
@@ -23,7 +33,7 @@ class Workload(Table):
     think_sd: Time = Field(default=0.050, le=3600)
     timeout: LongTime = Field(default=30.0, gt=0)
     delivery: Annotated[Literal["sendfile", "mmap"], ANY_CASE] = "sendfile"
-    load: tuple[Share, ...] = Field(default=(1.0,), min_length=1, max_length=1000)
+    load: tuple[Share, ...] = Field(default=(1.0,), max_length=1000)
     load_step: LongTime = Field(default=60.0, ge=0.1)
     size: Annotated[Size, size_between("4K", "1T")] = 64 * MIB
     min_size: Annotated[Size, size_between("0", "1T")] = 0
@@ -42,6 +52,8 @@ class Workload(Table):
     @field_validator("load", mode="before")
     @classmethod
     def _one_level_is_a_list(cls, value: object) -> object:
+        if value == []:
+            raise ValueError("it is empty; list a share for each step, as in [1, 0.25]")
         return value if isinstance(value, list | tuple) else [value]
 
     @field_validator("directory")

@@ -19,6 +19,7 @@ RATES = {
     "DASD paging": ("dasd_in", "dasd_out"),
     "xstor paging": ("xstor_in", "xstor_out"),
     "the minidisk cache's miss rate": ("mdc_misses",),
+    "the guests' swapping": ("guest_swap_in", "guest_swap_out"),
 }
 
 
