@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from vmrm.guarded.strain import Strain
+from vmrm.guarded.watch import HEADROOM, Watch
 from vmrm.observation import GuestUse
 from vmrm.sample import PAGES_PER_MIB
 from vmrm.shares import fair_level
 
-# Room above what a guest uses: a share of that, and at least so many pages.
-HEADROOM_SHARE = 0.05
-LEAST_HEADROOM = 8 * PAGES_PER_MIB
-HURT_HEADROOM_SHARE = 0.25
+# A guest that hurts gets room for what it would read back in this time.
+HURT_HEADROOM_S = 2.0
+# Less clean cache than this is not worth a limit.
+LEAST_CACHE = 16 * PAGES_PER_MIB
+# A guest that swaps within its limit may grow by this factor.
+STARVED_GROWTH = 1.25
 # A guest comes first unless another has this many times as much at stake.
 OUTWEIGHED = 3
 
@@ -23,6 +25,8 @@ class Claim:
     need_pages: int
     want_pages: int
     comes_first: bool
+    # A limit could only make it swap, and CP pages for it at less cost.
+    is_exempt: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,22 +36,27 @@ class Division:
     level_pages: int | None
 
 
-def claim(use: GuestUse, strain: Strain, floor_pages: int, top_stake_per_s: float) -> Claim:
-    whole = use.user["storage_pages"]
-    comes_first = strain.stake_per_s > 0 and OUTWEIGHED * strain.stake_per_s >= top_stake_per_s
-    if strain.used_pages is None:
-        # Nothing says that it could do with less, so it is not made to give way.
-        need = want = use.demand_pages + use.user["shared_pages"]
-        comes_first = True
-    else:
-        share = HURT_HEADROOM_SHARE if strain.hurts else HEADROOM_SHARE
-        want = strain.used_pages + max(LEAST_HEADROOM, int(share * strain.used_pages))
-        if strain.refaults and not strain.hurts:
-            want, comes_first = whole, False
-        need = want if comes_first or strain.hurts else strain.firm_pages + LEAST_HEADROOM
+def claim(
+    use: GuestUse, watch: Watch, floor_pages: int, top_stake_per_s: float, may_swap: bool
+) -> Claim:
+    whole, strain = use.user["storage_pages"], watch.strain
+    used, firm = watch.footprint.used_pages, watch.footprint.firm_pages
     least = min(floor_pages, whole)
+    if used is None:
+        # Nothing says that it could do with less, so it does not give way to the others.
+        demand = max(least, min(whole, use.demand_pages + use.user["shared_pages"]))
+        return Claim(least, demand, demand, comes_first=True)
+    comes_first = strain.stake_per_s > 0 and OUTWEIGHED * strain.stake_per_s >= top_stake_per_s
+    want = used + max(HEADROOM, int(HURT_HEADROOM_S * strain.pain_per_s))
+    if strain.refaults and not strain.hurts:
+        want, comes_first = whole, False
+    need = want if comes_first or strain.hurts else firm + HEADROOM
+    if not may_swap:
+        keeps = int(STARVED_GROWTH * used) if strain.is_starved else firm + HEADROOM
+        least = min(max(least, keeps), whole)
     need, want = (max(least, min(pages, whole)) for pages in (need, want))
-    return Claim(least, min(need, want), want, comes_first)
+    is_exempt = not (may_swap or strain.refaults) and used - firm < LEAST_CACHE
+    return Claim(least, min(need, want), want, comes_first, is_exempt)
 
 
 def divide(claims: Mapping[str, Claim], need_budget: int, want_budget: int) -> Division:
