@@ -37,15 +37,20 @@ class Division:
 
 
 def claim(
-    use: GuestUse, watch: Watch, floor_pages: int, top_stake_per_s: float, may_swap: bool
+    use: GuestUse,
+    watch: Watch,
+    floor_pages: int,
+    fair_pages: int,
+    top_stake_per_s: float,
+    may_swap: bool,
 ) -> Claim:
     whole, strain = use.user["storage_pages"], watch.strain
     used, firm = watch.footprint.used_pages, watch.footprint.firm_pages
     least = min(floor_pages, whole)
     if used is None:
-        # Nothing says that it could do with less, so it does not give way to the others.
+        # Nothing says that it could do with less, or that it needs more than its part.
         demand = max(least, min(whole, use.demand_pages + use.user["shared_pages"]))
-        return Claim(least, demand, demand, comes_first=True)
+        return Claim(least, max(least, min(demand, fair_pages)), demand, comes_first=True)
     comes_first = strain.stake_per_s > 0 and OUTWEIGHED * strain.stake_per_s >= top_stake_per_s
     want = used + max(HEADROOM, int(HURT_HEADROOM_S * strain.pain_per_s))
     if strain.refaults and not strain.hurts:

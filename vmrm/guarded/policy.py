@@ -93,8 +93,9 @@ class GuardedPolicy:
         is_overfull = firm > (1 - LEAST_STEP * self._may_swap) * budget.need_pages
         self._may_swap = is_overfull and (self._may_swap or self._host.thrashes)
         top_stake = max((watch.strain.stake_per_s for watch in watches), default=0.0)
+        floor, fair = self._floor_pages, budget.need_pages // max(1, len(watches))
         claims = {
-            userid: claim(seen.guests[userid], watch, self._floor_pages, top_stake, self._may_swap)
+            userid: claim(seen.guests[userid], watch, floor, fair, top_stake, self._may_swap)
             for userid, watch in self._watches.items()
         }
         tight = is_tight(sample, seen)
