@@ -30,13 +30,22 @@ STATES = (
 )
 BY_CODE = {state.code: state for state in STATES}
 BALLOONED = STATES.index(BY_CODE["b"])
+# The first states are those of pages that are in use and have a frame.
+HELD_STATES = 3
 
 
 def apportion(amounts: Sequence[int], cells: int) -> list[int]:
-    """Divides the cells among the amounts, which must not all be zero, by largest remainders."""
-    whole = sum(amounts)
+    """Divides the cells among the amounts by largest remainders."""
+    whole = sum(amounts) or 1
     shares = [cells * amount // whole for amount in amounts]
     by_remainder = sorted(range(len(amounts)), key=lambda n: -(cells * amounts[n] % whole))
     for number in by_remainder[: cells - sum(shares)]:
         shares[number] += 1
     return shares
+
+
+def bar_shares(pages: Sequence[int], cells: int) -> list[int]:
+    """The cells of each state. What a guest holds is never rounded away, however short the bar."""
+    held, rest = pages[:HELD_STATES], pages[HELD_STATES:]
+    held_cells = max(any(held), apportion([sum(held), sum(rest)], cells)[0])
+    return apportion(held, held_cells) + apportion(rest, cells - held_cells)

@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 from matplotlib import font_manager
@@ -66,11 +65,10 @@ def dashboard():
 
 
 def chart():
-    with tempfile.TemporaryDirectory() as out:
-        points = "--modes=none,cmm1,cmma,both", "--vary=servers.count=8,16,32,48,64"
-        cpsim("sweep", "configs/ibm-apache.toml", "--engine=model", *points, "--out", out)
-        cpsim("report", out)
-        shutil.copy(Path(out, "chart-1-tx_per_s.svg"), FOLDER / "throughput.svg")
+    out, cases = REPOSITORY / "results/pictures", FOLDER / "throughput.toml"
+    cpsim("sweep", "configs/ibm-apache.toml", "--engine=model", "--cases", cases, "--out", out)
+    cpsim("report", out)
+    shutil.copy(out / "chart-1-tx_per_s.svg", FOLDER / "throughput.svg")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pytest
 
 from cpsim.analysis.page_maps import PageMaps
 from cpsim.experiment.recording import MOST_FRAMES, MapRecorder
-from cpsim.pagemap import STATES, apportion
+from cpsim.pagemap import STATES, apportion, bar_shares
 from cpsim.system import attach
 from cpsim.top.guests import Arrangement
 from tests.support import eventually
@@ -71,7 +71,9 @@ def test_a_recording_is_bounded_and_covers_the_run(guests):
 def test_cells_are_shared_out_in_proportion():
     assert apportion([50, 0, 25, 25], 8) == [4, 0, 2, 2]
     assert sum(apportion([1] * 7, 10)) == 10
-    assert apportion([4, 3, 93], 9) == [1, 0, 8]
+    assert apportion([5, 2, 93], 9) == [1, 0, 8]
+    assert bar_shares([2, 1, 0, 0, 97, 0, 0, 0], 9) == [1, 0, 0, 0, 8, 0, 0, 0]
+    assert bar_shares([0, 0, 0, 0, 0, 0, 0, 7], 9) == [0, 0, 0, 0, 0, 0, 0, 9]
 
 
 def test_every_arrangement_stays_within_the_screen():

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from math import ceil
 from typing import Self
 
-from cpsim.pagemap import STATES, apportion
+from cpsim.pagemap import STATES, bar_shares
 from cpsim.top.snapshot import Snapshot, target_pages
 from cpsim.top.text import ALERT, BOLD, Line, fit, glyphs, size, spread
 from vmrm.sample import UserSample
@@ -131,7 +131,7 @@ class GuestPanel:
             codes = "".join(page_map.cells[n * len(page_map.cells) // cells] for n in range(cells))
             rows = [codes[start : start + width] for start in range(0, cells, width)]
         else:
-            shares = zip(STATES, apportion(page_map.pages, cells), strict=True)
+            shares = zip(STATES, bar_shares(page_map.pages, cells), strict=True)
             codes = "".join(state.code * share for state, share in shares)
             # Filled from the top down and then to the right, the rows read as one bar.
             rows = [codes[row :: shape.map_rows] for row in range(shape.map_rows)]
