@@ -36,9 +36,12 @@ def test_requests_find_all_cached_and_a_hung_server_does_not_hold_priming_up():
         }
     )
 
+    stopped = []
+
     def stop_one(progress):
-        if progress.endswith("files to read"):
-            os.kill(users_by_id(bench.control.sample())["LINUX02"]["pid"], signal.SIGSTOP)
+        if progress.startswith("priming") and not stopped:
+            stopped.append(users_by_id(bench.control.sample())["LINUX02"]["pid"])
+            os.kill(stopped[0], signal.SIGSTOP)
 
     with LiveEngine().start(dilated(experiment), None, print) as bench:
         measurement = measure(dilated(experiment), bench, stop_one)
@@ -46,7 +49,8 @@ def test_requests_find_all_cached_and_a_hung_server_does_not_hold_priming_up():
     assert [problem.split(":")[0] for problem in problems(run)] == ["LINUX02 hung"]
     assert (run["priming"]["files_read"], run["priming"]["transactions"]) == (100, 0)
     primed = measurement.priming.counts
-    assert primed["mdc_hits"] + primed["mdc_misses"] >= 100 * 256
+    # The saved system already holds one file.
+    assert primed["mdc_hits"] + primed["mdc_misses"] >= 99 * 256
     # Apache's first request may still read some of its own text.
     assert run["transactions"] > 0 and run["mdc_hits"] + run["mdc_misses"] < 256
     assert run["device_model"]["io_ms"] == 24 and run["seconds"] >= 2
