@@ -14,7 +14,7 @@ class Operator:
 
 
 def sample(time_s, dasd_in=0, free_frames=100):
-    counters = {"xstor_in": 0, "dasd_in": dasd_in, "disk_reads": 0}
+    counters = {"xstor_in": 0, "dasd_in": dasd_in, "disk_reads": 0, "disk_writes": 0}
     user = {"userid": "LINUX01", "logged_on": True, "page_wait": False, "counters": counters}
     return {"time_s": time_s, "storage": {"free_frames": free_frames}, "users": [user]}
 
