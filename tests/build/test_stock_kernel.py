@@ -52,6 +52,7 @@ def test_the_guest_runs_debians_build(system, stock):
 
 def test_cpsim_says_that_it_marks_nothing_volatile(brought_up):
     assert "DEBIAN: this kernel marks nothing volatile. It gives unused" in brought_up.stdout
+    assert "virtio balloon" not in brought_up.stdout
 
 
 def test_freed_pages_become_unused_and_file_cache_stays_stable(system):

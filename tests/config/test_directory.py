@@ -138,6 +138,7 @@ def test_a_faulty_command_is_a_warning(load):
 def test_commands_that_cp_knows_are_kept_for_logon(entry):
     user = entry("COMMAND CP SET RES &USERID ,\n 64M\nCOMMAND COUPLE 600 TO SYSTEM VSW1")
     assert (user.commands, user.no_effect) == (["SET RESERVED LINUX01 64M"], ["COMMAND COUPLE"])
+    assert entry("COMMAND SET BALLOON &USERID 8M").commands == ["SET BALLOON LINUX01 8M"]
     assert not entry("COMMAND SET MEMASSIST OFF FOR *").memassist
 
 

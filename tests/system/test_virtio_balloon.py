@@ -162,3 +162,16 @@ def test_a_target_beyond_the_guests_storage_is_refused(system):
 
     assert response.text.strip() == f"HCPSIM9002E Size must be from 0M to {GUEST_MIB}M"
     assert system.user(REPORTS)["balloon"]["target_pages"] == 0
+
+
+def test_a_copy_of_a_saved_system_has_a_balloon_of_its_own(boot):
+    shape = {"balloon": BalloonSpec(), "commands": ("SET BALLOON * 8M",)}
+    system = boot(small_system(linux("FIRST", **shape), linux("COPY", **shape), saved_systems=True))
+    at_logon = {"target_pages": 8 * PAGES_PER_MIB, "actual_pages": 8 * PAGES_PER_MIB}
+    assert "Linux version" not in system.console_log("COPY").read_text()
+
+    eventually(lambda: system.user("COPY")["balloon"] == at_logon)
+    set_balloon(system, 32, "COPY")
+
+    assert system.user("FIRST")["balloon"] == at_logon
+    eventually(lambda: (stats := system.user("COPY")["stats"]) and stats["age_s"] < 1)

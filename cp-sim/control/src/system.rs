@@ -169,6 +169,6 @@ pub struct Transition {
     pub page: u64,
     pub from: &'static str,
     pub to: &'static str,
-    /// `ESSA`, `TOUCH`, `DIAG10`, `STEAL` or `PAGEIN`.
+    /// Such as `ESSA`, `TOUCH`, `DIAG10`, `BALLOON`, `REPORT`, `STEAL` or `PAGEIN`.
     pub cause: &'static str,
 }

@@ -41,7 +41,7 @@ def refaults(span: Span) -> int | None:
         (resets, before), (later_resets, after) = (
             _refaults(sample, userid) for sample in (span.start, span.end)
         )
-        if before is None or after is None or resets != later_resets:
+        if before is None or after is None or after < before or resets != later_resets:
             return None
         total += after - before
     return total

@@ -17,6 +17,11 @@ def boot_notes(system: RunningSystem, spec: SystemSpec, sample: Sample) -> Itera
         userid = guest.userid
         if guest.kernel and not spec.model and (shortfall := _hinting_shortfall(users[userid])):
             yield f"{userid}: {shortfall}"
+        if guest.kernel and users[userid]["balloon"] and not users[userid]["stats"]:
+            yield (
+                f"{userid}: no driver has taken its virtio balloon yet. It gives nothing back "
+                "through that until it loads virtio_balloon."
+            )
         own_linux = users[userid]["logged_on"] and system.guests[userid] is GuestKind.OWN_LINUX
         if own_linux and not agent.answers(system.directory.agent_socket(userid), LONGEST_PROBE_S):
             yield f"{userid}: no exec agent answers, so reach it with `cpsim console`."

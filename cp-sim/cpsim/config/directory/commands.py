@@ -17,10 +17,11 @@ _VERBS = full_names(
     "ATTach AUTOLOg COUPle DEFine DETach FORCE INDicate LINK Query SET SIGnal SMsg SPool TERMinal "
     "VARY XAUTOlog"
 )
-_SUBJECTS = full_names("CPU MDCache MEMAssist REServed SMsg STORage")
+_SUBJECTS = full_names("BALLOON CAP CPU KSM MDCache MEMAssist REServed SMsg STORage")
 _RUN_BY_CP = frozenset(
     {"FORCE", "INDICATE", "QUERY", "SIGNAL", "SMSG"}
     | {"SET MDCACHE", "SET MEMASSIST", "SET RESERVED", "SET SMSG"}
+    | {"SET BALLOON", "SET CAP", "SET KSM"}
 )
 _ONESELF = frozenset({"FOR", "*", "USER", "&USERID"})
 _NOT_THE_INITIAL_SIZE = frozenset({"STANDBY", "RESERVED", "INCREMENT", "CONFIG", "CONFIGURATION"})
