@@ -139,7 +139,9 @@ def test_the_statistics_are_the_guests_own(system):
     assert 0 < refaults(before) <= stats["refaults"] <= refaults(after)
     assert before["pgmajfault"] <= stats["major_faults"] <= after["pgmajfault"]
     assert stats["total_pages"] * 4 == after["MemTotal:"]
-    assert 0 < stats["cache_pages"] < stats["free_pages"] < stats["total_pages"]
+    sizes = stats["cache_pages"], stats["free_pages"], stats["available_pages"]
+    own = after["nr_file_pages"], after["nr_free_pages"], after["MemAvailable:"] / 4
+    assert sizes == pytest.approx(own, abs=4 * PAGES_PER_MIB)
     assert (stats["swap_in"], stats["swap_out"], stats["oom_kills"]) == (0, 0, 0)
 
 
