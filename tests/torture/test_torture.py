@@ -42,10 +42,24 @@ def test_no_byte_is_lost_while_pages_are_reported_and_ballooned(cpsim):
     assert report["diag10_pages"] == report["essa_ops"] == 0
 
 
+@pytest.mark.guests
+def test_no_byte_is_lost_while_pages_are_merged_and_copied(cpsim):
+    done = cpsim("torture", "--mode", "both+ksm", "--seconds", 8, "--json")
+    report = json.loads(done.stdout)
+
+    assert (done.returncode, report["failures"]) == (0, [])
+    for count in ("ksm_merges", "cow_breaks", "discards", "stolen_stable"):
+        assert report[count] > 0, count
+    assert report["operations"]["twin_pages"] > 0
+
+
 def test_a_mechanism_that_never_acted_is_named():
     counters = Report(1, None).counters | {"stolen_stable": 1, "reported_pages": 1, "discards": 1}
 
     assert unproved(Mode.parse("cmma+fpr"), counters) == []
+    assert unproved(Mode.parse("ksm"), counters | {"ksm_merges": 1}) == [
+        "no merged page was copied"
+    ]
     assert unproved(Mode.parse("fpr+balloon"), counters) == [
         "the virtio balloons freed no frame",
         "free page reporting freed no frame",

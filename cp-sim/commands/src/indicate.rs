@@ -108,6 +108,7 @@ pub fn user(call: &mut Call) -> Lines {
         .first()
         .map_or("NONE".into(), |device| format!("DEV {device:04X}"));
     let cpu_time = sexagesimal(guest.cpu_s as u64, 3);
+    let resident = guest.resident_pages + guest.shared_pages;
     Ok(vec![
         format!(
             "USERID={userid:<8} MACH=ESA STOR={} VIRT=V XSTORE=NONE",
@@ -116,11 +117,11 @@ pub fn user(call: &mut Call) -> Lines {
         format!("IPLSYS={ipl_source} DEVNUM={:05}", guest.devices.len()),
         format!(
             "PAGES: RES={}  WS={}  LOCKEDREAL={}  RESVD={}",
-            guest.resident_pages, census.working_set, census.pinned, guest.reserved_pages
+            resident, census.working_set, census.pinned, guest.reserved_pages
         ),
         format!(
             "       INSTAN={}",
-            guest.resident_pages + guest.xstor_pages + guest.dasd_pages
+            resident + guest.xstor_pages + guest.dasd_pages
         ),
         format!(
             "NPREF={}  PREF=0  READS={}  WRITES={}",
@@ -143,11 +144,12 @@ pub fn user(call: &mut Call) -> Lines {
 /// z/VM has no such line.
 fn hints(census: &Census) -> String {
     format!(
-        "CPSIM: RELEASED={}  UNUSED={}  VOLATILE={}  DISCARDED={}",
+        "CPSIM: RELEASED={}  UNUSED={}  VOLATILE={}  DISCARDED={}  MERGED={}",
         census.released,
         census.unused_resident + census.unused_zero,
         census.volatile_resident + census.potentially_volatile,
-        census.discarded
+        census.discarded,
+        census.shared
     )
 }
 

@@ -104,7 +104,7 @@ impl<E: Engine> Cp<E> {
                 connected_s: user.connected_s,
                 cpus: user.cpus,
                 storage_pages: user.storage_pages,
-                resident_pages: user.resident_pages,
+                resident_pages: user.resident_pages + user.shared_pages,
                 reserved_pages: user.reserved_pages,
             }
         };

@@ -1,7 +1,7 @@
 //! What commands ask of CP, and how they fail.
 
 use crate::double::{Double, GIB};
-use cp_control::{Limits, Order, Refusal, SmsgSetting, SpecialMessage, Tier};
+use cp_control::{KsmRun, KsmSettings, Limits, Order, Refusal, SmsgSetting, SpecialMessage, Tier};
 
 fn force(by: &str, within_s: Option<u32>) -> Order {
     Order::Force {
@@ -107,6 +107,42 @@ fn operator_commands_become_orders() {
             ),
         ],
     );
+}
+
+#[test]
+fn set_ksm_changes_the_controls_that_it_names() {
+    let order = |run, pages_to_scan, sleep_millisecs| {
+        Order::SetKsm(KsmSettings {
+            run,
+            pages_to_scan,
+            sleep_millisecs,
+        })
+    };
+    assert_orders(
+        Double::operator,
+        &[
+            ("SET KSM RUN 2", order(Some(KsmRun::Unmerge), None, None)),
+            ("set ksm sleep 0 pages 64", order(None, Some(64), Some(0))),
+        ],
+    );
+    for operands in [
+        "",
+        "RUN",
+        "RUN 3",
+        "RUN 1 RUN 0",
+        "PAGES -1",
+        "PAGES 4294967296",
+        "RUN 1 FAST",
+    ] {
+        let mut cp = Double::new();
+        assert_ne!(
+            cp.operator(&format!("SET KSM {operands}")).rc,
+            0,
+            "{operands}"
+        );
+        assert_ne!(cp.guest("SET KSM RUN 1").rc, 0);
+        assert_eq!(cp.orders, []);
+    }
 }
 
 #[test]
