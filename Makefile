@@ -4,9 +4,9 @@
 PYTHON ?= /usr/bin/python3
 BIN := .venv/bin
 CARGO := cd cp-sim && setup/cargo.sh
-SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest)
+SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest tests)
 
-.PHONY: comparisons help setup demo lesson study full-size bench regress regress-live validate test lint format lock clean packages test-packages pictures
+.PHONY: wheel install-test comparisons help setup demo lesson study full-size bench regress regress-live validate test lint format lock clean packages test-packages pictures
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -66,6 +66,13 @@ test: setup test-packages ## Run all tests, those with real guests included
 	$(CARGO) test --locked
 	$(BIN)/pytest
 
+wheel: .venv/installed ## Build a wheel into build/wheel
+	rm -rf build/wheel
+	$(BIN)/hatchling build --target wheel --directory build/wheel
+
+install-test: wheel ## Install the wheel and from git, and run the demo with each as a new user
+	tests/install/as-new-user.sh build/wheel/cpsim-*.whl
+
 pictures: .venv/installed test-packages ## Make the pictures in docs/images again
 	$(BIN)/python -m docs.images.draw
 
@@ -84,7 +91,7 @@ format: .venv/installed ## Format the Python and Rust sources
 
 lock: packages ## Pin the newest Python packages that pyproject.toml allows
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --editable '.[dev,qemu]'
+	$(BIN)/pip install --quiet --editable '.[dev]'
 	sed -i '/^#/!d' requirements.lock
 	$(BIN)/pip freeze --exclude-editable >>requirements.lock
 

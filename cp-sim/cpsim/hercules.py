@@ -68,7 +68,7 @@ def ipl(
     if write_config is not None:
         _check_unused(write_config)
     elif shutil.which("hercules") is None:
-        raise RunError("Hercules is not installed. Run `make setup`.")
+        raise RunError("Hercules is not installed. Install the Debian package hercules.")
     kernel = kernel or parts()["kernel"].ensure()[0]
     root_image = parts()["root image"].ensure()[0]
 

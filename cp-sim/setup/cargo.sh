@@ -11,5 +11,5 @@ for cargo in "$(command -v cargo || true)" "${CARGO_HOME:-$HOME/.cargo}/bin/carg
 		PATH=$(dirname "$cargo"):$PATH exec "$cargo" "$@"
 	fi
 done
-echo "No cargo of version $needed or later was found. Run 'make setup'." >&2
+echo "No cargo of version $needed or later was found. Run 'cpsim setup'." >&2
 exit 1

@@ -1,11 +1,16 @@
 #!/bin/sh
 # The Debian packages that cpsim needs. Installing them is all that uses root.
 #
-# usage: packages.sh missing|install [tests|model]
+# usage: packages.sh missing|install [build|run|model|tests]
 set -eu
 extra=${2-}
 
 needed() {
+	if [ "$extra" = run ]; then
+		# What the built QEMU links, and what makes an experiment's disks.
+		echo e2fsprogs erofs-utils libglib2.0-0 libslirp0 zlib1g
+		return
+	fi
 	echo ca-certificates gcc libc6-dev make python3 python3-venv
 	# Debian 12's plain rustc is too old.
 	"$(dirname "$0")/cargo.sh" --version >/dev/null 2>&1 ||
@@ -41,7 +46,7 @@ install() {
 	packages=$(missing)
 	[ -n "$packages" ] || return 0
 	echo "Installing these system packages: $packages"
-	by_hand="Run this as root, then 'make setup' again: apt-get install $packages"
+	by_hand="Run this as root, and then set up again: apt-get install $packages"
 	sudo=
 	if [ "$(id -u)" != 0 ]; then
 		command -v sudo >/dev/null || fail "That needs root, and there is no sudo." "$by_hand"
@@ -59,5 +64,5 @@ command -v dpkg-query >/dev/null || fail "cpsim builds on Debian 12. Use a conta
 case ${1-} in
 missing) missing ;;
 install) install ;;
-*) fail "usage: $0 missing|install [tests|model]" ;;
+*) fail "usage: $0 missing|install [build|run|model|tests]" ;;
 esac

@@ -47,12 +47,16 @@ class Recipe:
     def label(self) -> str:
         return f"{self.name}.{fingerprint(self.inputs)}"
 
+    @property
+    def _directory(self) -> Path:
+        return cache_directory() / "products" / self.label
+
     def cached(self) -> Product | None:
-        return _read_product(cache_directory() / "products" / self.label)
+        return _read_product(self._directory)
 
     def ensure(self) -> Product:
         """Returns the product, building it first if need be."""
-        directory = cache_directory() / "products" / self.label
+        directory = self._directory
         while (product := _read_product(directory)) is None:
             with locked(self.name) as lock:
                 if _read_product(directory) is None:
@@ -60,6 +64,12 @@ class Recipe:
         with suppress(OSError):  # a read-only cache still serves
             os.utime(directory)
         return product
+
+    def adopt(self, files: Path, versions: Versions) -> None:
+        """Takes a directory that was built elsewhere as the product, unless there is one."""
+        with locked(self.name):
+            if not self.cached():
+                self._publish(files, versions, self._directory)
 
     def _build_into(self, directory: Path, lock: int) -> None:
         # An interrupted build leaves its work directory, and the next one goes on from there.
@@ -70,12 +80,15 @@ class Recipe:
         job.out.mkdir(parents=True)
         with job.reporting():
             versions = self.build(job)
-        files = {path.name: path.stat().st_size for path in job.out.iterdir() if path.is_file()}
-        (job.out / "product.json").write_text(json.dumps({"versions": versions, "files": files}))
+        self._publish(job.out, versions, directory)
+        shutil.rmtree(work)
+
+    def _publish(self, out: Path, versions: Versions, directory: Path) -> None:
+        files = {path.name: path.stat().st_size for path in out.iterdir() if path.is_file()}
+        (out / "product.json").write_text(json.dumps({"versions": versions, "files": files}))
         directory.parent.mkdir(exist_ok=True)
         shutil.rmtree(directory, ignore_errors=True)
-        job.out.rename(directory)
-        shutil.rmtree(work)
+        out.rename(directory)
         _prune(directory, self.name, keep=BUILDS_KEPT - 1)
 
 

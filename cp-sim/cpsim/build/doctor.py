@@ -2,17 +2,16 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from cpsim.build import rust
+from cpsim.build import packages, rust
 from cpsim.build.cache import cache_directory
 from cpsim.build.choices import Choices
 from cpsim.build.debian import machine_mirror
-from cpsim.build.job import SCRIPTS, output_of
-from cpsim.build.products import Part, parts
+from cpsim.build.job import output_of
+from cpsim.build.products import Part, needed_for, parts
 from cpsim.errors import InputError
 
 GIB = 1 << 30
@@ -31,8 +30,9 @@ class Finding:
 
 
 def examine() -> Iterator[Finding]:
-    yield _system_packages()
-    yield _rust()
+    purpose = needed_for()
+    yield _system_packages(purpose)
+    yield _rust(purpose)
     yield _mirror()
     yield _cache()
     yield _capacity()
@@ -40,18 +40,20 @@ def examine() -> Iterator[Finding]:
         yield _product(part)
 
 
-def _system_packages() -> Finding:
-    if sys.platform != "linux" or not shutil.which("dpkg-query"):
+def _system_packages(purpose: packages.Purpose) -> Finding:
+    if not packages.is_debian():
         return Finding("packages", "problem", "cpsim builds on Debian 12; use a container of it")
-    if missing := output_of(SCRIPTS / "packages.sh", "missing").split():
-        return Finding("packages", "problem", f"missing {' '.join(missing)}; run `make setup`")
+    if missing := packages.missing(purpose):
+        return Finding("packages", "problem", f"missing {' '.join(missing)}; run `cpsim setup`")
     return Finding("packages", "ok", "all installed")
 
 
-def _rust() -> Finding:
+def _rust(purpose: packages.Purpose) -> Finding:
     if version := output_of(rust.CARGO, "--version"):
         return Finding("rust", "ok", version)
-    return Finding("rust", "problem", "no cargo that is new enough; run `make setup`")
+    if purpose == "run":
+        return Finding("rust", "ok", "not needed, as everything is built")
+    return Finding("rust", "problem", "no cargo that is new enough; run `cpsim setup`")
 
 
 def _mirror() -> Finding:

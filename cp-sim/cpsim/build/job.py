@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cpsim.errors import RunError
+from cpsim.project import PROJECT
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-PROJECT = Path(__file__).resolve().parents[3]
 SCRIPTS = PROJECT / "cp-sim/setup"
 
 _INTERRUPTIONS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}

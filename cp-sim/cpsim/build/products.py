@@ -3,14 +3,13 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
 
 from cpsim import __version__
 from cpsim.build import recipes, rust, sources
-from cpsim.build.cache import Product, Versions
+from cpsim.build.cache import Recipe, Versions
 from cpsim.build.choices import Choices
-from cpsim.build.job import SCRIPTS
-from cpsim.errors import InputError, RunError
+from cpsim.build.packages import Purpose
+from cpsim.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -25,19 +24,23 @@ class Products:
     versions: dict[str, str]
 
 
-class Builder(Protocol):
-    def cached(self) -> Product | None: ...
-    def ensure(self) -> Product: ...
-
-
 @dataclass(frozen=True)
 class Part:
     """One file or directory of a product, which an environment variable can replace."""
 
     name: str
-    builder: Builder
+    builder: Recipe | rust.Build
     file_name: str
     variable: str
+
+    @property
+    def recipe(self) -> Recipe:
+        """Names its place in the cache."""
+        return self.builder.recipe if isinstance(self.builder, rust.Build) else self.builder
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return self.builder.programs if isinstance(self.builder, rust.Build) else (self.file_name,)
 
     def ready_made(self) -> Path | None:
         if not (value := os.environ.get(self.variable)):
@@ -53,14 +56,9 @@ class Part:
         return product.directory / self.file_name, product.versions
 
 
-def parts() -> dict[str, Part]:
+def parts(choices: Choices | None = None) -> dict[str, Part]:
     """In the order of building: the quick ones first, so that a broken network shows early."""
-    if not SCRIPTS.is_dir():
-        raise RunError(
-            "this cpsim was installed without its recipes. "
-            "Run `make setup` in a checkout, and use its .venv/bin/cpsim."
-        )
-    choices = Choices.load()
+    choices = choices or Choices.load()
     listed = (
         Part("firmware", sources.firmware(choices), sources.FIRMWARE, "CPSIM_FIRMWARE"),
         Part("root image", recipes.root_image(choices), "root.img", "CPSIM_ROOT_IMAGE"),
@@ -69,6 +67,12 @@ def parts() -> dict[str, Part]:
         Part("kernel", recipes.kernel(choices), "kernel", "CPSIM_KERNEL"),
     )
     return {part.name: part for part in listed}
+
+
+def needed_for() -> Purpose:
+    """What system packages are needed for: a machine that has every product builds nothing."""
+    has_all = all(os.environ.get(p.variable) or p.builder.cached() for p in parts().values())
+    return "run" if has_all else "build"
 
 
 def ensure_model() -> tuple[Path, Versions]:

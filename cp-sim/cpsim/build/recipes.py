@@ -7,7 +7,8 @@ from cpsim.build import sources
 from cpsim.build.cache import Recipe, Versions
 from cpsim.build.choices import Choices
 from cpsim.build.debian import GUEST_SUITE, Index
-from cpsim.build.job import PROJECT, SCRIPTS, Job
+from cpsim.build.job import SCRIPTS, Job
+from cpsim.project import PROJECT
 
 GUEST = PROJECT / "linux-guest"
 

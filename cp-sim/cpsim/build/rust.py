@@ -1,12 +1,18 @@
-"""Builds the Rust workspace in the checkout, calling cargo only when its sources have changed."""
+"""Builds the Rust workspace, calling cargo only when its sources have changed.
+
+A checkout builds in its own target directory, where cargo redoes only what changed. An installed
+cpsim builds into the cache, like the other products.
+"""
 
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from cpsim.build.cache import Product, fingerprint, locked, log_path
-from cpsim.build.job import PROJECT, SCRIPTS, Job, output_of
+from cpsim.build.cache import Product, Recipe, Versions, fingerprint, locked, log_path
+from cpsim.build.job import SCRIPTS, Job, output_of
+from cpsim.project import IS_CHECKOUT, PROJECT
 
 WORKSPACE = PROJECT / "cp-sim"
 CARGO = SCRIPTS / "cargo.sh"
@@ -27,11 +33,26 @@ class Build:
     # A build that has these programs too.
     within: "Build | None" = None
 
+    @property
+    def recipe(self) -> Recipe:
+        def build(job: Job) -> Versions:
+            versions = self._run_cargo(job, job.work)
+            for name in self.programs:
+                shutil.copy(job.work / "release" / name, job.out)
+            return versions
+
+        return Recipe(self.name, self.title, _inputs(), build)
+
     def cached(self) -> Product | None:
-        return (self.within and self.within.cached()) or self._own()
+        return (self.within and self.within.cached()) or self._own() or self.recipe.cached()
 
     def ensure(self) -> Product:
-        return self.cached() or self._build()
+        return self.cached() or (self._build() if IS_CHECKOUT else self.recipe.ensure())
+
+    def _run_cargo(self, job: Job, target: Path) -> Versions:
+        options = "--release", "--locked", *self.cargo_options
+        job.run(CARGO, "build", *options, "--target-dir", target, cwd=WORKSPACE)
+        return {"rust": output_of(CARGO, "--version").split()[1]}
 
     @property
     def _stamp(self) -> Path:
@@ -51,10 +72,8 @@ class Build:
                 return built_meanwhile
             sources = _sources()
             job = Job(self.title, WORKSPACE, log_path("rust"), lock)
-            options = "--release", "--locked", *self.cargo_options
             with job.reporting():
-                job.run(CARGO, "build", *options, "--target-dir", _TARGET)
-            versions = {"rust": output_of(CARGO, "--version").split()[1]}
+                versions = self._run_cargo(job, _TARGET)
             stamp = {"sources": sources, "binaries": self._times(), "versions": versions}
             self._stamp.write_text(json.dumps(stamp))
         return Product(_RELEASE, versions)
@@ -70,7 +89,10 @@ MODEL_ALONE = Build(
 )
 
 
-def _sources() -> str:
+def _inputs() -> list[Path]:
     crates = sorted(manifest.parent for manifest in WORKSPACE.glob("*/Cargo.toml"))
-    inputs: list[Path] = [WORKSPACE / "Cargo.toml", WORKSPACE / "Cargo.lock", *crates]
-    return fingerprint(inputs)
+    return [WORKSPACE / "Cargo.toml", WORKSPACE / "Cargo.lock", *crates]
+
+
+def _sources() -> str:
+    return fingerprint(_inputs())

@@ -10,7 +10,8 @@ from urllib.parse import unquote
 from cpsim.build.cache import Recipe, Versions, file_digest
 from cpsim.build.choices import Choices, Origin
 from cpsim.build.debian import GUEST_SUITE, Index, from_first_suite, source_line
-from cpsim.build.job import PROJECT, Job, StepError
+from cpsim.build.job import Job, StepError
+from cpsim.project import PROJECT
 
 QEMU_SERIES = "10.0"
 QEMU_SUITES = ("trixie", "bookworm-backports")

@@ -1,6 +1,7 @@
 """The `cpsim` command: the table of subcommands, and how failures and signals end it."""
 
 import importlib
+import os
 import signal
 import sys
 from types import FrameType
@@ -11,30 +12,33 @@ import click
 from cpsim import __version__
 from cpsim.errors import CpsimError
 
-# Command name -> module in this package, whose attribute `command` is the click command.
-# Modules are imported on use, so that a quick command does not pay for the others.
+# Each command, and the example in its help. The module of that name in this package has the click
+# command as `command`. It is imported on use, so that a quick command does not pay for the others.
 COMMANDS = {
-    "bench": "bench",
-    "config": "config",
-    "check": "check",
-    "compare": "compare",
-    "conformance": "conformance",
-    "console": "console",
-    "cp": "cp",
-    "down": "down",
-    "exec": "exec",
-    "ipl": "ipl",
-    "lesson": "lesson",
-    "policy": "policy",
-    "report": "report",
-    "run": "run",
-    "sweep": "sweep",
-    "top": "top",
-    "torture": "torture",
-    "up": "up",
-    "validate": "validate",
-    "doctor": "doctor",
-    "setup": "setup",
+    "bench": "cpsim bench --only one_guest_cpu_ratio",
+    "check": "cpsim check results/new --baseline results/old",
+    "compare": "cpsim compare configs/demo.toml --modes none,cmma --out results/new",
+    "completion": "cpsim completion bash >> ~/.bashrc",
+    "config": "cpsim config show configs/site/user.direct",
+    "conformance": "cpsim conformance essa-table",
+    "console": "cpsim console LINUX01",
+    "cp": "cpsim cp 'INDICATE LOAD'",
+    "demo": "cpsim demo --engine model",
+    "doctor": "cpsim doctor",
+    "down": "cpsim down --within 10",
+    "exec": "cpsim exec LINUX01 -- free -m",
+    "init": "cpsim init my-experiments",
+    "ipl": "cpsim ipl --storage 128M",
+    "lesson": "cpsim lesson balloon --answer a",
+    "policy": "cpsim policy eval my.policy --sample sample.json",
+    "report": "cpsim report results/new",
+    "run": "cpsim run configs/demo.toml --mode cmma --set servers.count=4",
+    "setup": "cpsim setup --export classroom.tar.gz",
+    "sweep": "cpsim sweep configs/demo.toml --modes cmma --vary servers.count=2,4",
+    "top": "cpsim up configs/demo.toml --engine model && cpsim top",
+    "torture": "cpsim torture --mode cmma+ksm --seconds 60",
+    "up": "cpsim up configs/site/user.direct",
+    "validate": "cpsim validate configs/validate.toml --case none --case cmma",
 }
 
 
@@ -55,7 +59,9 @@ class CommandTable(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}").command
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        for each in (command, *getattr(command, "commands", {}).values()):
+            each.epilog = f"\b\nExample:\n  {COMMANDS[cmd_name]}"
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -78,11 +84,14 @@ class CommandTable(click.Group):
 
 @click.group("cpsim", cls=CommandTable, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="cpsim", message="%(prog)s %(version)s")
-def cli() -> None:
+@click.pass_context
+def cli(context: click.Context) -> None:
     """Run real s390x Linux guests under a CP that overcommits memory as z/VM does.
 
     Exit status: 0 done, 1 a run or check failed, 2 bad usage or input.
     """
+    if os.environ.get("NO_COLOR"):
+        context.color = False
 
 
 def _terminate(signal_number: int, _frame: FrameType | None) -> None:

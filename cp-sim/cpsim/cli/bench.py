@@ -10,13 +10,13 @@ from cpsim.benchmark import run, table
 from cpsim.benchmark.plan import BRIEF, TARGETS, Effort, Plan
 from cpsim.build import ensure_products, recipes
 from cpsim.build.choices import Choices
-from cpsim.build.job import PROJECT
 from cpsim.config.experiment import Experiment, load_experiment
 from cpsim.errors import InputError
 from cpsim.experiment import runner
 from cpsim.experiment.system import check_experiment
+from cpsim.project import EXAMPLES
 
-STUDY = PROJECT / "configs/ibm-apache.toml"
+STUDY = EXAMPLES / "ibm-apache.toml"
 
 
 @click.command("bench")

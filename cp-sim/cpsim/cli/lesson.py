@@ -7,7 +7,7 @@ from cpsim.lesson import find_lesson
 from cpsim.lesson.teaching import list_lessons, teach
 
 
-@click.command("lesson", epilog="Example: cpsim lesson balloon --answer a")
+@click.command("lesson")
 @click.argument("name", metavar="[LESSON]", required=False)
 @click.option(
     "--engine",

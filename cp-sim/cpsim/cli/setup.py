@@ -1,9 +1,14 @@
 """`cpsim setup`."""
 
+from pathlib import Path
+
 import click
 
-from cpsim.build import cache_directory, ensure_products
+from cpsim.build import cache_directory, ensure_products, packages
+from cpsim.build.bundle import export_bundle, import_bundle
+from cpsim.build.cache import file_digest
 from cpsim.build.choices import Choices
+from cpsim.build.products import needed_for
 from cpsim.build.sources import KERNEL_SERIES, QEMU_SERIES
 
 
@@ -13,16 +18,43 @@ from cpsim.build.sources import KERNEL_SERIES, QEMU_SERIES
 @click.option(
     "--kernel-source", metavar="SUITE|TARBALL", help=f"Where to get Linux {KERNEL_SERIES}."
 )
-def command(mirror: str | None, qemu_source: str | None, kernel_source: str | None) -> None:
-    """Build what is missing into your cache.
+@click.option(
+    "--export",
+    "destination",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write all that was built to FILE, for other machines.",
+)
+@click.option(
+    "--import",
+    "bundle",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Take it all from such a FILE, and build nothing.",
+)
+def command(
+    mirror: str | None,
+    qemu_source: str | None,
+    kernel_source: str | None,
+    destination: Path | None,
+    bundle: Path | None,
+) -> None:
+    """Install missing system packages, and build what is missing into your cache.
 
-    An interrupted build goes on from where it stopped. Options are remembered for later
-    commands; the value `default` forgets one.
+    An interrupted build goes on from where it stopped. The choice of mirror and sources is
+    remembered for later commands; the value `default` forgets one.
     """
+    if bundle and (qemu_source or kernel_source):
+        raise click.UsageError("--import brings its own QEMU and kernel; leave out their sources")
     remembered = Choices.load()
     choices = remembered.changed(mirror, qemu_source, kernel_source)
     if choices != remembered:
         choices.save()
+    if bundle:
+        import_bundle(bundle)
+        click.echo(f"Imported {bundle}, with SHA-256 {file_digest(bundle)}")
+    packages.install(needed_for())
+    if destination:
+        export_bundle(destination)
+        click.echo(f"Exported {destination}, with SHA-256 {file_digest(destination)}")
     products = ensure_products()
     click.echo(f"Everything is built, in {cache_directory()}")
     for name, version in products.versions.items():

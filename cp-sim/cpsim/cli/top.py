@@ -13,13 +13,7 @@ from cpsim.system import attach
 @click.command("top")
 @system_option
 def command(name: str) -> None:
-    """Watch a running system's memory, and operate it. Press ? for the keys.
-
-    \b
-    Example:
-      cpsim up configs/demo.toml --engine model --mode both
-      cpsim top
-    """
+    """Watch a running system's memory, and operate it. Press ? for the keys."""
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
     if not terminal or os.environ.get("TERM", "dumb") in ("dumb", "unknown"):
         raise InputError(

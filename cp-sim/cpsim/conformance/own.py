@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from cpsim.build.cache import Recipe, Versions
-from cpsim.build.job import PROJECT, Job, output_of
+from cpsim.build.job import Job, output_of
 from cpsim.conformance.runner import Trial, system_for
+from cpsim.project import PROJECT
 from cpsim.system.spec import MIB, PAGE_BYTES, DiskSpec, GuestSpec, SystemSpec
 
 SUITE = "cpsim"

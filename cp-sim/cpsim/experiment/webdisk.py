@@ -98,7 +98,7 @@ def _run(argv: list[str], stdin: str = "") -> str:
         # Apache must be able to read the files, whatever the user's own mask is.
         done = subprocess.run(argv, input=stdin, capture_output=True, text=True, umask=0o022)
     except FileNotFoundError:
-        raise RunError(f"{argv[0]} is missing; run `make setup`") from None
+        raise RunError(f"{argv[0]} is missing; run `cpsim setup`") from None
     if done.returncode:
         raise RunError(f"building the web disk failed: {done.stderr.strip()}")
     return done.stdout

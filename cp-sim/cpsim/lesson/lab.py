@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from cpsim.build.job import PROJECT
 from cpsim.config.experiment import Experiment, load_experiment
 from cpsim.experiment.bench import Bench, Json
 from cpsim.experiment.runner import ENGINES, run_one
 from cpsim.lesson import screen
+from cpsim.project import EXAMPLES
 
-CLASSROOM = PROJECT / "configs/classroom.toml"
+CLASSROOM = EXAMPLES / "classroom.toml"
 
 
 class Lab:

@@ -1,6 +1,5 @@
 """A lesson's text on 80 columns, and the student's answer."""
 
-import os
 import re
 import select
 import sys
@@ -20,7 +19,7 @@ PIPE_PATIENCE_S = 0.5
 
 def heading(text: str) -> None:
     click.echo()
-    click.secho(text, bold=True, color=False if os.environ.get("NO_COLOR") else None)
+    click.secho(text, bold=True)
 
 
 def paragraphs(*texts: str) -> None:

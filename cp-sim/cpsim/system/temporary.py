@@ -30,7 +30,7 @@ def with_temporary_disks(spec: SystemSpec) -> Iterator[SystemSpec]:
 def make_file_system(program: str, *arguments: str, descriptors: tuple[int, ...] = ()) -> None:
     found = shutil.which(program, path=os.environ.get("PATH", "") + ":/usr/sbin:/sbin")
     if not found:
-        raise RunError(f"{program} is missing; run `make setup`")
+        raise RunError(f"{program} is missing; run `cpsim setup`")
     done = subprocess.run(
         [found, *arguments], capture_output=True, text=True, errors="replace", pass_fds=descriptors
     )
