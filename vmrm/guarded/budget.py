@@ -13,6 +13,9 @@ USABLE_SHARE = 0.95
 TIGHT_SHARE = 0.25
 # Intervals for which the minidisk cache keeps its room after it was last read.
 CACHE_INTERVALS = 5
+# It gets no more than it would fill in this time, so that a few stray reads squeeze nobody.
+CACHE_FILL_S = 10.0
+MISS_RATE_DECAY = 0.7
 # CP thrashes when its paging volumes are this busy for this long, mostly with pages that return.
 THRASHING_BUSY_SHARE = 0.7
 THRASHING_INTERVALS = 3
@@ -30,6 +33,7 @@ class HostWatch:
     def __init__(self) -> None:
         self.miss_share = 0.0
         self._intervals_since_cache_read = CACHE_INTERVALS
+        self._misses_per_s = 0.0
         self._thrashing_intervals = 0
 
     @property
@@ -41,6 +45,7 @@ class HostWatch:
         misses = new["mdc_misses"] - old["mdc_misses"]
         reads = misses + new["mdc_hits"] - old["mdc_hits"]
         self.miss_share = misses / max(reads, 1)
+        self._misses_per_s = max(misses / seconds, MISS_RATE_DECAY * self._misses_per_s)
         is_read = reads >= HURT_PAGES_PER_S * seconds
         self._intervals_since_cache_read = 0 if is_read else self._intervals_since_cache_read + 1
         busy_s = (now["paging_busy_s"] - before["paging_busy_s"]) / now["devices"]["paging_volumes"]
@@ -51,7 +56,8 @@ class HostWatch:
     def budget(self, sample: Sample, seen: Observation, others: int, ballooned: bool) -> Budget:
         """`others` is what CP holds for the guests of no policy, or of another one."""
         is_read = self._intervals_since_cache_read < CACHE_INTERVALS
-        cache_room = shares.cache_room(seen, ballooned) if is_read else 0
+        fillable = int(shares.CACHE_HEADROOM * seen.cache_pages + CACHE_FILL_S * self._misses_per_s)
+        cache_room = min(shares.cache_room(seen, ballooned), fillable) if is_read else 0
         merged = sample["ksm"]["pages_sharing"]
         needs = int(USABLE_SHARE * (seen.frames + seen.xstor_pages)) - cache_room
         wants = min(needs, int(USABLE_SHARE * seen.frames))

@@ -113,7 +113,7 @@ class GuardedPolicy:
         size = whole - balloon.target_pages
         goal, may_shrink, why = _goal(use, watch, plan)
         reason = f"{watch}; {why}"
-        if goal < (1 - LEAST_STEP) * size and may_shrink:
+        if goal < (1 - LEAST_STEP) * size and may_shrink and not watch.lags:
             return goal, reason
         step = LEAST_STEP if watch.strain.hurts else LEAST_IDLE_GROWTH
         if (goal == whole > size or goal > (1 + step) * size) and not balloon.set_by_operator:

@@ -29,6 +29,8 @@ class Watch:
         self.defiance: str | None = None
         # It is at work again, and its statistics do not show that yet.
         self.is_waking = False
+        # Its balloon is short of the target, so it has not yet felt its last shrink.
+        self.lags = False
         self._calm_until_s = -math.inf
         self._margin_pages = HEADROOM
         self._skimmed_until_s = -math.inf
@@ -79,7 +81,7 @@ class Watch:
             self._margin_pages, self._skimmed_until_s = 2 * self._margin_pages, -math.inf
 
     def _judge(self, user: UserSample, balloon: Balloon, pages: int, seconds: float) -> None:
-        lags = balloon.told_pages - pages > LAG_PAGES
+        self.lags = lags = balloon.told_pages - pages > LAG_PAGES
         is_stuck = lags and pages <= self.footprint.balloon_pages
         self._stalled_intervals = self._stalled_intervals + 1 if is_stuck else 0
         if not balloon.listens(user):
