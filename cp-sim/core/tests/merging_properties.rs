@@ -107,10 +107,15 @@ impl Judge {
             Action::CpuWrite(value) if self.rig.cpu_write(id, page, spread(value)) => {
                 self.stored(id, page, spread(value));
             }
-            Action::DeviceWrite(value) if self.rig.write(id, page, spread(value)) => {
-                self.stored(id, page, spread(value));
+            Action::CpuWrite(_) => {}
+            Action::DeviceWrite(value) => {
+                // A CPU that is polling the page must see the store.
+                self.act(id, page, Action::CpuRead);
+                if self.rig.write(id, page, spread(value)) {
+                    self.stored(id, page, spread(value));
+                }
+                self.act(id, page, Action::CpuRead);
             }
-            Action::CpuWrite(_) | Action::DeviceWrite(_) => {}
             Action::CpuRead => {
                 if let Ok(value) = self.rig.cpu_read(id, page) {
                     assert_eq!(value, self.holds(id, page), "{id:?} page {page}");
