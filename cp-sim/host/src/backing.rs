@@ -1,8 +1,9 @@
-//! Where the live engine keeps bytes: guests' memory files, the shared frames, two arenas, and the paging file.
+//! Where the live engine keeps bytes: memory files, shared frames, two arenas and the paging file.
 
-use crate::arena::{Arena, aligned_memory};
+use crate::arena::Arena;
 use crate::direct::DirectFile;
 use crate::live::host_memory_pages;
+use crate::paging_file::PagingFile;
 use anyhow::Context;
 use cp_control::Definition;
 use cp_core::{
@@ -10,7 +11,6 @@ use cp_core::{
     TRANSIT_BLOCKS, TrackSlot, XstorSlot, shared_frames_for,
 };
 use cp_nucleus::{MAX_BLOCK_PAGES, Recorder};
-use memmap2::MmapMut;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
@@ -33,8 +33,7 @@ pub struct HostBacking {
     pub tracks: Arena,
     pub started: Instant,
     xstor: Arena,
-    paging: DirectFile,
-    block: MmapMut,
+    pub paging: PagingFile,
 }
 
 fn offset_of(page: Page) -> u64 {
@@ -50,6 +49,8 @@ fn read_page(memory: &File, page: Page) -> io::Result<[u8; PAGE_BYTES]> {
 impl HostBacking {
     pub fn new(definition: &Definition) -> anyhow::Result<Self> {
         let directory = &definition.paging_directory;
+        let file = DirectFile::temporary(directory)
+            .with_context(|| format!("cannot make a paging file in {}", directory.display()))?;
         let transit_pages = TRANSIT_BLOCKS * u64::from(MAX_BLOCK_PAGES);
         Ok(Self {
             guests: HashMap::new(),
@@ -61,9 +62,7 @@ impl HostBacking {
             tracks: Arena::new(2 * host_memory_pages() / TRACK_PAGES, TRACK_BYTES)?,
             started: Instant::now(),
             xstor: Arena::new(definition.xstor_pages + transit_pages, PAGE_BYTES)?,
-            paging: DirectFile::temporary(directory)
-                .with_context(|| format!("cannot make a paging file in {}", directory.display()))?,
-            block: aligned_memory(definition.devices.block_pages as usize * PAGE_BYTES)?,
+            paging: PagingFile::new(file, definition.devices.block_pages as usize * PAGE_BYTES)?,
         })
     }
 
@@ -82,10 +81,6 @@ impl HostBacking {
         self.guest(id)
             .recorder
             .record(page, states, cause, || started.elapsed().as_secs_f64());
-    }
-
-    fn block_offset(&self, block: Block) -> u64 {
-        u64::from(block.0) * self.block.len() as u64
     }
 }
 
@@ -111,13 +106,12 @@ impl Backing for HostBacking {
     }
 
     fn write_block(&mut self, block: Block, slots: &[XstorSlot]) -> io::Result<()> {
-        for (bytes, slot) in self.block.chunks_mut(PAGE_BYTES).zip(slots) {
+        let room = self.paging.block_to_write(block)?;
+        for (bytes, slot) in room.chunks_mut(PAGE_BYTES).zip(slots) {
             bytes.copy_from_slice(self.xstor.slot(slot.0));
         }
-        self.paging.write(
-            &self.block[..slots.len() * PAGE_BYTES],
-            self.block_offset(block),
-        )
+        room[slots.len() * PAGE_BYTES..].fill(0);
+        Ok(())
     }
 
     fn read_block(
@@ -131,11 +125,8 @@ impl Backing for HostBacking {
             .rposition(Option::is_some)
             .map_or(0, |last| last + 1)
             * PAGE_BYTES;
-        let offset = self.block_offset(block);
-        if self.paging.read(&mut self.block[..length], offset)? < length {
-            return Err(io::Error::other("the paging file has been cut short"));
-        }
-        for (bytes, page) in self.block.chunks(PAGE_BYTES).zip(pages) {
+        let contents = self.paging.read(block, length)?;
+        for (bytes, page) in contents.chunks(PAGE_BYTES).zip(pages) {
             if let Some(page) = *page {
                 self.guests[&guest]
                     .file

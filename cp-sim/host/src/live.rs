@@ -88,6 +88,8 @@ impl Engine for Live {
                 finish_what_is_due(cp),
                 Some(cp.manage_storage()),
             ];
+            // Blocks that the host refuses stay in memory, and a later page-out meets the error.
+            let _ = cp.storage.backing.paging.flush();
             let due = due.into_iter().flatten().min().unwrap_or(0);
             let busy = cp.stopping || !cp.newly_logged_on.is_empty();
             let limit = if busy {

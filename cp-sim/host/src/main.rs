@@ -8,6 +8,7 @@ mod direct;
 mod intercepts;
 mod live;
 mod minidisk;
+mod paging_file;
 mod saved_systems;
 
 fn main() -> std::process::ExitCode {
