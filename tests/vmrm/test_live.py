@@ -29,7 +29,8 @@ def test_a_policy_reads_the_guests_statistics_and_moves_its_balloon(system):
 
 
 def test_a_cap_takes_frames_although_storage_is_ample_and_loses_nothing(system):
-    checksum = system.shell("LINUX01", "head -c 24M /dev/urandom >/tmp/data; md5sum /tmp/data")
+    system.shell("LINUX01", "dd if=/dev/urandom of=/tmp/data bs=1M count=20")
+    checksum = system.shell("LINUX01", "md5sum /tmp/data")
     assert system.user("LINUX01")["resident_pages"] > 32 * PAGES_PER_MIB
     assert "Size must be from 16M" in system.command("SET CAP LINUX01 1M").text
     assert system.command("SET CAP LINUX01 20M").rc == 0

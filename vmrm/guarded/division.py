@@ -52,6 +52,7 @@ def claim(
         demand = max(least, min(whole, use.demand_pages + use.user["shared_pages"]))
         return Claim(least, max(least, min(demand, fair_pages)), demand, comes_first=True)
     comes_first = strain.stake_per_s > 0 and OUTWEIGHED * strain.stake_per_s >= top_stake_per_s
+    comes_first |= watch.lags  # What it has at stake is not known yet.
     want = used + max(HEADROOM, int(HURT_HEADROOM_S * strain.pain_per_s))
     if strain.refaults and not strain.hurts:
         want, comes_first = whole, False
@@ -60,7 +61,7 @@ def claim(
         keeps = int(STARVED_GROWTH * used) if strain.is_starved else firm + HEADROOM
         least = min(max(least, keeps), whole)
     need, want = (max(least, min(pages, whole)) for pages in (need, want))
-    is_exempt = not (may_swap or strain.refaults) and used - firm < LEAST_CACHE
+    is_exempt = not (may_swap or strain.refaults) and watch.footprint.cache_pages < LEAST_CACHE
     return Claim(least, min(need, want), want, comes_first, is_exempt)
 
 

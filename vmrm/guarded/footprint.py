@@ -15,12 +15,18 @@ NEGLIGIBLE_CPU = 0.01
 MOST_SWING_SHARE = 0.25
 
 
+def cached_reads(user: UserSample) -> int:
+    """Pages that it has read through the minidisk cache."""
+    return user["counters"]["mdc_hits"] + user["counters"]["mdc_misses"]
+
+
 class Footprint:
     def __init__(self) -> None:
         # None if the guest does not say.
         self.used_pages: int | None = None
         # What it could give up only by swapping.
         self.firm_pages = 0
+        self.cache_pages = 0
         # It may have less free memory than it last said.
         self.is_growing = True
         # How far its use moved between its last two counts.
@@ -48,6 +54,7 @@ class Footprint:
             return
         size, counted_s = now["storage_pages"] - self.balloon_pages, now_s - stats["age_s"]
         touched = now["counters"]["first_touches"] - before["counters"]["first_touches"]
+        read = cached_reads(now) - cached_reads(before)
         cpu = (now["cpu_s"] - before["cpu_s"]) / seconds
         # Free pages that were counted while the balloon moved belong to some other size.
         if counted_s > self._counted_s + SAME_STATS_S and counted_s >= self._balloon_still_since_s:
@@ -59,12 +66,14 @@ class Footprint:
             self.swing_pages = min(swing, int(MOST_SWING_SHARE * self._counted_pages))
             self._counted_s, self._counted_pages = counted_s, self.used_pages
             self._counted_cpu = cpu
-            touched = int(touched * min(1.0, (stats["age_s"] + 1) / seconds))
+            self.cache_pages = max(0, self.used_pages - self.firm_pages)
+            since = min(1.0, (stats["age_s"] + 1) / seconds)
+            touched, read = int(since * touched), int(since * read)
         if self.used_pages is None:
             return
-        # Pages that it has touched since then count as firm, until it says otherwise.
+        # Pages that it has touched since then count as firm, unless it read them from a file.
         self.used_pages = min(self.used_pages + touched, size)
-        self.firm_pages = min(self.firm_pages + touched, self.used_pages)
+        self.firm_pages = min(self.firm_pages + max(0, touched - read), self.used_pages)
         self.is_growing |= self.used_pages > self._counted_pages + GROWTH_PAGES
         # Pages that it freed earlier are still resident, so using them again shows only as work.
         self.is_growing |= cpu > CPU_JUMP * self._counted_cpu + NEGLIGIBLE_CPU

@@ -1,5 +1,6 @@
 """When the guarded policy moves a balloon or sets a cap. It has no clock and does no I/O."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ from vmrm.balloon import Balloons
 from vmrm.decision import BalloonKind, Decision, GuestDecision
 from vmrm.guarded.budget import Budget, HostWatch, is_tight
 from vmrm.guarded.division import Claim, Division, claim, divide
-from vmrm.guarded.watch import HEADROOM, Watch
+from vmrm.guarded.watch import HEADROOM, STATS_LAG_S, Watch
 from vmrm.observation import GuestUse, Observation, observe
 from vmrm.sample import PAGES_PER_MIB, Sample, UserSample, users_by_id
 
@@ -43,6 +44,7 @@ class GuardedPolicy:
         # The caps that this policy set, as opposed to an operator.
         self._caps: dict[str, int] = {}
         self._may_swap = False
+        self._short_until_s = -math.inf
 
     def decide(self, sample: Sample) -> Decision:
         seen = observe(self._previous, sample)
@@ -98,12 +100,15 @@ class GuardedPolicy:
             userid: claim(seen.guests[userid], watch, floor, fair, top_stake, self._may_swap)
             for userid, watch in self._watches.items()
         }
-        tight = is_tight(sample, seen)
+        if seen.shortage:
+            # Only the guests' next statistics say what can be done about it.
+            self._short_until_s = sample["time_s"] + STATS_LAG_S
+        short, tight = sample["time_s"] <= self._short_until_s, is_tight(sample, seen)
         return Plan(
             claims,
             divide(claims, budget.need_pages, budget.want_pages),
-            takes_free=seen.shortage or tight,
-            takes_used=seen.shortage or (tight and any(watch.strain.hurts for watch in watches)),
+            takes_free=short or tight,
+            takes_used=short or (tight and any(watch.strain.hurts for watch in watches)),
         )
 
     def _size(self, use: GuestUse, plan: Plan) -> tuple[int, str]:

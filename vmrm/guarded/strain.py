@@ -1,6 +1,6 @@
 """What a guest's present size costs it, by its own count of refaults and swapping."""
 
-from vmrm.guarded.footprint import SAME_STATS_S, Footprint
+from vmrm.guarded.footprint import SAME_STATS_S, Footprint, cached_reads
 from vmrm.guest_stats import fresh_stats, rise
 from vmrm.sample import GuestStats, UserSample
 
@@ -50,7 +50,7 @@ class Strain:
         stats_s = now_s - stats["age_s"]
         if self._stats is None or stats_s > self._stats_s + SAME_STATS_S:
             if self._stats:
-                cached_per_s = (_cached_reads(now) - _cached_reads(before)) / seconds
+                cached_per_s = (cached_reads(now) - cached_reads(before)) / seconds
                 was_pushed = footprint.inflated_until_s > self._stats_s
                 self._count(self._stats, stats, stats_s - self._stats_s, was_pushed)
                 self._add_refaults(cached_per_s, miss_share)
@@ -85,7 +85,3 @@ class Strain:
         if self.hurts:
             self.stake_per_s = max(self.stake_per_s, self.pain_per_s)
         self._peak_cpu = max(self._peak_cpu, cpu) if self.stake_per_s else 0.0
-
-
-def _cached_reads(user: UserSample) -> int:
-    return user["counters"]["mdc_hits"] + user["counters"]["mdc_misses"]
