@@ -15,7 +15,7 @@ EXERCISES = [command for command in COMMANDS if command[0] == "lesson"]
 OUTCOMES = re.findall(r"^\| \d \| ([a-c]) \|", PLAN, re.MULTILINE)
 
 
-@pytest.mark.parametrize(("command", "outcome"), zip(EXERCISES, OUTCOMES, strict=True))
+@pytest.mark.parametrize(("command", "outcome"), list(zip(EXERCISES, OUTCOMES, strict=True)))
 def test_an_exercise_has_the_outcome_that_the_teacher_is_told(cpsim, command, outcome):
     done = cpsim(*command)
     assert done.returncode == 0, done.stderr

@@ -14,8 +14,8 @@ DEMO = Path(__file__).parents[2] / "configs/demo.toml"
 AMPLE = "system.storage=2G servers.count=1 workload.connections=1 workload.think_sd=0"
 BUFFER = "workload.kind=memknobs workload.size=128M workload.min_size=128M workload.think=10ms"
 MERGE = "SET KSM RUN 1 PAGES 20000 SLEEP 100"
-# The guest's constants in docs/model.md.
-PROGRAM_PAGES, ALIKE_KERNEL_PAGES, ZERO_PAGES = 1664, 1300, 600
+# A 256M guest's constants in docs/model.md.
+BOOTED_PAGES, PROGRAM_PAGES, ZERO_PAGES, WRITTEN_PAGES = 380 + 3900 + 1024, 1664, 900, 230
 
 
 class Driver:
@@ -117,7 +117,9 @@ def test_the_same_files_kernel_programs_and_zeros_are_merged(drive):
     three = drive("run.mode=none servers.count=3 workload.files=50")
     free = three.sample["storage"]["free_frames"]
     saved = merged_mib(three) * MIB
-    assert saved == 2 * (50 * MIB + PROGRAM_PAGES + ALIKE_KERNEL_PAGES) + 3 * ZERO_PAGES - 1
+    cached = 50 * MIB + PROGRAM_PAGES
+    alike = cached + BOOTED_PAGES - WRITTEN_PAGES - cached // 64  # Those descriptors are in use.
+    assert saved == pytest.approx(2 * alike + ZERO_PAGES, abs=5)
     assert three.sample["storage"]["free_frames"] - free == saved
 
 

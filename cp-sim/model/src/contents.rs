@@ -8,8 +8,8 @@ use std::ops::Range;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
     Zero,
-    /// The part of the kernel that nobody changes.
-    Kernel,
+    /// The memory of a guest that has just booted.
+    Booted,
     /// A disk that all guests share, by device number.
     Disk(u16),
     /// Data that a workload writes in the same way in every guest.
@@ -57,6 +57,11 @@ impl Contents {
     pub fn store(&mut self, pages: Range<Page>, first: Bytes) {
         let origin = first.after(-i64::from(pages.start));
         self.runs.insert(pages, origin);
+    }
+
+    pub fn is_private(&self, pages: &Range<Page>) -> bool {
+        let mut runs = self.runs.overlapping(pages);
+        runs.all(|(_, bytes)| matches!(bytes.source, Source::Private(_)))
     }
 
     /// Of a page that has a frame, which it only gets by a store.

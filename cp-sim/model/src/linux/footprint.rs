@@ -13,11 +13,12 @@ const ANONYMOUS_PAGES: Page = 380;
 const KERNEL_PAGES: Page = 3900;
 /// Of those, what a request uses.
 const BUSY_KERNEL_PAGES: Page = 900;
-/// Of the others, those that are the same in every guest, and those that hold zeros.
-const ALIKE_KERNEL_PAGES: Page = 1300;
-const ZERO_KERNEL_PAGES: Page = 600;
+/// Of the others, those that hold zeros.
+const ZERO_KERNEL_PAGES: Page = 900;
+/// Of the busy pages, those that a request changes.
+const WRITTEN_PAGES: Page = 230;
 /// Of all, those that are set aside before the allocator starts.
-const IMAGE_PAGES: Page = 2400;
+const IMAGE_PAGES: Page = 1940;
 /// `struct page` has 64 bytes.
 const DESCRIPTORS_PER_PAGE: Page = 64;
 const FIRST_DESCRIPTOR: Page = ANONYMOUS_PAGES + KERNEL_PAGES;
@@ -51,21 +52,19 @@ impl Footprint {
         self.guest_pages - self.guest_pages / DESCRIPTORS_PER_PAGE - IMAGE_PAGES
     }
 
-    /// What booting stores in all of it.
-    pub fn contents(&self, private: Bytes) -> [(Range<Page>, Bytes); 4] {
-        let alike = self.busy().end..self.busy().end + ALIKE_KERNEL_PAGES;
-        let zero = alike.end..alike.end + ZERO_KERNEL_PAGES;
-        let rest = (zero.end..self.all().end, private.after(zero.end.into()));
-        let kernel = Bytes {
-            source: Source::Kernel,
+    /// What booting stores in all of it. Guests start as copies of one, so they are all alike.
+    pub fn contents(&self) -> [(Range<Page>, Bytes); 2] {
+        let zeros = self.busy().end..self.busy().end + ZERO_KERNEL_PAGES;
+        let booted = Bytes {
+            source: Source::Booted,
             offset: 0,
         };
-        [
-            (self.busy(), private),
-            (alike, kernel),
-            (zero, Bytes::ZERO),
-            rest,
-        ]
+        [(self.all(), booted), (zeros, Bytes::ZERO)]
+    }
+
+    /// The first of the busy pages.
+    pub fn written(&self) -> Range<Page> {
+        0..WRITTEN_PAGES
     }
 
     pub fn busy(&self) -> Range<Page> {

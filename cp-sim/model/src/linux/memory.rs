@@ -268,6 +268,10 @@ impl Memory {
                 *bytes = bytes.after(count.into());
             }
             Action::Clear if count > 0 => host.contents().store(pages, Bytes::ZERO),
+            Action::Store if count > 0 && !host.contents().is_private(&pages) => {
+                let bytes = host.private_bytes();
+                host.contents().store(pages, bytes);
+            }
             _ => {}
         }
     }

@@ -149,10 +149,10 @@ impl Linux {
 
     fn start_kernel(&mut self, task: &mut Task, host: &mut Host) {
         *host.contents() = Default::default();
-        for (pages, bytes) in self.footprint.contents(host.private_bytes()) {
+        for (pages, bytes) in self.footprint.contents() {
             host.contents().store(pages, bytes);
         }
         self.memory.start(host);
-        task.do_next([Step::store(self.footprint.all())]);
+        task.do_next([Step::fetch(self.footprint.all())]);
     }
 }

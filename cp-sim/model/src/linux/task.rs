@@ -54,7 +54,7 @@ impl Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Fetch,
-    /// Into pages that are unlike any others already.
+    /// Of something small, after which the pages are unlike any others.
     Store,
     /// New contents, starting with these.
     Fill(Bytes),

@@ -71,7 +71,8 @@ impl Linux {
             _ => None,
         };
         let programs = footprint::busy_programs().map(|piece| Step::Open(piece, Access::Execute));
-        let steps = [Step::store(self.footprint.busy())]
+        let (busy, written) = (self.footprint.busy(), self.footprint.written());
+        let steps = [Step::fetch(busy), Step::store(written)]
             .into_iter()
             .chain(programs)
             .chain(steps_of(request));
