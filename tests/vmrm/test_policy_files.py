@@ -51,7 +51,7 @@ def run_eval(write):
     ],
 )
 def test_the_shipped_balloon_rule_gives_moms_targets(run_eval, free, size, unused, target):
-    guest = {"name": "a", "balloon_cur": size, "mem_unused": unused}
+    guest = {"name": "a", "remark": "web", "balloon_cur": size, "mem_unused": unused}
     sample = {
         "host": {"mem_available": 10_000_000, "mem_free": free * 10_000_000},
         "guests": [guest | {"balloon_min": 0, "balloon_max": 1_000_000}],

@@ -203,8 +203,10 @@ class Evaluator:
         for item in items:
             with self._scopes.nested():
                 self._scopes.define(name, item)
-                is_guest = isinstance(item, Entity) and item is not self._host
-                results.append(self._for_guest(item, body) if is_guest else self.value_of(body))
+                if isinstance(item, Entity) and item is not self._host:
+                    results.append(self._for_guest(item, body))
+                else:
+                    results.append(self.value_of(body))
         return Items(results)
 
     def _for_guest(self, guest: Entity, body: Expression) -> Value:

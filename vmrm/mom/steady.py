@@ -48,7 +48,9 @@ def _entities(document: object) -> tuple[Entity, list[Entity], list[str]]:
     for number, guest in enumerate(guests, start=1):
         name = guest.get("name")
         if not isinstance(name, str) or not name.isprintable() or not 0 < len(name) <= 256:
-            raise Fault(f'guest {number} needs a "name": a short text')
+            raise Fault(
+                f'guest {number} needs a "name": a printable text of at most 256 characters'
+            )
         if name in entities:
             raise Fault(f"two guests are named {name}; rename one")
         properties = {"name": name, "uuid": guest.get("uuid", name), "pid": guest.get("pid")}
@@ -65,6 +67,12 @@ def _row(owner: str, given: dict[str, object], known: frozenset[str], warnings: 
     for field, value in given.items():
         if field in _PROPERTIES or (field.startswith("io_tune") and value == []):
             continue
+        if field not in known and len(warnings) < 10:
+            guess = nearest(field, sorted(known))
+            hint = f"; did you mean {guess}?" if guess else ""
+            warnings.append(f"a running system has no field {field[:40]!r} of {owner}{hint}")
+        if field not in known and isinstance(value, str):
+            continue  # A remark.
         try:
             if value is not None and not is_number(value):
                 raise Fault("it is not a number")
@@ -74,8 +82,4 @@ def _row(owner: str, given: dict[str, object], known: frozenset[str], warnings: 
                 f"{field[:40]!r} of {owner} is {json.dumps(value)[:40]}; write a number without "
                 "quotes (memory in kB), or null if it is missing"
             ) from None
-        if field not in known and len(warnings) < 10:
-            guess = nearest(field, sorted(known))
-            hint = f"; did you mean {guess}?" if guess else ""
-            warnings.append(f"a running system has no field {field[:40]!r} of {owner}{hint}")
     return row
