@@ -66,6 +66,7 @@ def trials(scratch: Path) -> list[Trial]:
         "essa-table-simulated": replace(alone("essa-table"), essa="simulated"),
         "essa-operands-simulated": replace(alone("essa-operands"), essa="simulated"),
         "accounting": alone("accounting"),
+        "speed-ups": alone("speed-ups"),
         "no-memassist": system_for(replace(guest("no-memassist"), memassist=False)),
         "change-bit": system_for(replace(guest("change-bit"), disks=(disk,))),
         "merging": system_for(replace(guest("merging"), cpus=2, classes="AG", disks=(own_disk,))),
