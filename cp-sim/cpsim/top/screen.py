@@ -117,9 +117,15 @@ def _decisions(seen: Snapshot, width: int, height: int) -> list[Line]:
         texts.append(f"is not running{why}")
     *earlier, latest = texts or ["has not decided anything yet"]
     wrapped = textwrap.wrap(latest, room, max_lines=height, placeholder="...")
-    titled = [(VMRM_TITLE, text) for text in (*earlier, wrapped[0])]
+    titled = [(VMRM_TITLE, _whole_clauses(text, room)) for text in (*earlier, wrapped[0])]
     rows = titled + [(" " * len(VMRM_TITLE), text) for text in wrapped[1:]]
     return [[(BOLD, title), ("", fit(text, room))] for title, text in rows[-height:]]
+
+
+def _whole_clauses(text: str, room: int) -> str:
+    while len(text) > room and "; " in text:
+        text = text.rpartition("; ")[0]
+    return text
 
 
 def _help() -> list[Line]:
