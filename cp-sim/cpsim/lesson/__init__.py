@@ -5,7 +5,9 @@ from cpsim.lesson import balloon, essa, floor, reporting, volatile, waste
 from cpsim.lesson.plan import Lesson
 from vmrm.textfile import nearest
 
-LESSONS = tuple(module.LESSON for module in (essa, waste, balloon, floor, volatile, reporting))
+LESSONS: tuple[Lesson, ...] = tuple(
+    module.LESSON for module in (essa, waste, balloon, floor, volatile, reporting)
+)
 
 
 def find_lesson(text: str) -> Lesson:
