@@ -64,6 +64,8 @@ def _table(points: list[Point]) -> Table:
     table.add_column("mode", overflow="fold")
     columns = DILATED_COLUMNS | COLUMNS if is_dilated(points) else COLUMNS
     present = {name: f for name, f in MEMORY_COLUMNS.items() if any(p.value(f.of) for p in points)}
+    if "ballooned MiB" in present:  # That nothing was freed is a finding.
+        present["freed MiB"] = figures.FREED
     columns = columns | present
     for heading in (*points[0].first.sweep.varied, *columns):
         table.add_column(heading, justify="right", overflow="fold")

@@ -21,6 +21,7 @@ fn plan(work: Work) -> ClientPlan {
         seed: 1,
         work,
         load: None,
+        site: None,
     }
 }
 
