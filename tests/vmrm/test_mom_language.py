@@ -112,6 +112,7 @@ def test_values(text, expected):
         ("(* 1e200 1e200)", "too large"),
         ("(* 'ab' 99999999999)", "at most 4096"),
         ("(def f (s) (f (+ s s))) (f 'a')", "at most 4096 characters"),
+        ("(defvar s (* 'a' 4096)) (with s x (* 'b' 4096))", "limit of 204000 steps"),
         ("(def f (l) (f (with Guests g l))) (f 1)", "at most 100000 items"),
     ],
 )

@@ -49,7 +49,7 @@ def claim(
     least = min(floor_pages, whole)
     if used is None:
         # Nothing says that it could do with less, or that it needs more than its part.
-        demand = max(least, min(whole, use.demand_pages + use.user["shared_pages"]))
+        demand = max(least, min(whole, use.demand_pages))
         return Claim(least, max(least, min(demand, fair_pages)), demand, comes_first=True)
     comes_first = strain.stake_per_s > 0 and OUTWEIGHED * strain.stake_per_s >= top_stake_per_s
     comes_first |= watch.lags  # What it has at stake is not known yet.

@@ -157,7 +157,7 @@ def _goal(use: GuestUse, watch: Watch, plan: Plan) -> tuple[int, bool, str]:
     """The best size for a guest, whether it may be shrunk to that now, and why."""
     userid, whole = use.user["userid"], use.user["storage_pages"]
     own, share = plan.claims[userid], plan.division.shares[userid]
-    held = use.held_pages + use.user["shared_pages"]
+    held = use.held_pages
     slack = max(HEADROOM // 2, LEAST_STEP * share)
     is_short = share < own.want_pages and not own.is_exempt
     if is_short and (not watch.is_calm or held > share + slack):

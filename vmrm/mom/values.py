@@ -9,6 +9,7 @@ MOST_BITS = 256
 MOST_CHARACTERS = 4096
 MOST_ITEMS = 100_000
 MOST_NESTING = 64
+CHARACTERS_PER_STEP = 64
 
 Value = Any
 """None, a number, a string, `Items`, an entity or a `Function`; never any other Python object."""
@@ -51,6 +52,8 @@ class Items(tuple[Value, ...]):
 
 def weight(value: Value) -> int:
     """The steps that it costs to pass the value to a function."""
+    if isinstance(value, str):
+        return len(value) // CHARACTERS_PER_STEP
     return value.weight if isinstance(value, Items) else 0
 
 
