@@ -14,6 +14,7 @@ use cp_core::{Event, Page};
 use cp_link::{Call, GuestArea, ToCp, ToGuest, map_pool};
 use rustix::event::epoll;
 use serde::{Deserialize, Serialize};
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
@@ -28,8 +29,10 @@ struct State {
     page_faults: Vec<PageFaults>,
     unreleased: Vec<Option<Remainder>>,
     clear_at_reset: bool,
-    /// The saved system that is about to be written or read.
-    saved_system: Option<PathBuf>,
+    /// The saved system that is about to be written.
+    save_to: Option<PathBuf>,
+    /// The one that is about to be read. CP keeps it only until the first reset.
+    restore_from: Option<File>,
 }
 
 /// What a saved system keeps of this library's state.
@@ -92,7 +95,8 @@ impl Machine {
                 page_faults: (0..cpus).map(|_| PageFaults::default()).collect(),
                 unreleased: vec![None; cpus],
                 clear_at_reset: false,
-                saved_system: welcome.saved_system,
+                save_to: None,
+                restore_from: welcome.saved_system.map(File::open).transpose()?,
             }),
         })
     }
@@ -190,7 +194,7 @@ impl Machine {
             self.poll();
         }
         let mut state = lock(&self.state);
-        let Some(path) = state.saved_system.take() else {
+        let Some(path) = state.save_to.take() else {
             return;
         };
         let saved = Saved {
@@ -206,13 +210,13 @@ impl Machine {
     }
 
     pub fn will_restore(&self) -> bool {
-        lock(&self.state).saved_system.is_some()
+        lock(&self.state).restore_from.is_some()
     }
 
     /// After the first reset, and before any instruction.
     pub fn restore(&self) -> io::Result<()> {
-        let path = lock(&self.state).saved_system.take();
-        let saved: Saved = saved_system::read(&self.storage, &path.unwrap_or_default())?;
+        let file = lock(&self.state).restore_from.take();
+        let saved: Saved = saved_system::read(&self.storage, file.ok_or(io::ErrorKind::NotFound)?)?;
         let flags = self.storage.flags();
         flags.essa_active.store(saved.essa_active, SeqCst);
         saved.iucv.announce_restored(flags);
@@ -262,7 +266,7 @@ impl Machine {
                 (qemu.ipl)();
             }
             ToGuest::Save(path) => {
-                lock(&self.state).saved_system = Some(path);
+                lock(&self.state).save_to = Some(path);
                 (qemu.request_save)();
             }
             ToGuest::SignalShutdown => (qemu.signal_shutdown)(),

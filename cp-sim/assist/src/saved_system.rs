@@ -94,8 +94,7 @@ fn write_pages(storage: &Storage, output: &mut impl Write) -> io::Result<Vec<(u8
 }
 
 /// Returns what `write` was given as `machine`.
-pub fn read<T: DeserializeOwned>(storage: &Storage, path: &Path) -> io::Result<T> {
-    let mut file = File::open(path)?;
+pub fn read<T: DeserializeOwned>(storage: &Storage, mut file: File) -> io::Result<T> {
     let mut header = [[0; size_of::<u64>()]; 2];
     file.read_exact(header.as_flattened_mut())?;
     let [start, end] = header.map(u64::from_ne_bytes);

@@ -99,7 +99,7 @@ pub enum SavedSystemRequest {
     Query { user: String },
     /// Log a guest on, in the state that `from` was saved in.
     Start { user: String, from: String },
-    /// Delete every saved system.
+    /// Delete every saved system that is not still being written.
     Purge,
 }
 

@@ -173,6 +173,8 @@ fn answer(cp: &mut Cp, id: GuestId, call: Call) -> Answer {
         }
         Call::Reset => {
             cp.note_reset(id);
+            let guest = cp.guest_mut(id).expect("the guest is logged on");
+            guest.link.saved_system = None;
             Answer::Done
         }
     }

@@ -12,6 +12,7 @@ use cp_nucleus::{Engine, Link, Recorder, Source, Started, cpu_seconds};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::os::fd::AsFd;
+use std::rc::Rc;
 
 /// How soon CP tries again to reach a guest whose socket was full.
 const OUTBOX_RETRY: Micros = 2_000;
@@ -29,6 +30,8 @@ pub struct QemuLink {
     pub notices: Channel,
     pub calls: Channel,
     pub disks: Vec<Minidisk>,
+    /// What the guest starts from. It has opened that by its first reset.
+    pub saved_system: Option<Rc<File>>,
     /// Pages on their way from DASD, by the time at which they arrive.
     pub page_reads: BTreeMap<Micros, Vec<(Page, Option<PageNotice>)>>,
     /// The time at which each disk request ends, and its tag.
@@ -128,10 +131,11 @@ impl Engine for Live {
         let area = GuestArea::map(&area_memory, pages)?;
         let (notices, their_notices) = Channel::pair()?;
         let (calls, their_calls) = Channel::pair()?;
+        let saved_system = cp.engine.saved.starting_from.clone();
         calls.send(&Welcome {
             pages,
             forwards: machine.forwards.clone(),
-            saved_system: cp.engine.saved.starting_from.clone(),
+            saved_system: saved_system.as_deref().map(saved_systems::path_for_guests),
         })?;
         cp.events.watch(&notices, Source::Notices(id))?;
         cp.events.watch(&calls, Source::Calls(id))?;
@@ -154,6 +158,7 @@ impl Engine for Live {
             notices,
             calls,
             disks,
+            saved_system,
             page_reads: BTreeMap::new(),
             disk_requests: BTreeSet::new(),
         };
@@ -166,6 +171,7 @@ impl Engine for Live {
 
     fn end_guest(cp: &mut Cp, id: GuestId) {
         cp.storage.backing.guests.remove(&id);
+        cp.engine.saved.note_logoff(id);
         let machine = cp.user(id).definition.machine.iter();
         for forward in machine.flat_map(|machine| &machine.forwards) {
             // It is missing if QEMU never got as far as listening.
