@@ -14,19 +14,15 @@ mod mdc;
 mod page;
 mod pool;
 mod real;
-mod release;
-mod runs;
-mod saved;
-mod shared;
+mod shared_frames;
 mod slots;
 mod table;
-mod unshare;
 mod victims;
 mod volumes;
 mod xstor;
 
 pub use backing::{Backing, Block, Cause, GuestId, SharedFrame, TrackSlot, XstorSlot};
-pub use guest::{Change, GuestStorage, Touch};
+pub use guest::{Change, Copier, GuestStorage, Reason, Releaser, SavedState, Touch};
 pub use mdc::{TRACK_PAGES, TrackKey};
 pub use page::{Content, EssaOp, PageWord, Sharing, Usage};
 pub use pool::{Cells, FramePool, RESERVE_FRAMES, private_cells};
@@ -34,10 +30,7 @@ pub use real::{
     Config, DiskRead, Movement, PageIn, Progress, RealStorage, TRANSIT_BLOCKS, shared_frames_for,
     tracks_of,
 };
-pub use release::{Reason, Releaser};
-pub use saved::SavedState;
 pub use table::{Event, PageTable};
-pub use unshare::Copier;
 pub use volumes::Micros;
 
 pub const PAGE_BYTES: usize = 4096;

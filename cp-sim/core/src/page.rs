@@ -142,7 +142,7 @@ impl PageWord {
         self.0 & CHANGED != 0
     }
 
-    /// Given up with DIAGNOSE X'10', and not used since.
+    /// Given up to either balloon, and not used since.
     pub fn released(self) -> bool {
         self.0 & RELEASED != 0
     }

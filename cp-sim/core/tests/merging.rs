@@ -238,7 +238,7 @@ fn operations_on_runs_of_pages_keep_the_same_books() {
         guest.touch_run(&mut (10..20), true).0,
         Touch::Filled { .. }
     ));
-    guest.release_run_for(&mut (20..30), Reason::Balloon);
+    guest.release_run(&mut (20..30), Reason::Balloon);
     rig.tick();
     let (user, ksm) = (rig.user(GUEST), rig.sample().ksm);
     assert_eq!(

@@ -5,7 +5,7 @@
 //! reused until that page's guest has purged and unpinned it.
 
 use super::RealStorage;
-use crate::shared::{MergeRecords, SharedFrames};
+use crate::shared_frames::{MergeRecords, SharedFrames};
 use crate::{Backing, Content, GuestId, Page, PageWord, SharedFrame, Sharing};
 
 /// How many shared frames a system that starts with this much real storage can ever have.

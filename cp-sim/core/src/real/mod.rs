@@ -15,7 +15,7 @@ pub use steal::Progress;
 
 use crate::dasd::Dasd;
 use crate::mdc::Mdc;
-use crate::shared::MergeRecords;
+use crate::shared_frames::MergeRecords;
 use crate::table::Hint;
 use crate::victims::Victims;
 use crate::volumes::Volumes;

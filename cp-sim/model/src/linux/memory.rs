@@ -198,7 +198,7 @@ impl Memory {
         };
         for mut rest in runs.iter().cloned() {
             while !rest.is_empty() {
-                let (alike, change) = self.pages.release_run_for(&mut rest, reason);
+                let (alike, change) = self.pages.release_run(&mut rest, reason);
                 host.trace(alike, change, cause);
             }
         }

@@ -36,14 +36,11 @@ impl SavedState {
 impl GuestStorage {
     /// For a new page. If it has bytes, they must have been stored since the last purge.
     pub fn restore(&self, page: Page, state: SavedState) {
-        let restored = |word: PageWord| {
+        self.update(page, |word| {
             word.with(state.usage(), word.content())
                 .with_changed(state.0 & CHANGED != 0)
                 .with_released(state.0 & RELEASED != 0)
-        };
-        while self.table.try_update(page, restored).is_none() {
-            (self.pause)();
-        }
+        });
     }
 }
 

@@ -4,7 +4,7 @@
 //! operation for one page would, and removes them from `rest`. They use no compare-and-swap, so
 //! another thread's changes would be lost.
 
-use crate::guest::touched;
+use super::touched;
 use crate::{Change, EssaOp, GuestStorage, Page, PageWord, Reason, Sharing, Touch};
 use std::ops::Range;
 
@@ -44,17 +44,12 @@ impl GuestStorage {
     pub fn clear_all(&self) {
         let mut rest = 0..self.table.pages();
         while !rest.is_empty() {
-            self.release_run_for(&mut rest, Reason::Clear);
+            self.release_run(&mut rest, Reason::Clear);
         }
     }
 
-    /// DIAGNOSE X'10'.
-    pub fn release_run(&self, rest: &mut Range<Page>) -> (Range<Page>, Change) {
-        self.release_run_for(rest, Reason::Diagnose)
-    }
-
     /// A release by a guest without TLBs, pins or bytes.
-    pub fn release_run_for(&self, rest: &mut Range<Page>, reason: Reason) -> (Range<Page>, Change) {
+    pub fn release_run(&self, rest: &mut Range<Page>, reason: Reason) -> (Range<Page>, Change) {
         let (pages, change) = self
             .table
             .update_run(rest.clone(), |word| reason.applied_to(word));

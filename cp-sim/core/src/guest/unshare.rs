@@ -35,7 +35,7 @@ impl GuestStorage {
         self.conclude_unshare(page..page + 1, old)
     }
 
-    pub(crate) fn conclude_unshare(&self, pages: Range<Page>, old: PageWord) -> bool {
+    pub(super) fn conclude_unshare(&self, pages: Range<Page>, old: PageWord) -> bool {
         let count = pages.end - pages.start;
         self.table.note_dropped(pages);
         self.table.count_many(Event::CopyOnWrite, count);

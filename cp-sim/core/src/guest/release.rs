@@ -25,7 +25,7 @@ impl Reason {
     }
 
     /// A reported page is still on the guest's free list, so it stays unused if it was.
-    pub(crate) fn applied_to(self, word: PageWord) -> PageWord {
+    pub(super) fn applied_to(self, word: PageWord) -> PageWord {
         let usage = match (self, word.usage()) {
             (Self::Report, Usage::Unused) => Usage::Unused,
             _ => Usage::Stable,
@@ -116,7 +116,7 @@ impl GuestStorage {
         count
     }
 
-    pub(crate) fn count_release(&self, reason: Reason, pages: Page, frames_freed: Page) {
+    pub(super) fn count_release(&self, reason: Reason, pages: Page, frames_freed: Page) {
         match reason {
             Reason::Diagnose => self.table.count_many(Event::Release, pages),
             Reason::Balloon => self.table.count_many(Event::Inflation, pages),

@@ -1,5 +1,14 @@
 //! What a guest does to its pages without entering CP.
 
+mod release;
+mod runs;
+mod saved_system;
+mod unshare;
+
+pub use release::{Reason, Releaser};
+pub use saved_system::SavedState;
+pub use unshare::Copier;
+
 use crate::{Content, EssaOp, Event, FramePool, Page, PageTable, PageWord, Sharing, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +41,7 @@ pub struct GuestStorage {
     pub pause: fn(),
 }
 
-pub(crate) fn touched(word: PageWord, store: bool, epoch: u64) -> PageWord {
+fn touched(word: PageWord, store: bool, epoch: u64) -> PageWord {
     let word = match word.sharing() {
         Sharing::Protected if store => word.with_sharing(Sharing::Private),
         _ => word,
@@ -49,7 +58,7 @@ pub(crate) fn touched(word: PageWord, store: bool, epoch: u64) -> PageWord {
 
 impl GuestStorage {
     #[inline]
-    pub(crate) fn update(&self, page: Page, next: impl Fn(PageWord) -> PageWord) -> Change {
+    fn update(&self, page: Page, next: impl Fn(PageWord) -> PageWord) -> Change {
         loop {
             match self.table.try_update(page, &next) {
                 Some(change) => return change,
@@ -67,7 +76,7 @@ impl GuestStorage {
     }
 
     /// Accounts for the frames that touching this many pages took.
-    pub(crate) fn conclude_touch(&self, Change { old, new }: Change, pages: Page) -> Touch {
+    fn conclude_touch(&self, Change { old, new }: Change, pages: Page) -> Touch {
         let writable = new.changed() && new.sharing() == Sharing::Private;
         match (old.usage(), old.content()) {
             (_, Content::Preserved) => Touch::Preserved {
