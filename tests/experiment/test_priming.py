@@ -7,11 +7,13 @@ import pytest
 
 from cpsim.config.dilation import dilated
 from cpsim.config.experiment import Experiment
+from cpsim.experiment.bench import Tally
 from cpsim.experiment.live import LiveEngine
-from cpsim.experiment.priming import plan_turns
+from cpsim.experiment.priming import plan_turns, prime_in_guests
 from cpsim.experiment.procedure import measure
 from cpsim.experiment.result import describe_run
 from cpsim.experiment.verdict import problems
+from tests.support import eventually
 from vmrm.sample import users_by_id
 
 MIB = 1 << 20
@@ -23,6 +25,20 @@ def test_each_server_reads_every_file_once_in_an_order_of_its_own():
     assert [len(turn) for turn in first] == [32, 32, 6]
     assert sorted(file for turn in first for file in turn) == list(range(70))
     assert list(map(len, plan_turns(2, 1024 * MIB, "1 A"))) == [1, 1]
+
+
+def test_a_server_that_cannot_prime_counts_as_one_error(tmp_path):
+    total = Tally()
+    with prime_in_guests({"LINUX01": tmp_path / "absent.agent"}, 10, MIB, seed=1) as primer:
+
+        def has_finished():
+            total.add(primer.take()["LINUX01"])
+            return total.finished
+
+        eventually(has_finished)
+        total.add(primer.take()["LINUX01"])
+    assert (total.errors, total.files_read) == (1, 0)
+    assert total.failing == "its exec agent does not answer"
 
 
 @pytest.mark.guests

@@ -50,6 +50,7 @@ class _Reader:
         self._began: float | None = None
         self._read = self._reported = 0
         self._failure: str | None = None
+        self._failure_reported = False
         self._finished = False
 
     def take_turn(self) -> bool:
@@ -70,10 +71,16 @@ class _Reader:
         return False
 
     def take(self) -> Tally:
-        finished, began, read = self._finished, self._began, self._read
-        new, self._reported = read - self._reported, read
-        waiting_s = time.monotonic() - began if began else 0.0
-        return Tally(files_read=new, failing=self._failure, waiting_s=waiting_s, finished=finished)
+        finished, failure, began, read = self._finished, self._failure, self._began, self._read
+        tally = Tally(
+            files_read=read - self._reported,
+            errors=int(failure is not None and not self._failure_reported),
+            failing=failure,
+            waiting_s=time.monotonic() - began if began else 0.0,
+            finished=finished,
+        )
+        self._reported, self._failure_reported = read, failure is not None
+        return tally
 
     def close(self) -> None:
         self._input.put(None)
