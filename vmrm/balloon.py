@@ -41,7 +41,6 @@ def always_cmm1(_userid: str) -> BalloonKind:
 
 @dataclass
 class Balloon:
-    kind: BalloonKind
     resets: int
     # What the balloon should hold, and what the guest was last told. Neither is what it holds.
     target_pages: int = 0
@@ -49,11 +48,12 @@ class Balloon:
     set_by_operator: bool = False
     inflating: bool | None = None
     reversals: int = 0
+    kind: BalloonKind = "cmm1"
 
     @classmethod
-    def adopt(cls, kind: BalloonKind, user: UserSample) -> Self:
+    def adopt(cls, user: UserSample, kind: BalloonKind = "cmm1") -> Self:
         """Takes over from an earlier VMRM, whose last target CP remembers."""
-        balloon = cls(kind, user["resets"])
+        balloon = cls(user["resets"], kind=kind)
         balloon.target_pages = balloon.told_pages = balloon._last_told(user) or 0
         return balloon
 
@@ -129,7 +129,7 @@ class Balloons:
         self._kind_of = kind_of
         self._floor_pages = floor_pages
         self._balloons = {
-            userid: Balloon.adopt(kind_of(userid), user)
+            userid: Balloon.adopt(user, kind_of(userid))
             for userid, user in self._managed(first).items()
         }
 
@@ -140,7 +140,8 @@ class Balloons:
         """Returns the managed guests that are logged on, whether or not they listen."""
         users = self._managed(sample)
         self._balloons = {
-            userid: self._balloons.get(userid) or Balloon(self._kind_of(userid), user["resets"])
+            userid: self._balloons.get(userid)
+            or Balloon(user["resets"], kind=self._kind_of(userid))
             for userid, user in users.items()
         }
         for userid, user in users.items():

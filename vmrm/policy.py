@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 from vmrm import shares
 from vmrm.balloon import Balloons, always_cmm1
-from vmrm.decision import BalloonKind, Decision, GuestDecision
+from vmrm.decision import Action, BalloonKind, Decision, GuestDecision
 from vmrm.observation import Observation, observe
 from vmrm.sample import PAGES_PER_MIB, Sample, UserSample
+
+__all__ = ["Action", "Decision", "FairSharePolicy", "GuestDecision"]
 
 # A guest's size changes only by more than these factors, or to become whole again.
 SHRINK_BELOW = 0.9

@@ -66,9 +66,7 @@ class Site:
         experiment = Experiment.model_validate({**settings, "servers": {"count": 1}})
         sockets = {"LINUX01": Path(socket)}
         self.server.requests = []
-        with generate_load(
-            self.program, experiment, sockets, lambda _: self.checksums, prime
-        ) as clients:
+        with generate_load(self.program, experiment, sockets, self.checksums, prime) as clients:
             yield clients
 
     def prime(self, **settings):

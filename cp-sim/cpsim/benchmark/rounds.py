@@ -86,7 +86,7 @@ class Subject:
         self, experiment: Experiment, files: int, prime: bool
     ) -> AbstractContextManager[LoadGenerator]:
         program, checksums = self.plan.products.load, file_checksums(experiment.workload)[:files]
-        return generate_load(program, experiment, self.addresses, lambda _: checksums, prime)
+        return generate_load(program, experiment, self.addresses, checksums, prime)
 
     def _take(self, load: LoadGenerator) -> Iterable[Tally]:
         tallies = load.take()

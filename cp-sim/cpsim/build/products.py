@@ -11,6 +11,8 @@ from cpsim.build.choices import Choices
 from cpsim.build.packages import Purpose
 from cpsim.errors import InputError
 
+Builder = Recipe | rust.Build
+
 
 @dataclass(frozen=True)
 class Products:
@@ -29,7 +31,7 @@ class Part:
     """One file or directory of a product, which an environment variable can replace."""
 
     name: str
-    builder: Recipe | rust.Build
+    builder: Builder
     file_name: str
     variable: str
 

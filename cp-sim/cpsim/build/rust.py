@@ -87,6 +87,7 @@ EVERYTHING = Build("cpsim", "Building CP with cargo", (CP, ASSIST, LOAD, MODEL))
 MODEL_ALONE = Build(
     "model", "Building the model with cargo", (MODEL,), ("--package", "cp-model"), EVERYTHING
 )
+cached, ensure = EVERYTHING.cached, EVERYTHING.ensure
 
 
 def _inputs() -> list[Path]:

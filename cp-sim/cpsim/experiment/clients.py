@@ -39,17 +39,20 @@ class LoadGenerator:
 
 
 def client_plans(experiment: Experiment, prime: bool) -> list[Json]:
-    """One for each group. cp-sim/control/src/clients.rs explains the fields."""
-    return [
-        {
-            "servers": len(group.userids),
-            "prime": prime,
-            "seed": (experiment.run.seed + number * GROUP_SEED_STEP) % (1 << 64),
-            **_pace(group.workload),
-            "work": _work(group.workload),
-        }
-        for number, group in enumerate(experiment.server_groups())
-    ]
+    """One for each group."""
+    return [client_plan(experiment, prime, n) for n in range(len(experiment.server_groups()))]
+
+
+def client_plan(experiment: Experiment, prime: bool, group_number: int = 0) -> Json:
+    """cp-sim/control/src/clients.rs explains the fields."""
+    group = experiment.server_groups()[group_number]
+    return {
+        "servers": len(group.userids),
+        "prime": prime,
+        "seed": (experiment.run.seed + group_number * GROUP_SEED_STEP) % (1 << 64),
+        **_pace(group.workload),
+        "work": _work(group.workload),
+    }
 
 
 def _pace(workload: Workload) -> Json:
@@ -81,14 +84,15 @@ def generate_load(
     program: Path,
     experiment: Experiment,
     sockets: Mapping[str, Path | str],
-    checksums: Callable[[Workload], Sequence[int]],
+    checksums: Sequence[int] | Callable[[Workload], Sequence[int]],
     prime: bool,
 ) -> Iterator[LoadGenerator]:
-    """`checksums` gives those of an Apache workload's files."""
+    """`checksums` are those of Apache's files, or give them for each group's workload."""
     plans = client_plans(experiment, prime)
+    checksums_of = checksums if callable(checksums) else lambda _: checksums
     for group, plan in zip(experiment.server_groups(), plans, strict=True):
         plan["sockets"] = [str(sockets[userid]) for userid in group.userids]
-        plan["checksums"] = checksums(group.workload) if group.workload.kind == "apache" else []
+        plan["checksums"] = checksums_of(group.workload) if group.workload.kind == "apache" else []
     job = {"job": "request", "groups": plans}
     pipe = subprocess.PIPE
     # Its own process group keeps Ctrl-C for us, so that an interruption is not taken for a crash.
