@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from cpsim import foreground, hercules
 from cpsim.config.units import MIB, parse_size
+from cpsim.ipl import hercules, qemu
 from cpsim.system.checks import MAX_CPUS
 from cpsim.system.spec import GuestSpec
 
@@ -70,6 +70,6 @@ def command(
         sys.exit(status)
     if write_config:
         raise click.UsageError("--write-config needs --on hercules.")
-    foreground.ipl(
+    qemu.ipl(
         GuestSpec("GUEST", storage, cpus=cpus, kernel=image, initrd=initrd, parameters=parameters)
     )

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cpsim.build.products import parts
+from cpsim.config.units import MIB
 from cpsim.errors import InputError, RunError
-from cpsim.hercules_console import run_console
+from cpsim.ipl.hercules_console import run_console
+from cpsim.ipl.images import has_linux_magic
 
-MIB = 1 << 20
 MIN_STORAGE_MIB = 64
 MAX_CPUS = 8  # the most that Debian's Hercules is built for
 
 # Where an s390 Linux image expects to find what its loader gives it.
-_MAGIC, _MAGIC_ADDRESS = b"S390EP", 0x10008
 _INITRD_FIELDS_ADDRESS = 0x10408
 _PARAMETERS_ADDRESS = 0x10480
 _PARAMETERS_BYTES = 896
@@ -123,13 +123,11 @@ def _check_machine(storage_mib: int, cpus: int, initrd: Path | None) -> None:
 
 
 def _check_kernel(kernel: Path) -> None:
-    with kernel.open("rb") as image:
-        image.seek(_MAGIC_ADDRESS)
-        if image.read(len(_MAGIC)) != _MAGIC:
-            raise InputError(
-                f"{kernel} is not an s390x Linux bzImage, which is all that cpsim loads into "
-                "Hercules. Use `--on qemu` for ELF and bare-metal images."
-            )
+    if not has_linux_magic(kernel):
+        raise InputError(
+            f"{kernel} is not an s390x Linux bzImage, which is all that cpsim loads into "
+            "Hercules. Use `--on qemu` for ELF and bare-metal images."
+        )
 
 
 def _check_unused(directory: Path) -> None:

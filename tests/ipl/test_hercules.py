@@ -9,7 +9,7 @@ import pytest
 
 from cpsim.build import ensure_products
 from cpsim.build.job import build_environment
-from cpsim.hercules_console import pieces_of
+from cpsim.ipl.hercules_console import pieces_of
 from tests.support import eventually
 
 # Files that the shell has mapped, and one that is only read.
