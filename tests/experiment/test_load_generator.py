@@ -13,8 +13,8 @@ import pytest
 
 from cpsim.build import ensure_products
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.bench import Tally
 from cpsim.experiment.clients import generate_load
+from cpsim.experiment.engine import Tally
 from tests.support import eventually
 
 FILES = 7

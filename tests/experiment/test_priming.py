@@ -7,7 +7,7 @@ import pytest
 
 from cpsim.config.dilation import dilated
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.bench import Tally
+from cpsim.experiment.engine import Tally
 from cpsim.experiment.live import LiveEngine
 from cpsim.experiment.priming import plan_turns, prime_in_guests
 from cpsim.experiment.procedure import measure

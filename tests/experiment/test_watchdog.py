@@ -1,6 +1,6 @@
 import pytest
 
-from cpsim.experiment.bench import Tally
+from cpsim.experiment.engine import Tally
 from cpsim.experiment.span import Span
 from cpsim.experiment.watchdog import Watchdog
 

@@ -9,8 +9,8 @@ from cpsim.analysis.schema import Result
 from cpsim.build import ensure_products
 from cpsim.config.experiment import load_experiment
 from cpsim.experiment import table
-from cpsim.experiment.bench import Tally
 from cpsim.experiment.clients import generate_load
+from cpsim.experiment.engine import Tally
 from cpsim.experiment.system import system_spec
 from cpsim.experiment.webdisk import file_checksums
 from cpsim.report.page import write_report

@@ -12,11 +12,11 @@ from cpsim.benchmark.rounds import Round, Subject, describe, ratio, ratio_margin
 from cpsim.config.units import MIB, PAGE_BYTES
 from cpsim.errors import RunError
 from cpsim.experiment import procedure, verdict
-from cpsim.experiment.bench import Json
 from cpsim.experiment.live import LiveBench
 from cpsim.experiment.result import describe_run
 from cpsim.experiment.system import system_spec
 from cpsim.system import RunningSystem, host_memory
+from cpsim.types import Json
 
 
 def measure(plan: Plan, baseline: Baseline, cached: Subject | None) -> Json:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from cpsim import system
 from cpsim.benchmark.plan import Plan, flat_out
 from cpsim.benchmark.rounds import Round, Subject, describe, ratio, ratio_margin
-from cpsim.experiment.bench import Json
 from cpsim.experiment.system import system_spec
+from cpsim.types import Json
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cpsim.build import Products
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.bench import Progress
+from cpsim.types import Progress
 
 
 class Target(NamedTuple):

@@ -13,10 +13,11 @@ from cpsim.benchmark import processes
 from cpsim.benchmark.plan import Plan, changed, flat_out
 from cpsim.config.experiment import Experiment
 from cpsim.errors import RunError
-from cpsim.experiment.bench import Json, Tally
 from cpsim.experiment.clients import LoadGenerator, generate_load
+from cpsim.experiment.engine import Tally
 from cpsim.experiment.webdisk import file_checksums
 from cpsim.system import RunningSystem
+from cpsim.types import Json
 
 POLL_S = 0.01
 

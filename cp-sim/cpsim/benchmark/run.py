@@ -11,8 +11,8 @@ from cpsim.benchmark.baseline import Baseline
 from cpsim.benchmark.plan import TARGETS, Plan
 from cpsim.build.job import output_of
 from cpsim.config.units import MIB
-from cpsim.experiment.bench import Json
 from cpsim.system.checks import host_memory_limit
+from cpsim.types import Json
 
 FULL_SIZE_KEYS = ("full_size_cpu_ratio", "start_ratio", "overhead_mib", "idle_cores")
 BASELINE_KEYS = ("full_size_cpu_ratio", "one_guest_cpu_ratio", "start_ratio")

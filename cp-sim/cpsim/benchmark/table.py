@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cpsim.benchmark.plan import TARGETS, Target
-from cpsim.experiment.bench import Json
+from cpsim.types import Json
 
 SUBJECTS = {
     ("one_guest", "baseline"): "Baseline, flat out",

@@ -7,8 +7,8 @@ from cpsim.analysis.schema import Result, Run
 from cpsim.check.exact import LONG_LISTS, REPLAY, digests
 from cpsim.check.noise import batches_of
 from cpsim.errors import InputError
-from cpsim.experiment.bench import Json
 from cpsim.experiment.runner import SCHEMA, to_json
+from cpsim.types import Json
 
 
 def require_sound(baseline: Result) -> None:

@@ -10,7 +10,7 @@ from cpsim.build import cache_directory
 from cpsim.cli.measuring import measure_and_print, measuring_options
 from cpsim.config.experiment import load_experiment
 from cpsim.config.modes import MODE_NAMES, parse_modes
-from cpsim.experiment.bench import Json
+from cpsim.types import Json
 
 
 @click.command("compare")

@@ -8,7 +8,7 @@ import click
 from cpsim.config.experiment import Experiment
 from cpsim.errors import RunError
 from cpsim.experiment import runner, table
-from cpsim.experiment.bench import Json
+from cpsim.types import Json
 
 _OPTIONS = (
     click.argument("file", type=click.Path(path_type=Path)),

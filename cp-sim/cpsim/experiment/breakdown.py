@@ -6,8 +6,8 @@ from typing import cast
 
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import MIB
-from cpsim.experiment.bench import Json
 from cpsim.experiment.span import Span
+from cpsim.types import Json
 from vmrm.sample import PAGES_PER_MIB, users_by_id
 
 GROUP_COUNTERS = ("xstor_in", "xstor_out", "dasd_in", "dasd_out", "guest_swap_in", "guest_swap_out")

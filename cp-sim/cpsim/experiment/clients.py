@@ -9,7 +9,8 @@ from pathlib import Path
 from cpsim.config.experiment import Experiment
 from cpsim.config.workload import Workload
 from cpsim.errors import RunError
-from cpsim.experiment.bench import Json, Tally
+from cpsim.experiment.engine import Tally
+from cpsim.types import Json
 
 # Repeats have consecutive seeds, so those of groups lie far apart.
 GROUP_SEED_STEP = 1 << 40

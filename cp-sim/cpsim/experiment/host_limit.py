@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from cpsim.config.experiment import MOST_DILATION
-from cpsim.experiment.bench import Json
 from cpsim.experiment.span import Span
+from cpsim.types import Json
 from vmrm.sample import users_by_id
 
 # A processor is the limit when it is this busy.

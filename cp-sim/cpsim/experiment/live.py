@@ -11,8 +11,8 @@ from cpsim.config.experiment import Experiment
 from cpsim.config.units import MIB
 from cpsim.config.workload import Workload
 from cpsim.errors import RunError
-from cpsim.experiment.bench import Bench, Clients, Json, Progress
 from cpsim.experiment.clients import generate_load
+from cpsim.experiment.engine import Bench, Clients
 from cpsim.experiment.host_limit import processor_ticks
 from cpsim.experiment.memory_peak import MemoryPeak
 from cpsim.experiment.priming import prime_in_guests
@@ -20,6 +20,7 @@ from cpsim.experiment.system import check_experiment, system_spec
 from cpsim.experiment.webdisk import file_checksums
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
 from cpsim.system.host_memory import HostMemory, storage_bytes
+from cpsim.types import Json, Progress
 
 ASK_GUEST_TIMEOUT_S = 10.0
 

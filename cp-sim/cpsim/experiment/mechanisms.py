@@ -1,8 +1,8 @@
 """What the virtio balloon, free page reporting and merging did, as fields of a result."""
 
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.bench import Json
 from cpsim.experiment.span import Span
+from cpsim.types import Json
 from vmrm.sample import PAGES_PER_MIB, Sample, UserSample, users_by_id
 
 

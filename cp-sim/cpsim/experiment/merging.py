@@ -1,6 +1,6 @@
 """What a measurement must wait for, or do, when CP merges pages."""
 
-from cpsim.experiment.bench import Clients
+from cpsim.experiment.engine import Clients
 from cpsim.experiment.monitor import Monitor
 from vmrm.control import ControlClient
 

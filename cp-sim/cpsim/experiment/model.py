@@ -7,10 +7,11 @@ from pathlib import Path
 from cpsim import system
 from cpsim.build import ensure_model
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.bench import Bench, Clients, Json, Progress, Tally
 from cpsim.experiment.clients import client_plans
+from cpsim.experiment.engine import Bench, Clients, Tally
 from cpsim.experiment.system import modelled_spec
 from cpsim.system.checks import check_system
+from cpsim.types import Json, Progress
 
 
 class ModelEngine:

@@ -7,11 +7,12 @@ from contextlib import suppress
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import MIB
 from cpsim.experiment import mechanisms
-from cpsim.experiment.bench import Bench, Clients, Json
 from cpsim.experiment.breakdown import demand
+from cpsim.experiment.engine import Bench, Clients
 from cpsim.experiment.recording import MapRecorder
 from cpsim.experiment.span import Span
 from cpsim.experiment.watchdog import Watchdog
+from cpsim.types import Json
 from vmrm.sample import PAGES_PER_MIB, users_by_id
 
 TICK_S = 1.0

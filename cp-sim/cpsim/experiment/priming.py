@@ -16,7 +16,7 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from cpsim.config.units import MIB
-from cpsim.experiment.bench import Tally
+from cpsim.experiment.engine import Tally
 from cpsim.system import agent
 
 COMMAND = ("prime", "/srv/www")

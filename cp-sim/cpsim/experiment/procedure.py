@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from cpsim.config.demand import longest_round_s
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.bench import Bench, Clients, Json, Progress, Tally
+from cpsim.experiment.engine import Bench, Clients, Tally
 from cpsim.experiment.merging import merge_then_stop
 from cpsim.experiment.monitor import TICK_S, Monitor
 from cpsim.experiment.span import Span
 from cpsim.experiment.steady import Steadiness
+from cpsim.types import Json, Progress
 from vmrm.balloon import USERID as VMRM_USERID
 from vmrm.sample import UserSample, users_by_id
 

@@ -3,7 +3,7 @@
 import base64
 import zlib
 
-from cpsim.experiment.bench import Json
+from cpsim.types import Json
 from vmrm.control import ControlClient
 from vmrm.sample import Sample
 

@@ -7,10 +7,10 @@ from cpsim.config.demand import offered_rate
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import MIB
 from cpsim.experiment import breakdown, mechanisms
-from cpsim.experiment.bench import Json
 from cpsim.experiment.host_limit import with_limit
 from cpsim.experiment.procedure import Measurement
 from cpsim.experiment.span import Span
+from cpsim.types import Json
 from vmrm.sample import PAGE_BYTES, PAGES_PER_MIB, users_by_id
 
 

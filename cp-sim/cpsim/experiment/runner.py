@@ -10,11 +10,12 @@ from cpsim.config.dilation import dilated
 from cpsim.config.experiment import Experiment
 from cpsim.errors import InputError, RunError
 from cpsim.experiment import verdict
-from cpsim.experiment.bench import Engine, Json, Progress
+from cpsim.experiment.engine import Engine
 from cpsim.experiment.live import LiveEngine
 from cpsim.experiment.model import ModelEngine
 from cpsim.experiment.procedure import measure
 from cpsim.experiment.result import describe_run
+from cpsim.types import Json, Progress
 from vmrm.control import ControlError
 
 SCHEMA = 1

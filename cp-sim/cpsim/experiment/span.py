@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Self, cast
 
-from cpsim.experiment.bench import Tally
+from cpsim.experiment.engine import Tally
 from vmrm.sample import Sample, users_by_id
 
 

@@ -2,8 +2,8 @@
 
 from collections import deque
 
-from cpsim.experiment.bench import Json
 from cpsim.experiment.span import Span
+from cpsim.types import Json
 from vmrm.sample import Sample
 
 # Two windows in a row are compared. Each is this share of the measured time, within limits.

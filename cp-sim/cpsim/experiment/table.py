@@ -10,7 +10,7 @@ from rich.table import Table
 from cpsim.config.experiment import Experiment
 from cpsim.config.prose import describe_servers, is_plain_apache
 from cpsim.config.units import format_size
-from cpsim.experiment.bench import Json
+from cpsim.types import Json
 from vmrm.sample import PAGES_PER_MIB
 
 WIDTH = 80

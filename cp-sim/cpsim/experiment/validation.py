@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cpsim.experiment.bench import Json
+from cpsim.types import Json
 
 AIM = 0.15
 # A rate of pages under this on both engines is too small for a ratio to mean anything.

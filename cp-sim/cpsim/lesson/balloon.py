@@ -1,11 +1,11 @@
 """The balloon."""
 
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.bench import Json
 from cpsim.lesson import figures
 from cpsim.lesson.figures import CACHE_HITS, FILE_READS, PAGING, SMALLEST_GUEST, THROUGHPUT
 from cpsim.lesson.lab import Lab
 from cpsim.lesson.plan import Finding, Lesson
+from cpsim.types import Json
 from vmrm.sample import PAGES_PER_MIB
 
 

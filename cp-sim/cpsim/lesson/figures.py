@@ -6,8 +6,8 @@ from statistics import fmean
 
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import format_size
-from cpsim.experiment.bench import Json
 from cpsim.lesson.screen import Table
+from cpsim.types import Json
 
 # A smaller change counts as none: live runs differ by about that much.
 NOTICEABLE = 0.1

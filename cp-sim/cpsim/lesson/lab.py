@@ -6,10 +6,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from cpsim.config.experiment import Experiment, load_experiment
-from cpsim.experiment.bench import Bench, Json
+from cpsim.experiment.engine import Bench
 from cpsim.experiment.runner import ENGINES, run_one
 from cpsim.lesson import screen
 from cpsim.project import EXAMPLES
+from cpsim.types import Json
 
 CLASSROOM = EXAMPLES / "classroom.toml"
 

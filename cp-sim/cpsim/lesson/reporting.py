@@ -2,11 +2,11 @@
 
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import format_size
-from cpsim.experiment.bench import Json
 from cpsim.lesson import figures
 from cpsim.lesson.figures import FEW, HELD, Figure, per_second
 from cpsim.lesson.lab import Lab
 from cpsim.lesson.plan import Finding, Lesson
+from cpsim.types import Json
 from vmrm.sample import PAGES_PER_MIB
 
 CYCLE = "workload.kind=cycle"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cpsim.errors import RunError
-from cpsim.experiment.bench import Bench
+from cpsim.experiment.engine import Bench
 from vmrm.sample import users_by_id
 
 POLL_S = 0.25

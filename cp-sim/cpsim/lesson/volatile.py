@@ -1,11 +1,11 @@
 """Volatile pages and the minidisk cache."""
 
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.bench import Json
 from cpsim.lesson import figures
 from cpsim.lesson.figures import CACHE_HITS, LATENCY, PAGING, THROUGHPUT, Figure, per_second
 from cpsim.lesson.lab import Lab
 from cpsim.lesson.plan import Finding, Lesson
+from cpsim.types import Json
 
 DISCARDED = Figure("Pages discarded a second", per_second("stolen_volatile", "stolen_unused"))
 SAVED = Figure("Pages saved a second", per_second("stolen_stable"))

@@ -12,13 +12,13 @@ from cpsim.analysis.files import write_whole
 from cpsim.analysis.schema import Result, describe
 from cpsim.config.prose import describe_servers, is_plain_apache
 from cpsim.config.units import format_size
-from cpsim.experiment.bench import Json
 from cpsim.pagemap import STATES
 from cpsim.report import comparisons, limits, timelines
 from cpsim.report.canvas import Chart, styled
 from cpsim.report.layout import Layout
 from cpsim.report.replay import player_script, replay_of
 from cpsim.report.tables import csv_files
+from cpsim.types import Json
 
 # Each takes a moment to draw. series.csv and decisions.csv have all runs.
 MOST_CLOSE_UPS = 8

@@ -9,9 +9,9 @@ from importlib.resources import files
 from statistics import fmean
 
 from cpsim.analysis.schema import Run
-from cpsim.experiment.bench import Json
 from cpsim.experiment.recording import LOGGED_OFF, ROW_CELLS
 from cpsim.pagemap import STATES
+from cpsim.types import Json
 
 PHASES = {"prime": "filling caches", "settle": "settling", "measure": "measuring"}
 RATE_TICKS = 5

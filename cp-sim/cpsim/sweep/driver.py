@@ -9,12 +9,12 @@ from cpsim.analysis.files import write_whole
 from cpsim.config.experiment import Experiment
 from cpsim.errors import InputError
 from cpsim.experiment import runner
-from cpsim.experiment.bench import Json
 from cpsim.sweep import workers
 from cpsim.sweep.plan import Job
 from cpsim.sweep.progress import Meter, metered
 from cpsim.sweep.store import Store, open_store, software_mark
 from cpsim.sweep.summary import summarise
+from cpsim.types import Json
 
 
 @dataclass

@@ -16,7 +16,7 @@ from cpsim.build import ensure_model, ensure_products
 from cpsim.config.experiment import Experiment
 from cpsim.errors import InputError
 from cpsim.experiment import runner
-from cpsim.experiment.bench import Json
+from cpsim.types import Json
 
 
 def run_name(experiment: Experiment) -> str:

@@ -9,7 +9,7 @@ from rich.table import Table
 from cpsim.analysis import figures
 from cpsim.analysis.figures import PROVENANCE, Point, cases_of, figures_of, is_dilated, points_of
 from cpsim.analysis.schema import Result, Run, describe
-from cpsim.experiment.bench import Json
+from cpsim.types import Json
 
 WIDTH = 160
 COLUMNS = {

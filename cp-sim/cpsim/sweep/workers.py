@@ -16,8 +16,8 @@ from cpsim.build import cache_directory
 from cpsim.config.experiment import Experiment
 from cpsim.errors import CpsimError, InputError, RunError
 from cpsim.experiment import runner
-from cpsim.experiment.bench import Json, Progress
 from cpsim.sweep.store import run_name
+from cpsim.types import Json, Progress
 from vmrm.control import ControlError
 
 CONNECT_TIMEOUT_S = 10

@@ -22,12 +22,13 @@ from cpsim.system.logs import UNNAMED_PREFIX, Logs, default_logs, prune_logs
 from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.modelled import ModelDefinition, wait_booted
 from cpsim.system.rundir import RunDirectory
-from cpsim.system.running import Progress, RunningSystem
+from cpsim.system.running import RunningSystem
 from cpsim.system.saved import plan_copies, start_copies
 from cpsim.system.spec import VMRM_USERID, SystemSpec
 from cpsim.system.startup import run_startups
 from cpsim.system.temporary import with_temporary_disks
 from cpsim.system.waiting import wait_readable, wait_until
+from cpsim.types import Progress
 from vmrm.control import ControlClient, ControlError
 
 # More at once would finish no sooner, and a starved kernel reports stalls.

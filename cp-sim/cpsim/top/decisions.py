@@ -6,9 +6,9 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from cpsim.experiment.bench import Json
 from cpsim.system.notes import name_list
 from cpsim.top.text import size
+from cpsim.types import Json
 
 KEPT = 20
 # Of a log that has grown by more, only the end is read.

@@ -8,8 +8,8 @@ from pathlib import Path
 from cpsim.build import rust
 from cpsim.config.experiment import Experiment
 from cpsim.errors import RunError
-from cpsim.experiment.bench import Clients, Tally
 from cpsim.experiment.clients import generate_load
+from cpsim.experiment.engine import Clients, Tally
 from cpsim.experiment.model import ModelBench
 from cpsim.experiment.webdisk import file_checksums
 from cpsim.system import RunningSystem

@@ -12,11 +12,11 @@ from cpsim.build import cache_directory, ensure_products
 from cpsim.config.modes import Mode
 from cpsim.errors import RunError
 from cpsim.system import RunningSystem, start
-from cpsim.system.running import Progress
 from cpsim.system.spec import MIB, DeviceModel, DiskSpec, GuestSpec, SystemSpec
 from cpsim.torture import disks, mechanisms
 from cpsim.torture.guest import POLL_S, READ_ONLY_DEVICE, WRITABLE_DEVICE, GuestDriver, issue
 from cpsim.torture.report import Failure, Report
+from cpsim.types import Progress
 
 Injection = Literal["drop-stable"]
 
