@@ -8,8 +8,9 @@ from cpsim.analysis.schema import Result
 from cpsim.config.dilation import dilated
 from cpsim.config.experiment import load_experiment
 from cpsim.errors import InputError
-from cpsim.experiment import host_limit, table
+from cpsim.experiment import table
 from cpsim.experiment.engine import Tally
+from cpsim.experiment.fields import host_limit
 from cpsim.experiment.runner import run_one
 from cpsim.experiment.span import Span
 from cpsim.report.page import write_report

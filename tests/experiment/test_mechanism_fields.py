@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cpsim.experiment.engine import Tally
-from cpsim.experiment.mechanisms import refaults
+from cpsim.experiment.fields.mechanisms import refaults
 from cpsim.experiment.span import Span
 from tests.support import REPOSITORY
 

@@ -9,7 +9,7 @@ from cpsim.config.dilation import dilated
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.engine import Tally
 from cpsim.experiment.live import LiveEngine
-from cpsim.experiment.priming import plan_turns, prime_in_guests
+from cpsim.experiment.live.priming import plan_turns, prime_in_guests
 from cpsim.experiment.procedure import measure
 from cpsim.experiment.result import describe_run
 from cpsim.experiment.verdict import problems

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cpsim.errors import RunError
-from cpsim.experiment.host_limit import processor_ticks
+from cpsim.experiment.fields.host_limit import processor_ticks
 
 
 def family(pid: int) -> list[int]:

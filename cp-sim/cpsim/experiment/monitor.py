@@ -6,9 +6,8 @@ from contextlib import suppress
 
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import MIB
-from cpsim.experiment import mechanisms
-from cpsim.experiment.breakdown import demand
 from cpsim.experiment.engine import Bench, Clients
+from cpsim.experiment.fields import mechanisms, workloads
 from cpsim.experiment.recording import MapRecorder
 from cpsim.experiment.span import Span
 from cpsim.experiment.watchdog import Watchdog
@@ -57,7 +56,7 @@ class Monitor:
         self.maps.follow(self.time_s)
         self.whole.extend(span)
         self.watchdog.watch(span)
-        self.series.append(_point(phase, span) | demand(self._experiment, span))
+        self.series.append(_point(phase, span) | workloads.demand(self._experiment, span))
         self.series[-1] |= mechanisms.point(self._experiment, span)
         for user in sample["users"]:
             self._note_balloon(user["userid"], mechanisms.virtio_balloon_pages(user))

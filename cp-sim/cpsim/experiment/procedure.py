@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from cpsim.config.demand import longest_round_s
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.engine import Bench, Clients, Tally
-from cpsim.experiment.merging import merge_then_stop
 from cpsim.experiment.monitor import TICK_S, Monitor
 from cpsim.experiment.span import Span
 from cpsim.experiment.steady import Steadiness
@@ -74,12 +73,20 @@ class _Procedure:
         return span
 
     def _merge(self, clients: Clients) -> str | None:
+        """Stops the scanner after the full scans that are asked for. Returns why they were not."""
         run, scans = self._experiment.run, self._experiment.ksm.stop_after_scans
         if not (run.mode.ksm and scans):
             return None
         self._report(f"merging for {scans} full scans", now=True)
-        deadline_s = self._monitor.time_s + run.settle
-        return merge_then_stop(self._bench.control, self._monitor, clients, scans, deadline_s)
+        monitor = self._monitor
+        first, deadline_s = monitor.sample["ksm"]["full_scans"], monitor.time_s + run.settle
+        while (done := monitor.sample["ksm"]["full_scans"] - first) < scans:
+            if monitor.time_s >= deadline_s:
+                break
+            monitor.tick("settle", clients)
+        self._bench.control.command("SET KSM RUN 0")
+        monitor.tick("settle", clients)
+        return None if done >= scans else f"the scanner made only {done} of {scans} full scans"
 
     def _settle(self, clients: Clients) -> str | None:
         run, monitor = self._experiment.run, self._monitor

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from cpsim.config.demand import offered_rate
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import MIB
-from cpsim.experiment import breakdown, mechanisms
-from cpsim.experiment.host_limit import with_limit
+from cpsim.experiment.fields import mechanisms, workloads
+from cpsim.experiment.fields.host_limit import with_limit
 from cpsim.experiment.procedure import Measurement
 from cpsim.experiment.span import Span
 from cpsim.types import Json
@@ -26,8 +26,8 @@ def describe_run(
         "overcommit": round(defined / experiment.system.storage, 3),
         **_service(run.measured),
         **_dilation(run.measured, experiment.run.dilation),
-        **breakdown.work(run.measured, run.monitor.whole),
-        **breakdown.memory(run.monitor.series, experiment.system.storage / MIB),
+        **workloads.work(run.measured, run.monitor.whole),
+        **workloads.memory(run.monitor.series, experiment.system.storage / MIB),
         **_paging(run.measured),
         **mechanisms.measured(experiment, run.measured),
         **_cooperation(run),
@@ -168,10 +168,10 @@ def _groups(experiment: Experiment, run: Measurement) -> list[Json]:
                 **_requests(span),
                 "tx_per_s": round(span.transactions / span.seconds, 2),
                 "latency_ms": _percentiles(latencies),
-                **breakdown.work(span, run.monitor.whole.of(group.userids)),
-                **breakdown.paging(span),
+                **workloads.work(span, run.monitor.whole.of(group.userids)),
+                **workloads.paging(span),
                 "guest_refaults": mechanisms.refaults(span),
-                "resident_mib": breakdown.mean_resident_mib(run.monitor.series, group.name),
+                "resident_mib": workloads.mean_resident_mib(run.monitor.series, group.name),
             }
         )
     return entries

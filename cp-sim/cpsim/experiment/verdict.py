@@ -2,7 +2,7 @@
 
 from cpsim.config.demand import longest_round_s
 from cpsim.config.experiment import Experiment
-from cpsim.experiment import host_limit
+from cpsim.experiment.fields import host_limit
 from cpsim.types import Json
 
 # Other programs disturb a run when they take this share of the processors.

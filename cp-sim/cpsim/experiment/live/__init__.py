@@ -13,9 +13,9 @@ from cpsim.config.workload import Workload
 from cpsim.errors import RunError
 from cpsim.experiment.clients import generate_load
 from cpsim.experiment.engine import Bench, Clients
-from cpsim.experiment.host_limit import processor_ticks
-from cpsim.experiment.memory_peak import MemoryPeak
-from cpsim.experiment.priming import prime_in_guests
+from cpsim.experiment.fields.host_limit import processor_ticks
+from cpsim.experiment.live.memory_peak import MemoryPeak
+from cpsim.experiment.live.priming import prime_in_guests
 from cpsim.experiment.system import check_experiment, system_spec
 from cpsim.experiment.webdisk import file_checksums
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES

@@ -1,0 +1,1 @@
+"""Works out the fields of a result and its series that belong to one subject each."""
