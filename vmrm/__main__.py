@@ -9,8 +9,8 @@ from vmrm.config import VmrmConfig, load_config, matches
 from vmrm.control import ControlClient, ControlError, CpEndedError
 from vmrm.decision import BalloonKind, Policy, PolicyName
 from vmrm.guarded.policy import GuardedPolicy
-from vmrm.ksm_tuning import FixedControls, Ksmtuned, Tuner, scaled_sleep
-from vmrm.ksmtuned_conf import KsmtunedConf, load_conf
+from vmrm.ksm.conf import KsmtunedConf, load_conf
+from vmrm.ksm.tuning import FixedControls, Ksmtuned, Tuner, scaled_sleep
 from vmrm.manager import Manager
 from vmrm.mom.in_force import PolicyFiles
 from vmrm.mom.policy import MomPolicy

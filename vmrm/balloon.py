@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from vmrm.decision import Action, BalloonKind, GuestDecision
-from vmrm.sample import PAGE_BYTES, Sample, UserSample
+from vmrm.sample import KIB_PER_PAGE, Sample, UserSample
 
 USERID = "VMRMSVM"
 
@@ -32,7 +32,7 @@ def last_shrink_pages(user: UserSample) -> int | None:
 def balloon_command(guest: GuestDecision) -> str:
     if guest.balloon == "cmm1":
         return f"SMSG {guest.userid} CMM SHRINK {guest.target_pages}"
-    return f"SET BALLOON {guest.userid} {guest.target_pages * PAGE_BYTES // 1024}K"
+    return f"SET BALLOON {guest.userid} {guest.target_pages * KIB_PER_PAGE}K"
 
 
 def always_cmm1(_userid: str) -> BalloonKind:

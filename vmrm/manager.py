@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vmrm.decision import Decision, GuestDecision, Policy
-from vmrm.ksm_tuning import Tuner
+from vmrm.ksm.tuning import Tuner
 from vmrm.observation import observe
 from vmrm.sample import Sample
 

@@ -1,8 +1,8 @@
-"""What happened between two monitor samples, in the terms that the policy needs."""
+"""What monitor samples say, and what happened between two, in the terms that policies need."""
 
 from dataclasses import dataclass
 
-from vmrm.sample import Sample, UserSample, users_by_id
+from vmrm.sample import KIB_PER_PAGE, GuestStats, Sample, UserSample, users_by_id
 
 # CP is short of storage when it takes or reads back this share of its frames each second.
 SHORTAGE_SHARE_PER_S = 0.0002
@@ -11,6 +11,9 @@ HUNGRY_READS_PER_S = 0.5
 HUNGRY_TOUCHES_PER_S = 64
 # A cache that grows by more than this share in an interval has not got all that it wants.
 CACHE_GROWTH_SHARE = 0.02
+
+# A guest's own statistics count as missing when they are older: it has stopped answering.
+STALE_S = 30.0
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,22 @@ def observe(before: Sample, now: Sample) -> Observation:
             if user["guest"] and user["logged_on"]
         },
     )
+
+
+def free_kib(sample: Sample) -> int:
+    """Linux counts its page cache as free here, and the minidisk cache is CP's."""
+    return (
+        max(0, sample["storage"]["free_frames"]) + sample["mdc"]["storage_pages"]
+    ) * KIB_PER_PAGE
+
+
+def fresh_stats(user: UserSample) -> GuestStats | None:
+    stats = user["stats"]
+    return stats if stats and stats["age_s"] <= STALE_S else None
+
+
+def rise(before: int | None, now: int | None) -> int | None:
+    return None if before is None or now is None or now < before else now - before
 
 
 def _pressure(sample: Sample) -> int:

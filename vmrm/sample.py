@@ -3,6 +3,7 @@
 from typing import Literal, TypedDict
 
 PAGE_BYTES = 4096
+KIB_PER_PAGE = PAGE_BYTES // 1024
 PAGES_PER_MIB = 256
 
 

@@ -10,8 +10,7 @@ from vmrm.balloon import USERID, balloon_command
 from vmrm.control import ControlClient
 from vmrm.decision import Decision, GuestDecision, KsmDecision, Policy
 from vmrm.dilation import undilated
-from vmrm.ksm_tuning import KIB_PER_PAGE
-from vmrm.sample import Sample
+from vmrm.sample import KIB_PER_PAGE, Sample
 
 log = logging.getLogger("vmrm")
 

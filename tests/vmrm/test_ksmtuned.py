@@ -2,8 +2,8 @@
 
 import pytest
 
-from vmrm.ksm_tuning import Ksmtuned
-from vmrm.ksmtuned_conf import KsmtunedConf
+from vmrm.ksm.conf import KsmtunedConf
+from vmrm.ksm.tuning import Ksmtuned
 
 GIB = 1 << 18
 

@@ -9,7 +9,7 @@ from cpsim.cli import cli
 from cpsim.config.describe import describe
 from cpsim.config.experiment import Experiment, load_experiment
 from cpsim.errors import InputError
-from vmrm.ksmtuned_conf import KsmtunedConf, load_conf
+from vmrm.ksm.conf import KsmtunedConf, load_conf
 from vmrm.mom.reader import SHIPPED, read_program
 from vmrm.textfile import FileError
 

@@ -1,6 +1,6 @@
 """How much memory a guest uses. Its statistics lag, so CP's own counters correct them."""
 
-from vmrm.guest_stats import fresh_stats
+from vmrm.observation import fresh_stats
 from vmrm.sample import PAGES_PER_MIB, UserSample
 
 # A balloon that has reached its target is taken to have got there within this time.

@@ -3,10 +3,9 @@
 from datetime import datetime
 
 from vmrm.balloon import Balloon
-from vmrm.guest_stats import fresh_stats, rise
-from vmrm.ksm_tuning import KIB_PER_PAGE, free_kib
 from vmrm.mom.entity import Row
-from vmrm.sample import Counters, Sample, UserSample
+from vmrm.observation import free_kib, fresh_stats, rise
+from vmrm.sample import KIB_PER_PAGE, Counters, Sample, UserSample
 
 # What oVirt reports for a guest whose processors have no limit.
 _UNLIMITED_CPUS = {"vcpu_quota": -1, "vcpu_period": 100_000, "vcpu_user_limit": 100}

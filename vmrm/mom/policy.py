@@ -7,15 +7,15 @@ from datetime import datetime
 
 from vmrm.balloon import Balloons
 from vmrm.decision import BalloonKind, Decision, GuestDecision, KsmDecision
-from vmrm.ksm_tuning import KIB_PER_PAGE, as_it_is, changed_to, free_kib, scaled_sleep
+from vmrm.ksm.tuning import as_it_is, changed_to, scaled_sleep
 from vmrm.mom import fields
 from vmrm.mom.entity import GUEST_FIELDS, HOST_FIELDS, KSM_CONTROLS, Entity, Row
 from vmrm.mom.evaluator import Outcome, evaluate
 from vmrm.mom.in_force import PolicyFiles, Verdict
 from vmrm.mom.outline import outline
 from vmrm.mom.reader import Program
-from vmrm.observation import observe
-from vmrm.sample import PAGES_PER_MIB, Sample, UserSample, users_by_id
+from vmrm.observation import free_kib, observe
+from vmrm.sample import KIB_PER_PAGE, PAGES_PER_MIB, Sample, UserSample, users_by_id
 
 log = logging.getLogger("vmrm")
 

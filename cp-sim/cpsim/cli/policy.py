@@ -10,7 +10,7 @@ from vmrm.mom.entity import Setting
 from vmrm.mom.evaluator import evaluate
 from vmrm.mom.outline import EFFECTIVE_CONTROLS
 from vmrm.mom.reader import read_program
-from vmrm.mom.steady import load_sample
+from vmrm.mom.sample_file import load_sample
 
 
 @click.group("policy")

@@ -13,7 +13,7 @@ from cpsim.config.modes import Mode
 from cpsim.config.units import MIB
 from cpsim.config.values import ANY_CASE, Count, LongTime, Size, Table, Time, size_between
 from cpsim.system.spec import KsmSpec, ManagedGuests, VmrmSpec
-from vmrm.ksmtuned_conf import load_conf
+from vmrm.ksm.conf import load_conf
 from vmrm.mom.reader import read_program
 from vmrm.textfile import FileError
 

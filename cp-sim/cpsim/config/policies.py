@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cpsim.config.text import as_input_errors
-from vmrm.ksmtuned_conf import load_conf
+from vmrm.ksm.conf import load_conf
 from vmrm.mom.outline import EFFECTIVE_CONTROLS, outline
 from vmrm.mom.reader import read_program
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Protocol
 
 from vmrm.decision import KsmDecision
-from vmrm.ksmtuned_conf import KsmtunedConf
-from vmrm.sample import PAGE_BYTES, Sample
+from vmrm.ksm.conf import KsmtunedConf
+from vmrm.observation import free_kib
+from vmrm.sample import KIB_PER_PAGE, Sample
 
-KIB_PER_PAGE = PAGE_BYTES // 1024
 # KSM_SLEEP_MSEC is for a host of this size, and no host sleeps less than the least.
 REFERENCE_KIB = 16 << 20
 LEAST_SLEEP_MS = 10
@@ -37,13 +37,6 @@ def changed_to(sample: Sample, reason: str, **controls: int) -> KsmDecision:
 
 def scaled_sleep(sleep_ms: int, scale: float) -> int:
     return max(min(sleep_ms, 1), int(sleep_ms / scale))
-
-
-def free_kib(sample: Sample) -> int:
-    """Linux counts its page cache as free here, and the minidisk cache is CP's."""
-    return (
-        max(0, sample["storage"]["free_frames"]) + sample["mdc"]["storage_pages"]
-    ) * KIB_PER_PAGE
 
 
 class FixedControls:
