@@ -10,9 +10,16 @@ from typing import Any, Self, cast
 
 from vmrm.sample import Sample
 
+_REFUSED = "CP refused the request: "
+
 
 class ControlError(Exception):
     """CP refused a request, or did not answer it."""
+
+    @property
+    def cause(self) -> str:
+        """For a refusal, CP's own words."""
+        return str(self).removeprefix(_REFUSED)
 
 
 class CpEndedError(ControlError):
@@ -123,7 +130,7 @@ class ControlClient:
             line = self._exchange(json.dumps(request).encode() + b"\n")
         reply: dict[str, Any] = json.loads(line)
         if "error" in reply:
-            raise ControlError(f"CP refused the request: {reply['error']}")
+            raise ControlError(_REFUSED + reply["error"])
         return reply
 
     def _exchange(self, request: bytes) -> bytes:

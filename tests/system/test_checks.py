@@ -8,7 +8,8 @@ import pytest
 
 from cpsim.errors import InputError
 from cpsim.system import images, rundir, start
-from cpsim.system.checks import check_system, host_memory_limit
+from cpsim.system.checks import check_system
+from cpsim.system.host import host_memory_limit
 from cpsim.system.spec import MIB, DiskSpec, GuestSpec
 from tests.support import linux, small_system, sparse_image
 

@@ -11,7 +11,7 @@ import pytest
 
 from cpsim.errors import RunError
 from cpsim.system import agent
-from cpsim.system.saved import plan_copies, save, start_copy
+from cpsim.system.saved_systems import plan_copies, save, start_copy
 from cpsim.system.spec import MIB, BalloonSpec, DeviceModel, DiskSpec, VmrmSpec
 from tests.support import DEADLINE_S, disk_node, eventually, linux, small_system, sparse_image
 from vmrm.control import ControlError

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cpsim.errors import RunError
-from cpsim.experiment.fields.host_limit import processor_ticks
+from cpsim.system.host import processor_ticks
 
 
 def family(pid: int) -> list[int]:

@@ -1,6 +1,5 @@
 """Runs the parts of the benchmark that are wanted, and gathers them into bench.json."""
 
-import os
 import platform
 import time
 from contextlib import nullcontext
@@ -11,7 +10,7 @@ from cpsim.benchmark.baseline import Baseline
 from cpsim.benchmark.plan import TARGETS, Plan
 from cpsim.build.job import output_of
 from cpsim.config.units import MIB
-from cpsim.system.checks import host_memory_limit
+from cpsim.system.host import host_memory_limit, host_processors
 from cpsim.types import Json
 
 FULL_SIZE_KEYS = ("full_size_cpu_ratio", "start_ratio", "overhead_mib", "idle_cores")
@@ -57,7 +56,7 @@ def _hardware() -> Json:
     names = (value.strip() for key, _, value in lines if key.strip() == "model name")
     return {
         "processor": next(names, platform.machine()),
-        "processors": len(os.sched_getaffinity(0)),
+        "processors": host_processors(),
         "memory_mib": host_memory_limit() // MIB,
         "kernel": platform.release(),
     }

@@ -1,6 +1,5 @@
 """`cpsim sweep`."""
 
-import os
 from pathlib import Path
 
 import click
@@ -15,6 +14,7 @@ from cpsim.experiment import runner
 from cpsim.sweep import prediction, summary
 from cpsim.sweep.driver import Sweep
 from cpsim.sweep.plan import plan
+from cpsim.system.host import host_processors
 
 
 @click.command("sweep")
@@ -105,7 +105,7 @@ def _cases(path: Path | None, modes: str | None, vary: tuple[str, ...]) -> list[
 
 def _processes(engine: str, jobs: int | None) -> int:
     if engine == "model":
-        return jobs or len(os.sched_getaffinity(0))
+        return jobs or host_processors()
     if jobs and jobs > 1:
         raise InputError("live runs at once would disturb each other; leave out --jobs")
     return 1

@@ -18,3 +18,8 @@ def offered_rate(experiment: Experiment) -> float | None:
         return None
     rates = (count * each.clients * fmean(each.load) / each.think for count, each in groups)
     return sum(rates) / experiment.run.dilation
+
+
+def priming_requests(experiment: Experiment) -> int:
+    groups = experiment.server_groups()
+    return sum(len(group.userids) * group.workload.priming_requests for group in groups)

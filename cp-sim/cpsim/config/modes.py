@@ -86,10 +86,6 @@ class Mode:
         return "guarded" if "guarded" in self.mechanisms else "classic"
 
     @property
-    def needs_vmrm(self) -> bool:
-        return self.ballooning or self.ksm
-
-    @property
     def balloon_device(self) -> BalloonSpec | None:
         """Beside `cmm1`, a policy needs the device for its statistics."""
         wanted = self.fpr or self.balloon or self.policy != "classic"

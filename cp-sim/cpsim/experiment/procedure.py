@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from cpsim.config.demand import longest_round_s
+from cpsim.config.demand import longest_round_s, priming_requests
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.engine import Bench, Clients, Tally
 from cpsim.experiment.monitor import TICK_S, Monitor
 from cpsim.experiment.span import Span
 from cpsim.experiment.steady import Steadiness
+from cpsim.system.spec import VMRM_USERID
 from cpsim.types import Json, Progress
-from vmrm.balloon import USERID as VMRM_USERID
 from vmrm.sample import UserSample, users_by_id
 
 # CP's clock counts in microseconds.
@@ -60,8 +60,7 @@ class _Procedure:
 
     def _prime(self) -> Span:
         """Fills the caches with disks at full speed, which saves minutes where CP thrashes."""
-        groups = self._experiment.server_groups()
-        total = sum(len(group.userids) * group.workload.priming_requests for group in groups)
+        total = priming_requests(self._experiment)
         self._report(f"priming: {total} files or steps", now=True)
         self._bench.control.set_disk_delay(False)
         with self._bench.clients(prime=True) as clients:

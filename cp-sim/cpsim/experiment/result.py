@@ -89,7 +89,7 @@ def _priming(span: Span) -> Json:
 
 def _dilation(span: Span, dilation: float) -> Json:
     """What an undilated run would give on processors that are `dilation` times as fast."""
-    latencies = sorted(ms / dilation for each in span.tallies.values() for ms in each.latencies_ms)
+    latencies = [ms / dilation for ms in span.latencies_ms]
     return {
         "dilation": dilation,
         "equivalent_tx_per_s": round(dilation * span.transactions / span.seconds, 2),
@@ -108,11 +108,10 @@ def _percentiles(ascending: Sequence[float]) -> Json:
 
 def _service(span: Span) -> Json:
     processors = span.end["processors"]
-    latencies = sorted(ms for tally in span.tallies.values() for ms in tally.latencies_ms)
     return {
         **_requests(span),
         "tx_per_s": round(span.transactions / span.seconds, 2),
-        "latency_ms": _percentiles(latencies),
+        "latency_ms": _percentiles(span.latencies_ms),
         "cpu_ms_per_tx": _ratio(1000 * span.cpu_s, span.transactions, 1),
         "cpu_cores": round(span.cpu_s / span.seconds, 2),
         "processors": processors,
@@ -158,7 +157,6 @@ def _groups(experiment: Experiment, run: Measurement) -> list[Json]:
     entries = []
     for group in experiment.server_groups() if experiment.groups else ():
         span = run.measured.of(group.userids)
-        latencies = sorted(ms for tally in span.tallies.values() for ms in tally.latencies_ms)
         entries.append(
             {
                 "name": group.name,
@@ -167,7 +165,7 @@ def _groups(experiment: Experiment, run: Measurement) -> list[Json]:
                 "workload": group.workload.kind,
                 **_requests(span),
                 "tx_per_s": round(span.transactions / span.seconds, 2),
-                "latency_ms": _percentiles(latencies),
+                "latency_ms": _percentiles(span.latencies_ms),
                 **workloads.work(span, run.monitor.whole.of(group.userids)),
                 **workloads.paging(span),
                 "guest_refaults": mechanisms.refaults(span),

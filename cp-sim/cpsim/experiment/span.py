@@ -45,6 +45,11 @@ class Span:
         return sum(len(tally.latencies_ms) for tally in self.tallies.values())
 
     @property
+    def latencies_ms(self) -> list[float]:
+        """In ascending order."""
+        return sorted(ms for tally in self.tallies.values() for ms in tally.latencies_ms)
+
+    @property
     def files_read(self) -> int:
         return sum(tally.files_read for tally in self.tallies.values())
 

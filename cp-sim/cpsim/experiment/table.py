@@ -87,20 +87,27 @@ HOST: list[Row] = [
 
 def render(runs: Sequence[Json]) -> str:
     """The runs must differ only in their mode."""
-    console = Console(width=WIDTH, markup=False, highlight=False, color_system=None)
-    with console.capture() as captured:
-        for first in range(0, len(runs), RUNS_PER_TABLE):
-            console.print(_table(runs[first : first + RUNS_PER_TABLE], _rate_rows(runs)))
+    firsts = range(0, len(runs), RUNS_PER_TABLE)
+    tables = (_table(runs[first : first + RUNS_PER_TABLE], _rate_rows(runs)) for first in firsts)
     remarks = [f"Note, {run['mode']}: {text}." for run in runs for text in run["warnings"]]
     lines = [
         textwrap.fill(_heading(runs[0]), WIDTH),
-        *(line.rstrip() for line in captured.get().splitlines()),
+        *plain_lines(WIDTH, *tables),
         *(
             textwrap.fill(text, WIDTH)
             for text in [_provenance(runs[0]), *_dilation(runs[0]), *remarks]
         ),
     ]
     return "\n".join(lines)
+
+
+def plain_lines(width: int, *parts: str | Table) -> list[str]:
+    """With no colour, and with nothing in the text taken for markup."""
+    console = Console(width=width, markup=False, emoji=False, highlight=False, color_system=None)
+    with console.capture() as captured:
+        for part in parts:
+            console.print(part)
+    return [line.rstrip() for line in captured.get().splitlines()]
 
 
 def _rate_rows(runs: Sequence[Json]) -> list[Row]:

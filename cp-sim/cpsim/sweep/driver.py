@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cpsim.analysis.files import write_whole
+from cpsim.config.demand import priming_requests
 from cpsim.config.experiment import Experiment
 from cpsim.errors import InputError
 from cpsim.experiment import runner
@@ -94,9 +95,7 @@ class Sweep:
         servers, seconds = len(experiment.userids), experiment.run.measure
         if self.engine == "model":
             return servers * seconds
-        groups = experiment.server_groups()
-        priming = sum(len(group.userids) * group.workload.priming_requests for group in groups)
-        return 2 * seconds * experiment.run.dilation + servers + priming / 100
+        return 2 * seconds * experiment.run.dilation + servers + priming_requests(experiment) / 100
 
     def _result(self) -> Json:
         result: Json = {"schema": runner.SCHEMA, "runs": [], "aborted": [], "skipped": []}

@@ -1,11 +1,11 @@
 """A live sweep's points beside the model's prediction for each."""
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 
 from cpsim.analysis.figures import EQUIVALENT_RATE, RATE, Point, points_of
 from cpsim.analysis.schema import Result, Run
+from cpsim.experiment.table import plain_lines
 from cpsim.sweep.summary import WIDTH
 
 HEADINGS = (
@@ -30,12 +30,9 @@ def render(live: Result, model: Result) -> str:
     for point in points_of(live.runs):
         name = ", ".join([point.first.mode, *map("=".join, point.first.sweep.varied.items())])
         table.add_row(name, *_cells(point, predictions.get(point.first.config)))
-    console = Console(width=WIDTH, markup=False, emoji=False, highlight=False, color_system=None)
-    with console.capture() as captured:
-        console.print("\nLive, beside the model at the same dilation")
-        console.print(table)
-        console.print("\nErrors, bad bodies, memory and time are of whole runs, from the boot on.")
-    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+    title = "\nLive, beside the model at the same dilation"
+    remark = "\nErrors, bad bodies, memory and time are of whole runs, from the boot on."
+    return "\n".join(plain_lines(WIDTH, title, table, remark))
 
 
 def _cells(live: Point, model: Point | None) -> list[str]:

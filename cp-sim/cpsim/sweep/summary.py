@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 
 from cpsim.analysis import figures
 from cpsim.analysis.figures import PROVENANCE, Point, cases_of, figures_of, is_dilated, points_of
 from cpsim.analysis.schema import Result, Run, describe
+from cpsim.experiment.table import plain_lines
 from cpsim.types import Json
 
 WIDTH = 160
@@ -49,13 +49,11 @@ def _entry(point: Point) -> Json:
 
 
 def render(result: Result) -> str:
-    console = Console(width=WIDTH, markup=False, emoji=False, highlight=False, color_system=None)
-    with console.capture() as captured:
-        for points in cases_of(result.runs):
-            first = points[0].first
-            console.print(f"\n{first.sweep.case or 'Sweep'} ({PROVENANCE[first.engine]})")
-            console.print(_table(points))
-    lines = [line.rstrip() for line in captured.get().splitlines()]
+    lines = []
+    for points in cases_of(result.runs):
+        first = points[0].first
+        title = f"\n{first.sweep.case or 'Sweep'} ({PROVENANCE[first.engine]})"
+        lines += plain_lines(WIDTH, title, _table(points))
     return "\n".join([*lines, *dict.fromkeys(_remarks(result))])
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cpsim.errors import InputError
 from cpsim.system.definition import paging_directory
+from cpsim.system.host import host_memory_limit
 from cpsim.system.qemu import SECTOR_BYTES, extent_bytes, kernel_parameters
 from cpsim.system.spec import MIB, MIN_LINUX_BYTES, VMRM_USERID, DiskSpec, GuestSpec, SystemSpec
 
@@ -37,18 +38,6 @@ def check_system(spec: SystemSpec) -> None:
     else:
         _check_memory(spec)
         _check_paging(spec)
-
-
-def host_memory_limit() -> int:
-    """The machine's memory, or the limit of our control group if that is less."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for line in Path("/proc/self/cgroup").read_text().splitlines():
-        if line.startswith("0::/"):
-            group = Path(line.removeprefix("0::/"))
-            files = [Path("/sys/fs/cgroup", g, "memory.max") for g in (group, *group.parents)]
-            texts = [file.read_text().strip() for file in files if file.exists()]
-            limits += [int(text) for text in texts if text.isdigit()]
-    return min(limits)
 
 
 def file_system_type(path: Path) -> str:

@@ -17,16 +17,17 @@ from cpsim.system import rundir
 from cpsim.system.checks import check_system
 from cpsim.system.cp_process import END_S, CpProcess
 from cpsim.system.definition import Definition, LiveDefinition, paging_directory
+from cpsim.system.host import host_processors
 from cpsim.system.images import lock_images
 from cpsim.system.logs import UNNAMED_PREFIX, Logs, default_logs, prune_logs
 from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.modelled import ModelDefinition, wait_booted
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.running import RunningSystem
-from cpsim.system.saved import plan_copies, start_copies
+from cpsim.system.saved_systems import plan_copies, start_copies
 from cpsim.system.spec import VMRM_USERID, SystemSpec
 from cpsim.system.startup import run_startups
-from cpsim.system.temporary import with_temporary_disks
+from cpsim.system.temporary_disks import with_temporary_disks
 from cpsim.system.waiting import wait_readable, wait_until
 from cpsim.types import Progress
 from vmrm.control import ControlClient, ControlError
@@ -60,7 +61,7 @@ def start(
     copies = plan_copies(spec) if wait else {}
     autolog = [g.userid for g in spec.guests if g.autolog and g.userid not in copies]
     staggered = wait and not spec.model
-    at_once = BOOTS_PER_PROCESSOR * len(os.sched_getaffinity(0)) if staggered else len(autolog)
+    at_once = BOOTS_PER_PROCESSOR * host_processors() if staggered else len(autolog)
     # A balloon that VMRM filled before a guest was saved would be in all its copies.
     first_users = autolog[:at_once] + ([VMRM_USERID] if spec.vmrm and not copies else [])
     failed = False

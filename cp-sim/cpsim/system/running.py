@@ -13,15 +13,12 @@ from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.readiness import BootWatch
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.waiting import wait_until
-from cpsim.types import Progress
 from vmrm.control import ControlClient, Response
 from vmrm.sample import Ending, Sample, UserSample, users_by_id
 
 BOOT_TIMEOUT_S = 300.0
 BOOT_POLL_S = 0.05
 MAX_SHUTDOWN_S = 32767
-
-__all__ = ["BOOT_TIMEOUT_S", "MAX_SHUTDOWN_S", "Progress", "RunningSystem"]
 
 
 class RunningSystem:

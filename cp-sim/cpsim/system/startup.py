@@ -1,24 +1,33 @@
 """Runs the guests' start-up commands, once all of them are up."""
 
-import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from cpsim.errors import RunError
+from cpsim.system.host import host_processors
 from cpsim.system.running import BOOT_TIMEOUT_S, RunningSystem
 from cpsim.system.spec import GuestSpec, SystemSpec
 
+# A start keeps one processor busy, but for short waits.
 STARTS_PER_PROCESSOR = 2
 MOST_OUTPUT_BYTES = 2000
 
 
+@contextmanager
+def pool_for_starts() -> Iterator[ThreadPoolExecutor]:
+    pool = ThreadPoolExecutor(STARTS_PER_PROCESSOR * host_processors())
+    try:
+        yield pool
+    finally:
+        # After a failure, those that are under way end with the system.
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
 def run_startups(system: RunningSystem, spec: SystemSpec) -> None:
     guests = [guest for guest in spec.guests if guest.autolog and guest.startup]
-    pool = ThreadPoolExecutor(STARTS_PER_PROCESSOR * len(os.sched_getaffinity(0)))
-    try:
+    with pool_for_starts() as pool:
         list(pool.map(lambda guest: _run(system, guest), guests))
-    finally:
-        # After a failure, commands that are under way end with the system.
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _run(system: RunningSystem, guest: GuestSpec) -> None:

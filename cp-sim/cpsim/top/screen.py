@@ -4,12 +4,12 @@ import textwrap
 from dataclasses import dataclass
 
 from cpsim.pagemap import STATES
+from cpsim.system.spec import VMRM_USERID
 from cpsim.top.guests import CELLS_FOR_ADDRESSES, Arrangement, GuestPanel
 from cpsim.top.snapshot import Snapshot
 from cpsim.top.summary import summary
 from cpsim.top.text import ALERT, BOLD, Line, fit, glyphs
 from cpsim.top.watcher import Watcher
-from vmrm.balloon import USERID as VMRM_USERID
 from vmrm.sample import users_by_id
 
 LEAST_WIDTH, LEAST_HEIGHT = 80, 16

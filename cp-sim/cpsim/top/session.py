@@ -11,10 +11,10 @@ from cpsim.config.units import MIB, format_size
 from cpsim.errors import InputError, RunError
 from cpsim.experiment.span import Span
 from cpsim.system import RunningSystem
+from cpsim.system.spec import VMRM_USERID
 from cpsim.top.decisions import DecisionTail
 from cpsim.top.load import Load
 from cpsim.top.snapshot import Snapshot
-from vmrm.balloon import USERID as VMRM_USERID
 from vmrm.control import Clock, ControlError
 from vmrm.sample import PAGE_BYTES, PAGES_PER_MIB
 

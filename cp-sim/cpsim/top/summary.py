@@ -85,9 +85,8 @@ def _load(seen: Snapshot, width: int) -> Line:
     title, span = [(BOLD, "Load    ")], seen.recent
     if not seen.loaded or span is None:
         return [*title, ("", "starting" if seen.loaded else "none from here; l starts it")]
-    latencies = sorted(ms for tally in span.tallies.values() for ms in tally.latencies_ms)
     line = [*title, (BOLD, f"{span.transactions / span.seconds:.1f} tx/s")]
-    if latencies:
+    if latencies := span.latencies_ms:
         p50, p99 = (percentile(latencies, percent) for percent in (50, 99))
         line.append(("", f"  latency p50 {p50:.0f} ms, p99 {p99:.0f} ms"))
     failed = span.errors + span.bad_bodies

@@ -4,7 +4,7 @@ import shutil
 import struct
 from pathlib import Path
 
-from cpsim.system.temporary import make_file_system
+from cpsim.system.temporary_disks import make_file_system
 
 FILE_BYTES = 1 << 20
 READ_ONLY_FILES = 12

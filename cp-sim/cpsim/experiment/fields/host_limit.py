@@ -1,8 +1,6 @@
 """Whether the host's processors held a live run back, and what dilation would free it."""
 
 import math
-import os
-from pathlib import Path
 
 from cpsim.config.experiment import MOST_DILATION
 from cpsim.experiment.span import Span
@@ -18,19 +16,6 @@ PARTS = {
     "cp_busy": "CP's one thread was",
     "busiest_guest_busy": "one guest's CPUs were",
 }
-
-
-def processor_ticks() -> tuple[int, int]:
-    """Busy and total clock ticks of the processors that we may run on."""
-    ours = {f"cpu{number}" for number in os.sched_getaffinity(0)}
-    idle = total = 0
-    for name, *fields in map(str.split, Path("/proc/stat").read_text().splitlines()):
-        if name in ours:
-            # user, nice, system, idle, iowait, irq, softirq, steal; the rest repeat user and nice
-            ticks = [int(field) for field in fields[:8]]
-            idle += ticks[3] + ticks[4]
-            total += sum(ticks)
-    return total - idle, total
 
 
 def with_limit(host: Json, span: Span, offered_per_s: float | None, dilation: float) -> Json:

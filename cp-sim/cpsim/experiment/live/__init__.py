@@ -1,6 +1,5 @@
 """The live engine: real guests under CP, loaded by `cpsim-load` on the host."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -13,12 +12,12 @@ from cpsim.config.workload import Workload
 from cpsim.errors import RunError
 from cpsim.experiment.clients import generate_load
 from cpsim.experiment.engine import Bench, Clients
-from cpsim.experiment.fields.host_limit import processor_ticks
 from cpsim.experiment.live.memory_peak import MemoryPeak
 from cpsim.experiment.live.priming import prime_in_guests
 from cpsim.experiment.system import check_experiment, system_spec
 from cpsim.experiment.webdisk import file_checksums
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
+from cpsim.system.host import host_processors, processor_ticks
 from cpsim.system.host_memory import HostMemory, storage_bytes
 from cpsim.types import Json, Progress
 
@@ -81,7 +80,7 @@ class LiveBench:
             share = (busy - busy_before) / max(1, total - total_before)
             memory = max(memory_before, self.memory.read(), key=lambda m: m.total_bytes)
             return {
-                "processors": len(os.sched_getaffinity(0)),
+                "processors": host_processors(),
                 "cpu_busy": round(share, 3),
                 **self._describe_memory(memory),
             }

@@ -4,7 +4,6 @@ They take short turns. That keeps the host's processor caches warm, and yet all 
 together, as under requests: otherwise CP would end up holding only the last servers' pages.
 """
 
-import os
 import random
 import threading
 import time
@@ -18,6 +17,7 @@ from queue import SimpleQueue
 from cpsim.config.units import MIB
 from cpsim.experiment.engine import Tally
 from cpsim.system import agent
+from cpsim.system.host import host_processors
 
 COMMAND = ("prime", "/srv/www")
 TURN_BYTES = 32 * MIB
@@ -123,7 +123,7 @@ def prime_in_guests(
             if reader.take_turn():
                 waiting.append(reader)
 
-    at_once = TURNS_PER_PROCESSOR * len(os.sched_getaffinity(0))
+    at_once = TURNS_PER_PROCESSOR * host_processors()
     with ThreadPoolExecutor(at_once) as pool:
         for _ in range(at_once):
             pool.submit(give_turns)

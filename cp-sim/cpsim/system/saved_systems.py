@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,11 +13,10 @@ from cpsim.system.logs import last_lines
 from cpsim.system.qemu import extent_bytes
 from cpsim.system.running import BOOT_TIMEOUT_S, RunningSystem
 from cpsim.system.spec import GuestSpec, SystemSpec
+from cpsim.system.startup import pool_for_starts
 from cpsim.system.waiting import wait_until
 from vmrm.control import ControlError, CpEndedError, connect_unix
 
-# A start keeps one processor busy, but for short waits.
-STARTS_PER_PROCESSOR = 2
 LISTEN_POLL_S = 0.01
 WARMING_REQUEST = b"GET /00000.bin HTTP/1.0\r\n\r\n"
 WITHOUT = "To boot every guest by itself, set run.saved_system = false."
@@ -40,15 +38,11 @@ def plan_copies(spec: SystemSpec) -> dict[str, str]:
 
 def start_copies(system: RunningSystem, copies: dict[str, str]) -> Iterator[str]:
     """Saves the originals, which have booted, and yields each copy when it is ready."""
-    pool = ThreadPoolExecutor(STARTS_PER_PROCESSOR * len(os.sched_getaffinity(0)))
-    try:
+    with pool_for_starts() as pool:
         for original in dict.fromkeys(copies.values()):
             _warm(system.http_socket(original))
             save(system, original)
         yield from pool.map(lambda userid: start_copy(system, userid, copies[userid]), copies)
-    finally:
-        # After a failure, starts that are under way end with the system.
-        pool.shutdown(wait=False, cancel_futures=True)
     system.control.saved_system("purge")
 
 
@@ -64,7 +58,7 @@ def save(system: RunningSystem, userid: str) -> None:
     except CpEndedError:
         raise
     except ControlError as error:
-        cause = str(error).removeprefix("CP refused the request: ")
+        cause = error.cause
     raise RunError(f"{userid} could not be saved: {cause}. {WITHOUT}")
 
 
@@ -76,7 +70,7 @@ def start_copy(system: RunningSystem, userid: str, original: str) -> str:
     except CpEndedError:
         raise
     except ControlError as error:
-        cause = str(error).removeprefix("CP refused the request: ")
+        cause = error.cause
     if cause:
         output = last_lines(system.console_log(userid), 15) + last_lines(system.user_log(userid), 4)
         raise RunError(
