@@ -17,12 +17,14 @@ from cpsim.config.parmfile import (
     name_of,
     without_secrets,
 )
-from cpsim.config.policies import describe_ksmtuned, describe_policy
 from cpsim.config.site.plan import Plan, plan_system
 from cpsim.config.text import as_input_errors
 from cpsim.errors import InputError
 from cpsim.system.spec import GuestSpec
 from vmrm.config import load_config
+from vmrm.ksm.conf import load_conf
+from vmrm.mom.outline import EFFECTIVE_CONTROLS, outline
+from vmrm.mom.reader import read_program
 
 Description = dict[str, Any]
 
@@ -36,9 +38,9 @@ def describe(path: Path, overrides: Sequence[str] = ()) -> Description:
     if overrides:
         raise InputError(f"{path} has no keys to set; leave out --set")
     if kind == "policy":
-        return {"kind": kind, **describe_policy(path)}
+        return {"kind": kind, **_policy(path)}
     if kind == "ksmtuned":
-        return {"kind": kind, **describe_ksmtuned(path)}
+        return {"kind": kind, **_ksmtuned(path)}
     if kind == "cases":
         return {"kind": kind, "cases": [case.model_dump() for case in read_cases(path)]}
     if kind == "directory":
@@ -160,4 +162,29 @@ def _parm_file(path: Path) -> Description:
         "values": {name_of(text): text.partition("=")[2] for text in parameters if "=" in text},
         "cmma": cmma_setting(parameters) is not False,
         "warnings": list(parm_file.warnings),
+    }
+
+
+def _policy(path: Path) -> Description:
+    with as_input_errors():
+        program = read_program([path])
+    found = outline(program)
+    return {
+        "files": [file.name for file in program.files],
+        "sha256": program.sha256,
+        "constants": found.constants,
+        "functions": found.functions,
+        "controls": [name for name in found.controls if name in EFFECTIVE_CONTROLS],
+        "no_effect": [name for name in found.controls if name not in EFFECTIVE_CONTROLS],
+        "warnings": found.warnings,
+    }
+
+
+def _ksmtuned(path: Path) -> Description:
+    with as_input_errors():
+        conf = load_conf(path)
+    return {
+        "settings": conf.values(),
+        "no_effect": list(conf.no_effect),
+        "warnings": list(conf.warnings),
     }

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 
 from cpsim.config.describe import Description
-from cpsim.config.policies import render_ksmtuned, render_policy
 from cpsim.config.units import GIB, MIB, format_size
 
 _SIZE_KEYS = frozenset(
@@ -21,7 +20,10 @@ _SIZE_KEYS = frozenset(
         "step",
     }
 )
-_SHARE_KEYS = frozenset({"load", "duty", "duty_spread", "alike", "writes", "dirty_limit"})
+# Any other key that holds a fraction is a time.
+_UNITLESS_KEYS = frozenset(
+    {"load", "duty", "duty_spread", "alike", "writes", "dirty_limit", "dilation"}
+)
 
 
 def render(description: Description) -> str:
@@ -51,7 +53,7 @@ def _toml_value(key: str, value: object) -> str:
         return str(value).lower()
     if isinstance(value, list):
         return f"[{', '.join(_toml_value(key, each) for each in value)}]"
-    if key in _SHARE_KEYS or key == "dilation":
+    if key in _UNITLESS_KEYS:
         return str(value)
     if isinstance(value, float):
         seconds, unit = (value * 1000, "ms") if value < 1 else (value, "s")
@@ -142,6 +144,25 @@ def _cases(description: Description) -> Iterator[str]:
         yield from _section(case["title"], options or ["the experiment as it stands"])
 
 
+def _policy(description: Description) -> Iterator[str]:
+    yield f"MOM policy: {', '.join(description['files'])}"
+    yield f"  sets: {', '.join(description['controls']) or 'nothing'}"
+    yield f"  defines: {', '.join(description['functions']) or 'no function'}"
+    yield from _settings_and_remarks(description["constants"], description)
+
+
+def _ksmtuned(description: Description) -> Iterator[str]:
+    yield "ksmtuned.conf, with every default filled in"
+    yield from _settings_and_remarks(description["settings"], description)
+
+
+def _settings_and_remarks(settings: Description, description: Description) -> Iterator[str]:
+    yield from (f"  {name} = {json.dumps(value)}" for name, value in settings.items())
+    if description["no_effect"]:
+        yield f"  no effect: {', '.join(description['no_effect'])}"
+    yield from (f"  warning: {warning}" for warning in description["warnings"])
+
+
 def _section(title: str, lines: list[str]) -> Iterator[str]:
     if lines:
         yield f"\n{title}:"
@@ -155,6 +176,6 @@ _RENDERERS: dict[str, Callable[[Description], Iterator[str]]] = {
     "vmrm": _vmrm,
     "parm": _parm_file,
     "cases": _cases,
-    "policy": render_policy,
-    "ksmtuned": render_ksmtuned,
+    "policy": _policy,
+    "ksmtuned": _ksmtuned,
 }
