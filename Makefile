@@ -6,10 +6,11 @@ BIN := .venv/bin
 CARGO := cd cp-sim && setup/cargo.sh
 SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest tests)
 
-.PHONY: wheel install-test comparisons help setup demo lesson study full-size bench regress regress-live validate test lint format lock clean packages test-packages pictures
+##@ Start
+.PHONY: help setup demo lesson
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+	@sed -n -e 's/^##@ /\n/p' -e 's/^\([a-z-]*\):.*## /  \1\t/p' Makefile | expand -t 16
 
 setup: .venv/installed ## Install and build what is missing (OPTIONS go to `cpsim setup`)
 	$(BIN)/cpsim setup $(OPTIONS)
@@ -20,10 +21,19 @@ demo: setup ## Compare none, CMM1, CMMA and both on real guests
 lesson: .venv/for-model ## Start lesson 1, or LESSON=N; builds only the model
 	@$(BIN)/cpsim lesson $(or $(LESSON),1) $(OPTIONS)
 
+##@ Measure
+.PHONY: study full-size comparisons validate bench
+
 study: .venv/installed ## Run IBM's whole study on the model, and write its report
 	$(BIN)/cpsim sweep configs/ibm-apache.toml --engine model \
 		--cases configs/sweeps/ibm-study.toml --out results/study
 	$(BIN)/cpsim report results/study
+
+full-size: DILATION ?= 3
+full-size: setup ## Run the study's main points on real guests, beside the model
+	$(BIN)/cpsim sweep configs/ibm-apache.toml --cases configs/sweeps/ibm-live.toml \
+		--set run.dilation=$(DILATION) $(SET:%=--set %) --with-model --out results/$@
+	$(BIN)/cpsim report results/$@
 
 # A comparison's name starts with that of its experiment file.
 COMPARISONS = $(basename $(notdir $(wildcard configs/comparisons/cases/*.toml))) \
@@ -40,14 +50,19 @@ $(COMPARISONS:%=comparison-%): comparison-%: .venv/installed
 		--out results/comparisons/$(ENGINE)/$* $(SET:%=--set %)
 	$(BIN)/cpsim report results/comparisons/$(ENGINE)/$*
 
-full-size: DILATION ?= 3
-full-size: setup ## Run the study's main points on real guests, beside the model
-	$(BIN)/cpsim sweep configs/ibm-apache.toml --cases configs/sweeps/ibm-live.toml \
-		--set run.dilation=$(DILATION) $(SET:%=--set %) --with-model --out results/$@
-	$(BIN)/cpsim report results/$@
+validate: setup ## Run small experiments on both engines, and print their disagreement
+	$(BIN)/cpsim validate configs/validate.toml --case none --case cmm1 --case cmma --case both \
+		--case 'cmma system.storage=128M system.xstor=16M'
 
 bench: .venv/installed ## Measure cpsim's cost against unpatched QEMU (OPTIONS go to `cpsim bench`)
 	$(BIN)/cpsim bench $(OPTIONS)
+
+##@ Check
+.PHONY: test regress regress-live install-test lint
+
+test: setup test-packages ## Run all tests, those with real guests included
+	$(CARGO) test --locked
+	$(BIN)/pytest
 
 regress: .venv/installed ## Check the model against its baseline (UPDATE=1 replaces that)
 	$(BIN)/cpsim compare configs/regress.toml --engine model \
@@ -58,23 +73,8 @@ regress-live: setup ## Check real guests against their baseline (UPDATE=1 replac
 	$(BIN)/cpsim compare configs/regress.toml --modes none,cmma --out results/$@ $(SET:%=--set %)
 	$(BIN)/cpsim check results/$@ --baseline tests/baselines/live $(if $(UPDATE),--update)
 
-validate: setup ## Run small experiments on both engines, and print their disagreement
-	$(BIN)/cpsim validate configs/validate.toml --case none --case cmm1 --case cmma --case both \
-		--case 'cmma system.storage=128M system.xstor=16M'
-
-test: setup test-packages ## Run all tests, those with real guests included
-	$(CARGO) test --locked
-	$(BIN)/pytest
-
-wheel: .venv/installed ## Build a wheel into build/wheel
-	rm -rf build/wheel
-	$(BIN)/hatchling build --target wheel --directory build/wheel
-
 install-test: wheel ## Install the wheel and from git, and run the demo with each as a new user
 	tests/install/as-new-user.sh build/wheel/cpsim-*.whl
-
-pictures: .venv/installed test-packages ## Make the pictures in docs/images again
-	$(BIN)/python -m docs.images.draw
 
 lint: .venv/installed ## Check formatting, types and common mistakes
 	$(BIN)/ruff check .
@@ -84,10 +84,20 @@ lint: .venv/installed ## Check formatting, types and common mistakes
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	shellcheck $(SCRIPTS)
 
+##@ Maintain
+.PHONY: format pictures wheel lock clean
+
 format: .venv/installed ## Format the Python and Rust sources
 	$(BIN)/ruff check --select I --fix .
 	$(BIN)/ruff format .
 	$(CARGO) fmt --all
+
+pictures: .venv/installed test-packages ## Make the pictures in docs/images again
+	$(BIN)/python -m docs.images.draw
+
+wheel: .venv/installed ## Build a wheel into build/wheel
+	rm -rf build/wheel
+	$(BIN)/hatchling build --target wheel --directory build/wheel
 
 lock: packages ## Pin the newest Python packages that pyproject.toml allows
 	$(PYTHON) -m venv --clear .venv
@@ -97,6 +107,9 @@ lock: packages ## Pin the newest Python packages that pyproject.toml allows
 
 clean: ## Remove what was built in the checkout; the cache stays
 	rm -rf .venv cp-sim/target
+
+# What the targets above need first
+.PHONY: packages test-packages
 
 packages:
 	@cp-sim/setup/packages.sh install

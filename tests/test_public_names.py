@@ -11,7 +11,6 @@ NAMES = {
     "cpsim.config.experiment": "Servers Vmrm Workload",
     "cpsim.experiment.bench": "Bench Clients Engine Json Progress Tally",
     "cpsim.experiment.clients": "client_plan",
-    "cpsim.experiment.live": "LiveBench LiveEngine",
     "cpsim.system.checks": "host_memory_limit",
     "cpsim.system.running": "Progress",
     "vmrm.policy": "Action Decision GuestDecision",
