@@ -106,7 +106,12 @@ def test_compare_writes_a_report_that_stands_alone(invoke, tmp_path):
     page, charts = Page(tmp_path / "report.html"), sorted(tmp_path.glob("*.svg"))
     assert all(link.startswith("#") for link in page.links)
     assert not re.search(r"url\((?!#)|@import", (tmp_path / "report.html").read_text())
-    assert page.tags.count("svg") == len(charts) == 9
+    assert page.tags.count("svg") == len(charts)
+    assert {chart.stem.removeprefix("chart-1-") for chart in charts} == {
+        *("tx_per_s", "processor_percent", "itr", "paging_used_mib"),
+        *("latency_p50_ms", "latency_p99_ms", "guest_memory_mib"),
+        *("ballooned_mib", "balloon_freed_mib", "frames-1", "frames-2", "vmrm-2"),
+    }
     assert all(any(text.endswith("(modelled)") for text in texts_of(svg)) for svg in charts)
     assert "told to shrink" in texts_of(tmp_path / "chart-1-vmrm-2.svg")
     assert rows_of(tmp_path / "summary.csv")[0]["limited_by"] == "the paging volumes"

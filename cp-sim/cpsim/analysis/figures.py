@@ -81,7 +81,6 @@ OCCASIONAL = (
     RETOUCH,
     GUEST_SWAPPING,
     BALLOONED,
-    FREED,
     REPORTED,
     MERGED,
     REFAULTS,
@@ -131,6 +130,9 @@ def figures_of(points: Iterable[Point]) -> tuple[Figure, ...]:
     present = [each for each in OCCASIONAL if any(point.value(each.of) for point in points)]
     if GUEST_SWAPPING in present:
         present.append(HOST_PAGING)
+    if BALLOONED in present:
+        # Balloons that freed nothing are a finding too.
+        present.insert(present.index(BALLOONED) + 1, FREED)
     return (*([EQUIVALENT_RATE] if is_dilated(points) else []), *FIGURES, *present)
 
 
