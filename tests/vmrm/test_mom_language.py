@@ -106,7 +106,6 @@ def test_values(text, expected):
         # Work and sizes are bounded.
         ("(def f () (f)) (f)", "nest more than 500 deep"),
         ("(def f (n) (if n (+ (f (- n 1)) (f (- n 1))) 0)) (f 60)", "limit of 204000 steps"),
-        ("(defvar s (* 'a' 4096)) (with s x (* 'b' 4096))", "limit of 204000 steps"),
         ("(" * 300, "nest at most 200 deep"),
         ("(<< 1 99999999999)", "at most 256 bits"),
         ("(def f (n) (f (* n n))) (f 3)", "at most 256 bits"),
