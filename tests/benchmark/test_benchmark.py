@@ -45,7 +45,9 @@ def test_every_figure_follows_from_what_was_measured(bench):
             "overhead_mib": max(rest["overhead_mib"] for rest in full["at_rest"].values()),
             "idle_cores": full["at_rest"]["after_start"]["cores"],
         },
+        # The parts are rounded to a microsecond, and the error in a ratio grows with the ratio.
         abs=0.005,
+        rel=0.005,
     )
     for side in (one["none"], one["cmma"], one["baseline"], full["cpsim"]):
         assert min(side["requests"], side["cpu_ms"], side["load_generator_ms"]) > 0

@@ -31,8 +31,9 @@ def measure(plan: Plan, baseline: Baseline, cached: Subject | None) -> Json:
     figures = _run_system(plan, cached)
     plan.progress(f"baseline: booting {count - first} guests")
     boots_s += baseline.boots_s(count - first)
-    figures["full_size"]["baseline_boots_s"] = round(boots_s, 2)
-    return figures | {"start_ratio": figures["full_size"]["start_s"] / boots_s}
+    details = figures["full_size"]
+    details["baseline_boots_s"] = round(boots_s, 3)
+    return figures | {"start_ratio": details["start_s"] / details["baseline_boots_s"]}
 
 
 def _run_system(plan: Plan, cached: Subject | None) -> Json:
@@ -42,7 +43,7 @@ def _run_system(plan: Plan, cached: Subject | None) -> Json:
     with system.start(system_spec(experiment)) as running:
         subject = Subject.of_system("the full-size system", plan, running)
         subject.fetch_each(experiment, files=1)
-        details: Json = {"start_s": round(time.monotonic() - began, 2)}
+        details: Json = {"start_s": round(time.monotonic() - began, 3)}
         figures: Json = {"full_size": details}
         rests = details["at_rest"] = {}
         if plan.wants("idle_cores", "overhead_mib"):
