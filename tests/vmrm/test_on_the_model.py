@@ -92,9 +92,19 @@ def test_guarded_keeps_up_with_the_best_other_policy(name):
     assert measure(name, "guarded")["tx_per_s"] > 0.97 * best
 
 
+def test_guarded_hands_out_the_frames_that_cold_pages_have_left():
+    run = measure("dirty", "guarded")
+    storage = experiment("dirty", "guarded").system.storage >> 20
+    assert run["vmrm_decisions"][-1]["budget_pages"] > storage * MIB
+    assert run["series"][-1]["free_mib"] < 0.1 * storage
+    assert run["dasd_out"] < MIB
+
+
 def test_guarded_takes_what_a_cycle_has_freed_and_makes_nobody_swap():
     run = measure("cycle", "guarded")
     assert run["balloon_frames_freed"] > 0 == run["guest_swap_out"]
+    others = (measure("cycle", mode)["touch_ms_per_mib"]["again"] for mode in ("balloon", "mom"))
+    assert 0.97 * run["touch_ms_per_mib"]["again"] < min(others)
 
 
 def test_guarded_follows_a_moving_load_and_undoes_the_shrink_that_hurts():

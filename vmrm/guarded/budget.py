@@ -53,15 +53,18 @@ class HostWatch:
         thrashes = comes_back and busy_s > THRASHING_BUSY_SHARE * seconds
         self._thrashing_intervals = self._thrashing_intervals + 1 if thrashes else 0
 
-    def budget(self, sample: Sample, seen: Observation, others: int, ballooned: bool) -> Budget:
+    def budget(
+        self, sample: Sample, seen: Observation, others: int, cold: int, ballooned: bool
+    ) -> Budget:
         """`others` is what CP holds for the guests of no policy, or of another one."""
         is_read = self._intervals_since_cache_read < CACHE_INTERVALS
         fillable = int(shares.CACHE_HEADROOM * seen.cache_pages + CACHE_FILL_S * self._misses_per_s)
         cache_room = min(shares.cache_room(seen, ballooned), fillable) if is_read else 0
-        merged = sample["ksm"]["pages_sharing"]
+        # These count towards a guest's size, but take no frame.
+        saved = sample["ksm"]["pages_sharing"] + cold
         needs = int(USABLE_SHARE * (seen.frames + seen.xstor_pages)) - cache_room
         wants = min(needs, int(USABLE_SHARE * seen.frames))
-        return Budget(cache_room, *(max(0, pages + merged - others) for pages in (needs, wants)))
+        return Budget(cache_room, *(max(0, pages + saved - others) for pages in (needs, wants)))
 
 
 def is_tight(sample: Sample, seen: Observation) -> bool:

@@ -51,7 +51,8 @@ class GuardedPolicy:
         managed = self._follow(sample, seen)
         others = sum(use.held_pages for name, use in seen.guests.items() if name not in managed)
         ballooned = any(self._balloons[userid].target_pages for userid in managed)
-        budget = self._host.budget(sample, seen, others, ballooned)
+        cold = sum(watch.cold.pages for watch in self._watches.values())
+        budget = self._host.budget(sample, seen, others, cold, ballooned)
         plan = self._plan(sample, seen, budget)
         guests = tuple(
             self._act(user, *self._size(seen.guests[userid], plan), seen.shortage)

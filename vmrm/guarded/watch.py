@@ -3,6 +3,7 @@
 import math
 
 from vmrm.balloon import Balloon
+from vmrm.guarded.cold import ColdMemory
 from vmrm.guarded.footprint import Footprint
 from vmrm.guarded.strain import Strain
 from vmrm.observation import GuestUse
@@ -25,6 +26,7 @@ class Watch:
         self.resets = resets
         self.footprint = Footprint()
         self.strain = Strain()
+        self.cold = ColdMemory()
         # Why it does not cooperate, if it does not.
         self.defiance: str | None = None
         # It is at work again, and its statistics do not show that yet.
@@ -67,6 +69,7 @@ class Watch:
         if before and use.hungry is not None:
             self.footprint.follow(before, user, now_s, seconds)
             self.strain.follow(before, user, now_s, seconds, self.footprint, miss_share)
+            self.cold.follow(before, user, seconds, self.footprint)
         is_calm = use.hungry is False and not self.strain.hurts
         self._calm_intervals = self._calm_intervals + 1 if is_calm else 0
         if self.is_calm:
