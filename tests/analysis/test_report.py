@@ -79,7 +79,7 @@ def test_names_stay_text(invoke, save):
         for repeat, rate in enumerate((9, 10, 11), start=1)
     ]
     directory = save("result", *runs, aborted=[{"mode": NAME, "error": NAME}])
-    (directory / "chart-2-itr.svg").write_text("of an earlier result")
+    (directory / "chart-2-itr.svg").write_text("<text>ITR (live)</text>")
     assert invoke("report", directory).exit_code == 0
 
     page = Page(directory / "report.html")

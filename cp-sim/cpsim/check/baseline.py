@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cpsim.analysis.files import write_whole
+from cpsim.analysis.outputs import write_result
 from cpsim.analysis.schema import Result, Run
 from cpsim.check.exact import LONG_LISTS, REPLAY, digests
 from cpsim.check.noise import batches_of
@@ -22,7 +22,8 @@ def write_baseline(result: Result, path: Path) -> None:
     require_sound(result)
     if any(run.config.system.inject != "none" for run in result.runs):
         raise InputError("a run with system.inject is no baseline; measure it again without")
-    write_whole(path, to_json({"schema": SCHEMA, "runs": list(map(_reduced, result.runs))}) + "\n")
+    document = {"schema": SCHEMA, "runs": list(map(_reduced, result.runs))}
+    write_result(path, to_json(document) + "\n")
 
 
 def _reduced(run: Run) -> Json:

@@ -47,6 +47,9 @@ def command(
         click.echo(json.dumps({"baseline": str(path)}) if as_json else f"The baseline is {path}")
         return
     result, reference = read_result(directory), read_result(baseline)
+    compared = result_file(directory), result_file(baseline)
+    if junit and junit.exists() and any(map(junit.samefile, compared)):
+        raise InputError(f"--junit {junit} would replace a result; name another file")
     findings, notes = verdict.check(result, reference), verdict.notes(result, reference)
     counts = Counter(finding.outcome for finding in findings)
     if as_json:

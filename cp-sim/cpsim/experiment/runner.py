@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from cpsim.analysis.outputs import write_result
 from cpsim.config.dilation import dilated
 from cpsim.config.experiment import Experiment
 from cpsim.errors import InputError, RunError
@@ -41,7 +42,7 @@ def run_all(
             report(f"aborted: {error}")
             result["aborted"].append({"mode": mode, "error": str(error)})
         if out:
-            _save(result, out)
+            save(result, out)
     return result
 
 
@@ -86,7 +87,5 @@ def check_writable(out: Path) -> None:
         ) from None
 
 
-def _save(result: Json, out: Path) -> None:
-    draft = out / "result.json.new"
-    draft.write_text(to_json(result) + "\n", encoding="utf-8")
-    draft.replace(out / "result.json")
+def save(result: Json, out: Path) -> None:
+    write_result(out / "result.json", to_json(result) + "\n")

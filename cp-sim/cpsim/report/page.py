@@ -9,6 +9,7 @@ import jinja2
 
 from cpsim.analysis.figures import Point, cases_of, figures_of, is_dilated
 from cpsim.analysis.files import write_whole
+from cpsim.analysis.outputs import remove_report
 from cpsim.analysis.schema import Result, describe
 from cpsim.config.prose import describe_servers, is_plain_apache
 from cpsim.config.units import format_size
@@ -45,9 +46,7 @@ def write_report(result: Result, directory: Path) -> Path:
     for name, text in files.items():
         write_whole(directory / name, text)
     # What an earlier result left behind would pass for part of this one.
-    for old in (*directory.glob("chart-[0-9]*-*.svg"), directory / "decisions.csv"):
-        if old.name not in files:
-            old.unlink(missing_ok=True)
+    remove_report(directory, keep=files)
     return directory / "report.html"
 
 
