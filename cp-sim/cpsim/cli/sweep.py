@@ -1,5 +1,6 @@
 """`cpsim sweep`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -77,20 +78,37 @@ def command(
     planned = plan(file, overrides, _cases(cases, modes, vary), repeats)
     directory = out or cache_directory() / "sweeps" / file.stem
     sweep = Sweep(planned, engine, directory, _processes(engine, jobs), scheduler)
-    document = sweep.run(fresh, keep_points=out is not None)
+    beside = Sweep(planned, "model", directory / "model", _processes("model", None))
+    if with_model:
+        _check_prediction(beside)
+    # Live runs stay saved until the model's are made too.
+    document = sweep.run(fresh, keep_points=with_model or out is not None)
     result = Result.model_validate(document)
     click.echo(runner.to_json(document) if as_json else summary.render(result))
+    lines = list(_failures(result))
     if with_model:
         click.echo("On the model engine:", err=True)
-        beside = Sweep(planned, "model", directory / "model", _processes("model", None))
         predicted = Result.model_validate(beside.run(fresh, keep_points=out is not None))
         click.echo(prediction.render(result, predicted), err=as_json)
+        lines += [f"on the model, {line}" for line in _failures(predicted)]
+        if out is None and not lines:
+            sweep.discard_points()
     click.echo(f"The result is in {directory}; `cpsim report` draws it.", err=True)
-    failures = [(run, problem) for run in result.runs for problem in run.problems]
-    lines = [f"{describe(run.mode, run.sweep)}: {problem}" for run, problem in failures]
-    lines += [f"{describe(lost.mode, lost.sweep)}: {lost.error}" for lost in result.aborted]
     if lines:
         raise RunError("\n  ".join(["these runs failed; the same command retries them:", *lines]))
+
+
+def _check_prediction(sweep: Sweep) -> None:
+    try:
+        sweep.check()
+    except InputError as error:
+        raise InputError(f"{error}\nThat is for --with-model; leave it out to run live.") from None
+
+
+def _failures(result: Result) -> Iterator[str]:
+    for run in result.runs:
+        yield from (f"{describe(run.mode, run.sweep)}: {problem}" for problem in run.problems)
+    yield from (f"{describe(lost.mode, lost.sweep)}: {lost.error}" for lost in result.aborted)
 
 
 def _cases(path: Path | None, modes: str | None, vary: tuple[str, ...]) -> list[Case]:

@@ -32,6 +32,8 @@ CASES = ("none", "cmm1", "cmma", "both")
 def command(file: Path, cases: tuple[str, ...], out: Path | None) -> None:
     """Run cases of the experiment in FILE on both engines, and print how far they disagree."""
     experiments = [load_experiment(file, f"run.mode={case.strip()}".split()) for case in cases]
+    for experiment in experiments:
+        runner.ENGINES["live"].check(experiment)  # The model's turn comes first.
     results = {}
     for engine in ("model", "live"):
         click.echo(f"On the {engine} engine:", err=True)

@@ -37,8 +37,7 @@ def system_spec(experiment: Experiment) -> SystemSpec:
 def modelled_spec(experiment: Experiment, lockstep: bool) -> SystemSpec:
     """The same system for the model engine."""
     _check_server_size(experiment)
-    if any(group.workload.kind == "command" for group in experiment.server_groups()):
-        raise InputError('a workload of kind "command" needs real guests; use --engine live')
+    _check_no_scripts(experiment)
     model, workload = experiment.model, experiment.workload
     spec = ModelSpec(model.machine, model.processors, lockstep, workload.files, workload.file_size)
     return replace(_describe(experiment, web_disks=False), model=spec)
@@ -79,6 +78,18 @@ def _vmrm(experiment: Experiment) -> VmrmSpec | None:
     run = experiment.run
     vmrm = vmrm_spec("NOTIFY MEMORY LINUX*\n", experiment.vmrm, experiment.ksm, run.mode, modes)
     return vmrm and replace(vmrm, dilation=run.dilation)
+
+
+def _check_no_scripts(experiment: Experiment) -> None:
+    for group in experiment.server_groups():
+        if group.workload.kind == "command":
+            raise InputError('a workload of kind "command" needs real guests; use --engine live')
+        if group.workload.setup.strip():
+            key = f"groups.{group.name}.workload.setup" if experiment.groups else "workload.setup"
+            raise InputError(
+                f"{key} is a script, which needs real guests; use --engine live, or model the "
+                f"servers without it by --set {key}="
+            )
 
 
 def _check_server_size(experiment: Experiment) -> None:

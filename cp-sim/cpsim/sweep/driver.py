@@ -5,12 +5,12 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cpsim.analysis.files import write_whole
 from cpsim.config.demand import priming_requests
 from cpsim.config.experiment import Experiment
 from cpsim.errors import InputError
 from cpsim.experiment import runner
 from cpsim.sweep import workers
+from cpsim.sweep.inputs import Digests, Inputs, changes
 from cpsim.sweep.plan import Job
 from cpsim.sweep.progress import Meter, metered
 from cpsim.sweep.store import Store, open_store, software_mark
@@ -26,32 +26,37 @@ class Sweep:
     processes: int = 1
     scheduler: str | None = None
     _outcomes: dict[Experiment, Json | str] = field(default_factory=dict, init=False)
+    _inputs: dict[Experiment, Digests] = field(default_factory=dict, init=False)
 
     def run(self, fresh: bool = False, keep_points: bool = True) -> Json:
         """Writes result.json even when interrupted. Cases that share a point measure it once."""
-        names: dict[Experiment, str] = {}
-        for job in self.jobs:
-            if not job.obstacle:
-                names.setdefault(job.experiment, job.name)
-        self._check(names)
+        self.check()
+        names, inputs = self._names(), Inputs(self.out)
+        self._inputs = {experiment: inputs.of(experiment) for experiment in names}
         software = "cluster" if self.scheduler else software_mark(self.engine)
         with open_store(self.out, self.engine, software) as store:
             for experiment in names:
                 if fresh:
                     store.forget(experiment)
-                elif run := store.load(experiment):
+                elif run := store.load(experiment, self._inputs[experiment]):
                     self._outcomes[experiment] = run
             try:
                 self._measure({e: n for e, n in names.items() if e not in self._outcomes}, store)
             finally:
                 result = self._result()
                 if self._outcomes:
-                    write_whole(self.out / "result.json", runner.to_json(result) + "\n")
+                    runner.save(result, self.out)
             if not keep_points and not runner.failures(result):
                 store.remove()
         return result
 
-    def _check(self, names: dict[Experiment, str]) -> None:
+    def discard_points(self) -> None:
+        with open_store(self.out, self.engine, software="") as store:
+            store.remove()
+
+    def check(self) -> None:
+        """Raises `InputError` if a point cannot run. Starts nothing."""
+        names = self._names()
         if not names:
             first = self.jobs[0]
             raise InputError(f"{first.name}: {first.obstacle}; use fewer servers or more storage")
@@ -60,6 +65,13 @@ class Sweep:
                 runner.ENGINES[self.engine].check(experiment)
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
+
+    def _names(self) -> dict[Experiment, str]:
+        names: dict[Experiment, str] = {}
+        for job in self.jobs:
+            if not job.obstacle:
+                names.setdefault(job.experiment, job.name)
+        return names
 
     def _measure(self, pending: dict[Experiment, str], store: Store) -> None:
         with metered(len(pending), sum(map(self._work, pending))) as meter:
@@ -72,15 +84,25 @@ class Sweep:
                 meter.say(
                     f"cpsim has changed since {store.outdated} saved runs; making them again."
                 )
+            for name in sorted(store.changed_inputs):
+                meter.say(f"{name} has changed since runs were saved; making them again.")
             with closing(self._start(list(pending), meter)) as outcomes:
                 for experiment, outcome in outcomes:
                     if isinstance(outcome, str):
                         text = f"aborted: {outcome}"
                     else:
-                        store.save(experiment, outcome)
+                        self._keep(experiment, outcome, store)
                         text = runner.rate_in_words(outcome)
                     self._outcomes[experiment] = outcome
                     meter.finish(self._work(experiment), f"{pending[experiment]}: {text}")
+
+    def _keep(self, experiment: Experiment, run: Json, store: Store) -> None:
+        """A run whose files changed under it stays in the result, but is never used again."""
+        inputs = self._inputs[experiment]
+        if changed := changes(inputs, Inputs(self.out).of(experiment)):
+            run["warnings"] += [f"{name} changed during the sweep" for name in changed]
+        else:
+            store.save(experiment, run, inputs)
 
     def _start(self, pending: list[Experiment], meter: Meter) -> workers.Outcomes:
         if self.scheduler:

@@ -4,7 +4,7 @@ from rich import box
 from rich.table import Table
 
 from cpsim.analysis.figures import EQUIVALENT_RATE, RATE, Point, points_of
-from cpsim.analysis.schema import Result, Run
+from cpsim.analysis.schema import Result, Run, describe
 from cpsim.experiment.table import plain_lines
 from cpsim.sweep.summary import WIDTH
 
@@ -28,7 +28,7 @@ def render(live: Result, model: Result) -> str:
     for heading in HEADINGS:
         table.add_column(heading, justify="right", overflow="fold")
     for point in points_of(live.runs):
-        name = ", ".join([point.first.mode, *map("=".join, point.first.sweep.varied.items())])
+        name = describe(point.first.mode, point.first.sweep)
         table.add_row(name, *_cells(point, predictions.get(point.first.config)))
     title = "\nLive, beside the model at the same dilation"
     remark = "\nErrors, bad bodies, memory and time are of whole runs, from the boot on."

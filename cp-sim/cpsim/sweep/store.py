@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import vmrm
+from cpsim import config, system
 from cpsim import experiment as experiment_package
 from cpsim.analysis.files import write_whole
 from cpsim.analysis.schema import Run
@@ -16,6 +17,7 @@ from cpsim.build import ensure_model, ensure_products
 from cpsim.config.experiment import Experiment
 from cpsim.errors import InputError
 from cpsim.experiment import runner
+from cpsim.sweep.inputs import Digests, changes
 from cpsim.types import Json
 
 
@@ -26,7 +28,8 @@ def run_name(experiment: Experiment) -> str:
 
 def software_mark(engine: str) -> str:
     """Changes with the programs that make a run, so that no stale run passes for a new one."""
-    folders = [*vmrm.__path__, *experiment_package.__path__]
+    packages = vmrm, experiment_package, config, system
+    folders = [folder for package in packages for folder in package.__path__]
     files = (path for folder in folders for path in sorted(Path(folder).rglob("*")))
     sources = [path for path in files if path.suffix in (".py", ".policy")]
     digest = hashlib.sha256()
@@ -49,21 +52,25 @@ class Store:
         self._engine = engine
         self._software = software
         self.outdated = 0
+        self.changed_inputs: set[str] = set()
 
-    def load(self, experiment: Experiment) -> Json | None:
-        """None unless a sound run of the same software is there."""
+    def load(self, experiment: Experiment, inputs: Digests | None = None) -> Json | None:
+        """None unless a sound run of the same software and inputs is there."""
         try:
             saved = json.loads(self._path(experiment).read_bytes())
             run, software = Run.model_validate(saved["run"]), saved["software"]
+            changed = changes(dict(saved.get("inputs", {})), inputs or {})
         except (OSError, ValueError, LookupError, TypeError):
             return None
         if software != self._software:
             self.outdated += 1
             return None
-        return None if run.problems else run.fields
+        self.changed_inputs.update(changed)
+        return None if run.problems or changed else run.fields
 
-    def save(self, experiment: Experiment, run: Json) -> None:
-        write_whole(self._path(experiment), json.dumps({"software": self._software, "run": run}))
+    def save(self, experiment: Experiment, run: Json, inputs: Digests | None = None) -> None:
+        saved = {"software": self._software, "inputs": inputs or {}, "run": run}
+        write_whole(self._path(experiment), json.dumps(saved))
 
     def forget(self, experiment: Experiment) -> None:
         self._path(experiment).unlink(missing_ok=True)

@@ -1,0 +1,74 @@
+"""Digests of the user's files that a run reads, so that a sweep notices when they change."""
+
+import hashlib
+import json
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from cpsim.build.cache import file_digest
+from cpsim.config.experiment import Experiment
+from cpsim.config.servers import ServerGroup
+from cpsim.errors import InputError
+from cpsim.experiment.equipment import temporary_disks
+from vmrm.ksm.conf import load_conf
+from vmrm.mom.reader import read_program
+from vmrm.textfile import FileError
+
+# By the file's path.
+Digests = dict[str, str]
+
+
+class Inputs:
+    """Reads each file once, however many runs use it. `out` is no input, wherever it lies."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = Path(os.path.realpath(out))
+        self._known: Digests = {}
+
+    def of(self, experiment: Experiment) -> Digests:
+        readers = dict(self._readers(experiment))
+        for name in readers.keys() - self._known.keys():
+            # A cluster's workers may have files that this machine lacks.
+            self._known[name] = "unreadable"
+            with suppress(FileError, InputError, OSError):
+                self._known[name] = _digest(readers[name]())
+        return {name: self._known[name] for name in readers}
+
+    def _readers(self, experiment: Experiment) -> Iterator[tuple[str, Callable[[], object]]]:
+        vmrm, conf = experiment.vmrm, experiment.ksm.conf
+        if vmrm.policy:
+            yield ", ".join(vmrm.policy), lambda: read_program(vmrm.policy_paths).sha256
+        if conf:
+            yield conf, lambda: load_conf(Path(conf)).values()
+        for group in experiment.server_groups():
+            if group.workload.kind == "command" and group.workload.directory:
+                yield group.workload.directory, partial(self._copied_for, group)
+
+    def _copied_for(self, group: ServerGroup) -> list[object]:
+        temporary_disks(group)  # It refuses a folder that is too large to read.
+        top, entries = Path(group.workload.directory), list[object]()
+        for parent, folders, files in os.walk(top):
+            folders[:] = sorted(name for name in folders if Path(parent, name) != self._out)
+            for path in (Path(parent, name) for name in [*folders, *sorted(files)]):
+                entries.append([str(path.relative_to(top)), *_entry(path)])
+        return entries
+
+
+def changes(before: Digests, now: Digests) -> list[str]:
+    return [name for name, digest in now.items() if before.get(name) != digest]
+
+
+def _entry(path: Path) -> tuple[int, str]:
+    """As the guest gets it: a link stays a link, and a program keeps its permissions."""
+    mode = path.lstat().st_mode
+    if stat.S_ISLNK(mode):
+        return mode, str(path.readlink())
+    return mode, file_digest(path) if stat.S_ISREG(mode) else ""
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
