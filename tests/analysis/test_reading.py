@@ -25,6 +25,7 @@ SOUND = json.dumps({"schema": 1, "runs": [run()]}, indent=1)
         (SOUND.replace('"tx_per_s"', '"tps"'), "runs[0].tx_per_s is missing"),
         (SOUND.replace('"tx_per_s": 10.0', '"tx_per_s": "fast"'), "runs[0].tx_per_s is damaged"),
         (SOUND.replace('"tx_per_s": 10.0', '"tx_per_s": NaN'), "holds NaN"),
+        (SOUND.replace('"itr":', '"equivalent_tx_per_s": "", "itr":'), "equivalent_tx_per_s is"),
         (SOUND.replace('"seconds": 20', '"seconds": 0'), "runs[0].seconds is damaged"),
         (SOUND.replace('"xstor":', '"flash":'), "system.flash is a key that this cpsim does not"),
     ],

@@ -89,7 +89,7 @@ EQUIVALENT_RATE = Figure(
     "equivalent_tx_per_s",
     "Equivalent rate",
     "transactions/s times the dilation",
-    lambda run: run.fields.get("equivalent_tx_per_s", run.tx_per_s),
+    lambda run: run.tx_per_s if run.equivalent_tx_per_s is None else run.equivalent_tx_per_s,
 )
 
 
@@ -136,11 +136,25 @@ def figures_of(points: Iterable[Point]) -> tuple[Figure, ...]:
     return (*([EQUIVALENT_RATE] if is_dilated(points) else []), *FIGURES, *present)
 
 
+def distinct(runs: Iterable[Run]) -> list[Run]:
+    """A sweep lists a run under each case that has it. Copies would pass for exact repeats."""
+    kept: list[Run] = []
+    for run in runs:
+        if not ("sweep" in run.fields and any(_is_copy(run, earlier) for earlier in kept)):
+            kept.append(run)
+    return kept
+
+
+def _is_copy(run: Run, other: Run) -> bool:
+    labels = dict.fromkeys(("mode", "sweep"))
+    return run.tx_per_s == other.tx_per_s and run.fields | labels == other.fields | labels
+
+
 def points_of(runs: Iterable[Run]) -> list[Point]:
     repeats: defaultdict[object, list[Run]] = defaultdict(list)
     for run in runs:
         repeats[run.sweep.case, run.engine, run.mode, *run.sweep.varied.items()].append(run)
-    return [Point(tuple(each)) for each in repeats.values()]
+    return [Point(tuple(distinct(each))) for each in repeats.values()]
 
 
 def cases_of(runs: Iterable[Run]) -> list[list[Point]]:

@@ -119,6 +119,7 @@ class Run(Part):
     overcommit: Amount
     seconds: Seconds
     tx_per_s: Amount
+    equivalent_tx_per_s: Amount | None = None
     latency_ms: Latency
     errors: Whole
     bad_bodies: Whole

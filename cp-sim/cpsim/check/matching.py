@@ -1,14 +1,16 @@
 """Pairs the runs of a result with those of its baseline, or refuses."""
 
 from collections import defaultdict
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from cpsim.analysis.figures import PROVENANCE
+from cpsim.analysis.figures import PROVENANCE, distinct
 from cpsim.analysis.schema import Result, Run, describe
 from cpsim.errors import InputError
 
 Settings = tuple[tuple[str, Any], ...]
 MOST_KEYS_SHOWN = 6
+FOLDER_KEY = "workload.directory"
 
 
 class Pair(NamedTuple):
@@ -38,6 +40,8 @@ def identity(run: Run) -> Settings:
     settings = run.settings | {"run.mode": "+".join(sorted(run.config.run.mode.mechanisms))}
     del settings["system.inject"]
     del settings["vmrm.policy"], settings["ksm.conf"]  # Their digests count, not where they were.
+    # A baseline may come from another checkout, or another machine.
+    settings |= {k: PurePath(v).name for k, v in settings.items() if k.endswith(FOLDER_KEY)}
     if run.engine == "live":
         del settings["run.seed"]  # Another seed is another sample of the same thing.
         settings = {key: value for key, value in settings.items() if not key.startswith("model.")}
@@ -63,7 +67,7 @@ def _by_identity(result: Result) -> dict[Settings, list[Run]]:
     runs = defaultdict(list)
     for run in result.runs:
         runs[identity(run)].append(run)
-    return runs
+    return {settings: distinct(each) for settings, each in runs.items()}
 
 
 def _unlike(run: Run, baseline: list[Run]) -> str:

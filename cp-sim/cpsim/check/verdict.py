@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cpsim.analysis.figures import distinct
 from cpsim.analysis.schema import Result, describe
 from cpsim.check.baseline import require_sound
 from cpsim.check.exact import compare_exactly
@@ -44,7 +45,7 @@ def notes(result: Result, baseline: Result) -> list[str]:
 
 
 def _completion(result: Result) -> Iterator[Finding]:
-    for run in result.runs:
+    for run in distinct(result.runs):
         name = describe(run.mode, run.sweep)
         subject = f"{name}, repeat {run.sweep.repeat}" if run.sweep.repeat > 1 else name
         problems = run.problems or ([f"{run.bad_bodies} bad bodies"] if run.bad_bodies else [])

@@ -2,11 +2,12 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cpsim.analysis.schema import Place, describe
+from cpsim.analysis.schema import Place, by_dotted_key, describe
 from cpsim.config.cases import Case
 from cpsim.config.experiment import Experiment, load_experiment
 from cpsim.config.modes import parse_modes
@@ -17,6 +18,8 @@ from cpsim.system.spec import MIN_LINUX_BYTES
 
 MOST_RUNS = 2000
 SEEDS = 1 << 63
+# A value that is all in quotes or brackets may hold commas.
+_VALUE = re.compile(r"""\s*+(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\[[^\]]*+\])\s*+(?=,|$)|[^,]++""")
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,19 @@ def plan(file: Path, overrides: Sequence[str], cases: Sequence[Case], repeats: i
             f"this sweep has {points * repeats:,} runs, and the limit is {MOST_RUNS:,}; "
             "use fewer values, modes or repeats"
         )
-    jobs = [job for case in cases for job in _grid(file, overrides, case)]
-    return [_repeated(job, earlier) for earlier in range(repeats) for job in jobs]
+    jobs: dict[object, Job] = {}
+    for number, case in enumerate(cases, start=1):
+        grid = list(_grid(file, overrides, case))
+        if any(jobs.get(_label(job), job).experiment != job.experiment for job in grid):
+            # Under one label, two different experiments would be averaged as repeats.
+            retitled = case.model_copy(update={"title": f"{case.title} (case {number})"})
+            grid = list(_grid(file, overrides, retitled))
+        jobs |= {_label(job): job for job in grid}
+    return [_repeated(job, earlier) for earlier in range(repeats) for job in jobs.values()]
+
+
+def _label(job: Job) -> object:
+    return job.place.case, job.mode, *job.place.varied.items()
 
 
 def _size(case: Case) -> int:
@@ -64,7 +78,7 @@ def _axes(texts: Sequence[str]) -> dict[str, list[str]]:
     for text in texts:
         name, _, listed = text.partition("=")
         key = ".".join(split_key(name)).lower()
-        values = [value.strip() for value in listed.split(",") if value.strip()]
+        values = [value.strip() for value in _VALUE.findall(listed) if value.strip()]
         if "." not in key or not values:
             raise InputError(f"--vary {text}: write KEY=V1,V2, as in servers.count=8,16,32")
         if key == "run.mode":
@@ -90,12 +104,15 @@ def _grid(file: Path, overrides: Sequence[str], case: Case) -> Iterator[Job]:
 def _load(file: Path, overrides: Sequence[str], varied: dict[str, str]) -> Experiment:
     settings = [f"{key}={value}" for key, value in varied.items()]
     try:
-        return load_experiment(file, [*overrides, *settings])
+        experiment = load_experiment(file, [*overrides, *settings])
     except InputError as error:
         message = str(error)
         for setting in settings:
             message = message.replace(f"--set {setting}:", f"--vary {setting}:")
         raise InputError(message) from None
+    if tables := varied.keys() - dict(by_dotted_key(experiment.resolved())).keys():
+        raise InputError(f"--vary {min(tables)}: this is a table; vary one of its keys")
+    return experiment
 
 
 def _repeated(job: Job, earlier: int) -> Job:
