@@ -121,3 +121,15 @@ def test_a_list_of_modes_holds_each_combination_once():
 @pytest.mark.parametrize("name", ["none+cmma", "cmma+cmma-unused", "both+cmma-unused"])
 def test_contradictory_modes_are_refused(refusal, name):
     assert "contradicts itself" in refusal(Mode.parse, name)
+
+
+@pytest.mark.parametrize(
+    ("override", "advice"),
+    [
+        ("run.measure=1ms", "use at least 0.01"),
+        ("workload.period=0", "use at least 0.1"),
+        ("run.dilation=61", "use at most 60"),
+    ],
+)
+def test_a_limit_is_given_as_a_person_would_write_it(write, refusal, override, advice):
+    assert refusal(load_experiment, write("[servers]\ncount = 1"), [override]).endswith(advice)

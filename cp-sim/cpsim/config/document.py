@@ -26,10 +26,10 @@ _FIXES = {
     "dict": "it is a table, so set its keys",
     "tuple": 'write a list, as in ["A", "B"]',
     "literal": "use {expected}",
-    "greater_than_equal": "use at least {ge:.20g}",
-    "greater_than": "use more than {gt:.20g}",
-    "less_than_equal": "use at most {le:.20g}",
-    "less_than": "use less than {lt:.20g}",
+    "greater_than_equal": "use at least {ge}",
+    "greater_than": "use more than {gt}",
+    "less_than_equal": "use at most {le}",
+    "less_than": "use less than {lt}",
 }
 
 
@@ -68,7 +68,7 @@ class Document:
                 table = table[part]
             table[key[-1]] = parse_value(value.strip())
             self.origins[key] = f"--set {override}"
-            self.override_texts.append(str(table[key[-1]]))
+            self.override_texts += _texts_in(table[key[-1]])
 
     def locate(self, text: str) -> Path:
         """A path in the file starts at its folder; one in an override, at the current folder."""
@@ -110,7 +110,8 @@ class Document:
         if kind == "missing":
             return self.fault(key, "this key is required; add it")
         fix = _FIXES.get(kind) or _FIXES.get(kind.partition("_")[0])
-        advice = fix.format(**context) if fix else fault["msg"]
+        limits = {name: str(value).removesuffix(".0") for name, value in context.items()}
+        advice = fix.format(**limits) if fix else fault["msg"]
         return self.fault(key, f"cannot be {repr(fault['input'])[:40]}; {advice}")
 
 
@@ -118,6 +119,14 @@ def fault_at(key: Key, problem: str) -> ValidationError:
     """For a validator of several keys to raise, so that the message names the one at fault."""
     fault = InitErrorDetails(type="value_error", loc=key, input=None, ctx={"error": problem})
     return ValidationError.from_exception_data("document", [fault])
+
+
+def _texts_in(value: object) -> list[str]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return [text for each in value for text in _texts_in(each)]
+    return [str(value)]
 
 
 def _folded(key: Key) -> Key:

@@ -35,7 +35,8 @@ MOST_DILATION = 60
 
 class Run(Table):
     mode: ModeName = Mode.parse("cmma")
-    measure: LongTime = Field(default=120.0, gt=0)
+    # A result gives its length in hundredths of a second, and rates divide by that.
+    measure: LongTime = Field(default=120.0, ge=0.01)
     settle: LongTime = Field(default=600.0, ge=0)
     saved_system: bool = True
     seed: Count = Field(default=1, ge=0, lt=1 << 63)

@@ -19,7 +19,13 @@ HEADER = re.compile(rf"\s*+\[\s*+({_DOTTED})\s*+\]\s*+(?:#.*)?$")
 ASSIGNMENT = re.compile(rf"\s*+({_DOTTED})\s*+=\s*+")
 _UNQUOTED_VALUE = re.compile(r"""([^"'\[{#]++)(#.*)?""")
 _CURLY_QUOTED_VALUE = re.compile("[“”„‘’]([^“”‘’]*+)[“”‘’]\\s*+(#.*)?")  # noqa: RUF001
-_LONG_QUOTE = re.compile("\"{3}|'{3}")
+# What can hide a long string's opening quotes, and then those quotes.
+_OPENING = re.compile(r"""#.*|("{3}|'{3})|"(?:[^"\\]|\\.)*+"|'[^']*+'""")
+_UP_TO_CLOSING = {
+    '"""': re.compile(r'(?:[^"\\]|\\.|"(?!""))*+"{3,5}'),
+    "'''": re.compile(r".*?'{3,5}"),
+}
+_SCRIPT_KEYS = ("command", "setup", "expect")
 _ERROR_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 
 
@@ -48,11 +54,24 @@ def split_key(dotted: str) -> Key:
 
 
 def _repaired_lines(lines: list[str]) -> Iterator[str]:
-    in_long_string = False
+    open_quotes = ""
     for line in lines:
-        yield line if in_long_string else _repaired(line)
-        if not line.lstrip().startswith("#") and len(_LONG_QUOTE.findall(line)) % 2:
-            in_long_string = not in_long_string
+        repaired = line if open_quotes else _repaired(line)
+        yield repaired
+        open_quotes = _left_open(repaired, open_quotes)
+
+
+def _left_open(line: str, open_quotes: str) -> str:
+    """The quotes of the long string, such as a script, that goes on after this line."""
+    position = 0
+    while True:
+        if open_quotes:
+            found = _UP_TO_CLOSING[open_quotes].match(line, position)
+        else:
+            found = _OPENING.search(line, position)
+        if not found:
+            return open_quotes
+        position, open_quotes = found.end(), "" if open_quotes else found[1] or ""
 
 
 def _repaired(line: str) -> str:
@@ -64,6 +83,9 @@ def _repaired(line: str) -> str:
     value = _CURLY_QUOTED_VALUE.fullmatch(rest) or _UNQUOTED_VALUE.fullmatch(rest)
     if not value or not isinstance(parse_value(rest), str):
         return line
+    is_script = split_key(assignment[1])[-1].lower() in _SCRIPT_KEYS
+    if is_script and value[2] and value.end(1) == value.start(2) and not value[1][-1].isspace():
+        return line  # In `echo $#` no comment starts. Only quotes can say so.
     return assignment[0] + json.dumps(value[1].strip(), ensure_ascii=False)
 
 
