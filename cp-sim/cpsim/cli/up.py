@@ -60,8 +60,8 @@ def _load(
     if kind_of(file) != "experiment":
         spec, notes = load_system(file, mode, overrides)
         return replace(spec, model=ModelSpec() if engine == "model" else None), notes, None
-    experiment = dilated(load_experiment(file, overrides))
+    experiment = load_experiment(file, overrides)
     experiment = experiment.with_mode(mode) if mode else experiment
     if engine == "model":
-        return modelled_spec(experiment, lockstep=False), [], experiment
-    return system_spec(experiment), [], experiment
+        return modelled_spec(dilated(experiment), lockstep=False), [], experiment
+    return system_spec(dilated(experiment)), [], experiment

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 
 from cpsim.build import rust
+from cpsim.config.dilation import dilated
 from cpsim.config.experiment import Experiment
 from cpsim.errors import RunError
 from cpsim.experiment.clients import generate_load
@@ -26,11 +27,11 @@ class Load:
 
     @property
     def experiment(self) -> Experiment | None:
-        """`cpsim up` leaves it only once the guests are ready."""
+        """`cpsim up` leaves it once the guests are ready: undilated, so within the keys' limits."""
         if self._experiment is None:
             with suppress(FileNotFoundError):
                 saved = self._system.directory.experiment.read_bytes()
-                self._experiment = Experiment.model_validate(json.loads(saved))
+                self._experiment = dilated(Experiment.model_validate(json.loads(saved)))
         return self._experiment
 
     @property
