@@ -6,10 +6,11 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Generator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
-from contextlib import ExitStack
-from multiprocessing.connection import Connection
+import traceback
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
 from cpsim.build import cache_directory
@@ -35,20 +36,39 @@ def one_by_one(
 
 
 def in_processes(experiments: Sequence[Experiment], engine: str, count: int) -> Outcomes:
+    """Each worker has a pipe of its own, so it may end at any moment.
+
+    A `ProcessPoolExecutor` waits for ever for the rest of a result that was cut short, and its
+    workers swallow a `SystemExit` that comes while they report.
+    """
     context = multiprocessing.get_context("spawn")
-    lifeline, held_end = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(count, context, _follow_parent, (lifeline,))
-    try:
-        futures = {pool.submit(_in_worker, each, engine): each for each in experiments}
-        for future in as_completed(futures):
-            yield futures[future], future.result()
-    except BrokenExecutor:
-        raise RunError(
-            "a worker was killed, perhaps for want of memory; go on with a lower --jobs"
-        ) from None
-    finally:
-        held_end.close()
-        pool.shutdown(cancel_futures=True)
+    waiting = deque(experiments)
+    running: dict[Connection, Experiment] = {}
+
+    def hand_out(pipe: Connection) -> None:
+        if waiting:
+            running[pipe] = waiting.popleft()
+            with _reaching_worker():
+                pipe.send(running[pipe])
+
+    with ExitStack() as workers, ExitStack() as pipes:  # Closing the pipes ends the workers.
+        lifeline, _held_end = map(pipes.enter_context, context.Pipe(duplex=False))
+        for _ in range(count):
+            ours, theirs = map(pipes.enter_context, context.Pipe())
+            worker = context.Process(target=_work, args=(engine, theirs, lifeline))
+            worker.start()
+            workers.callback(worker.join)
+            theirs.close()
+            hand_out(ours)
+        while running:
+            ready = wait(running)
+            for pipe in [each for each in running if each in ready]:
+                with _reaching_worker():
+                    experiment, outcome = running.pop(pipe), pipe.recv()
+                if isinstance(outcome, Exception):
+                    raise outcome
+                yield experiment, outcome
+                hand_out(pipe)
 
 
 def on_cluster(
@@ -104,18 +124,38 @@ def _on_cluster(experiment: Experiment, engine: str) -> Json | str:
         return _attempt(experiment, engine)
 
 
-def _in_worker(experiment: Experiment, engine: str) -> Json | str:
+@contextmanager
+def _reaching_worker() -> Iterator[None]:
     try:
-        return _attempt(experiment, engine)
-    except SystemExit:
-        os._exit(1)  # The run has cleaned up; the pool would go on to the next one.
+        yield
+    except (EOFError, OSError):
+        raise RunError(
+            "a worker was killed, perhaps for want of memory; go on with a lower --jobs"
+        ) from None
+
+
+def _work(engine: str, pipe: Connection, lifeline: Connection) -> None:
+    try:
+        _follow_parent(lifeline)
+        while True:
+            experiment = pipe.recv()
+            outcome: Json | str | Exception
+            try:
+                outcome = _attempt(experiment, engine)
+            except Exception as error:
+                error.add_note(f"In the worker:\n{traceback.format_exc()}")
+                outcome = error
+            pipe.send(outcome)
+    except (EOFError, OSError, SystemExit):
+        os._exit(0)  # The run has cleaned up, and a signal during Python's own exit is noisy.
 
 
 def _follow_parent(lifeline: Connection) -> None:
     """Makes a worker unwind its run and end when the sweep ends, even if that was killed."""
 
     def end(*_: object) -> None:
-        signal.signal(signal.SIGTERM, lambda *_: None)  # A second one would cut the clean-up short.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)  # A second one would cut the clean-up short.
         sys.exit(1)
 
     def watch() -> None:
