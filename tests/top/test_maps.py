@@ -1,5 +1,6 @@
 """Page maps and the model's clock in the control protocol, and the recording of maps."""
 
+import itertools
 import random
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ from cpsim.pagemap import STATES, apportion, bar_shares
 from cpsim.system import attach
 from cpsim.top.guests import Arrangement
 from tests.support import eventually
-from vmrm.control import ControlError, PageMap
+from vmrm.control import ControlClient, ControlError, PageMap
 
 
 def test_maps_agree_with_the_census(up):
@@ -47,6 +48,16 @@ def test_vmrm_keeps_its_interval_at_any_speed(up):
         assert control.sample(at_s=end_s)["time_s"] == pytest.approx(end_s)
         assert control.clock().paused
         assert len(system.decisions_log.read_text().splitlines()) - before >= 19
+
+
+def test_a_sample_at_the_time_where_the_clock_stops_is_answered(up):
+    with attach(up()) as system, ControlClient(system.control_socket, 30) as control:
+        control.clock(paused=True)
+        now = round(control.sample()["time_s"] * 1e6)
+        # Some times come back from seconds as a little more than their microseconds.
+        awkward = next(micros for micros in itertools.count(now + 1) if micros / 1e6 * 1e6 > micros)
+        end_s = control.clock(step_s=(awkward - now) / 1e6).stops_at_s
+        assert control.sample(at_s=end_s)["time_s"] == end_s == awkward / 1e6
 
 
 @pytest.mark.parametrize("guests", [1, 6, 64, 500])
