@@ -51,6 +51,8 @@ pub enum Work {
         writes: f64,
         /// The share of the guest's cache and free memory that may be dirty.
         dirty_limit: f64,
+        /// What has been dirty for this long is written back.
+        dirty_expiry_s: f64,
     },
     Command,
 }

@@ -44,6 +44,7 @@ class Workload(Table):
     alike: Share = 0.0
     writes: Share = 0.5
     dirty_limit: Share = 0.8
+    dirty_expiry: LongTime = Field(default=30.0, ge=1)
     command: Script = ""
     setup: Script = ""
     expect: Script = ""

@@ -77,6 +77,7 @@ def _work(workload: Workload) -> Json:
         "duty_spread": workload.duty_spread,
         "writes": workload.writes,
         "dirty_limit": workload.dirty_limit,
+        "dirty_expiry_s": workload.dirty_expiry,
     }
 
 

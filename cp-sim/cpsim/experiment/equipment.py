@@ -18,6 +18,8 @@ SPARE_SHARE, SPARE_BYTES = 8, 16 * MIB
 BYTES_PER_INODE = 16 << 10
 MOST_COPIED_BYTES = 4 * GIB
 MOST_COPIED_FILES = 100_000
+# In centiseconds. Linux converts it to milliseconds in 32 bits, which dilation could overflow.
+LONGEST_EXPIRY = (2**31 - 1) // 10
 
 
 def temporary_disks(group: ServerGroup) -> tuple[TemporaryDisk, ...]:
@@ -35,10 +37,12 @@ def temporary_disks(group: ServerGroup) -> tuple[TemporaryDisk, ...]:
 def startup(group: ServerGroup, userid: str, seed: int) -> tuple[str, ...]:
     """linux-guest/rootfs/overlay/etc/init.d/workload explains the variables."""
     workload = group.workload
+    is_dirty = workload.kind == "dirty"
     variables = {
         "SWAP": f"{SWAP_DEVICE:04x}" if group.swap else "",
         "DATA": f"{DATA_DEVICE:04x}" if _has_data_disk(workload) else "",
-        "DIRTY": str(round(100 * workload.dirty_limit)) if workload.kind == "dirty" else "",
+        "DIRTY": str(round(100 * workload.dirty_limit)) if is_dirty else "",
+        "EXPIRY": str(min(round(100 * workload.dirty_expiry), LONGEST_EXPIRY)) if is_dirty else "",
         "SETUP": workload.setup,
     }
     arguments = _arguments(workload, userid, seed)

@@ -101,6 +101,7 @@ fn dirty_updates_its_share_of_requests() {
         data: DATA,
         writes: 0.25,
         dirty_limit: 0.8,
+        dirty_expiry_s: 30.0,
     });
     let tasks = second_of_two(&plan, 100.0);
     let is_update = |(_, task): &&(f64, Task)| matches!(task, Task::Update { .. });

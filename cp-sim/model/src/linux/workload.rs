@@ -6,7 +6,7 @@ use super::task::Step;
 use super::{Goal, Host, Linux, RETRY, Task, footprint};
 use crate::clients::{Request, Ticket};
 use cp_control::{Task as Asked, Work};
-use cp_core::{PAGE_BYTES, Page};
+use cp_core::{Micros, PAGE_BYTES, Page};
 
 /// How far apart the web disks of groups with different files lie, in pages.
 const SITE_BLOCKS: u64 = 1 << 40;
@@ -67,7 +67,11 @@ impl Linux {
         request: &Request,
     ) -> impl Iterator<Item = Task> + use<> {
         let flusher = match request.work {
-            Work::Dirty { dirty_limit, .. } => self.start_flusher(dirty_limit),
+            Work::Dirty {
+                dirty_limit,
+                dirty_expiry_s,
+                ..
+            } => self.start_flusher(dirty_limit, (dirty_expiry_s * 1e6) as Micros),
             _ => None,
         };
         let programs = footprint::busy_programs().map(|piece| Step::Open(piece, Access::Execute));

@@ -7,8 +7,6 @@ use super::{Host, Linux, Progress, RETRY, Task};
 use cp_core::{Micros, Page};
 use hashlink::LinkedHashMap;
 
-/// `vm.dirty_expire_centisecs`
-const EXPIRY: Micros = 30_000_000;
 /// How often the idle flusher looks for work. Linux's is woken instead.
 const FLUSHER_PERIOD: Micros = 100_000;
 
@@ -21,6 +19,8 @@ pub struct Writeback {
     writing_pages: Page,
     /// Of free memory and page cache together, the share that may be dirty.
     limit: f64,
+    /// `vm.dirty_expire_centisecs`
+    expiry: Micros,
     flusher_runs: bool,
 }
 
@@ -31,9 +31,9 @@ impl Writeback {
 }
 
 impl Linux {
-    /// Sets the dirty limit. Returns the flusher thread, unless that runs already.
-    pub(super) fn start_flusher(&mut self, limit: f64) -> Option<Task> {
-        self.writeback.limit = limit;
+    /// Sets the dirty limit and expiry. Returns the flusher thread, unless that runs already.
+    pub(super) fn start_flusher(&mut self, limit: f64, expiry: Micros) -> Option<Task> {
+        (self.writeback.limit, self.writeback.expiry) = (limit, expiry);
         let runs = std::mem::replace(&mut self.writeback.flusher_runs, true);
         (!runs).then(|| self.thread(Step::Flush))
     }
@@ -62,7 +62,7 @@ impl Linux {
     /// The flusher works from three quarters of the limit on, and on what has expired.
     pub(super) fn flush(&mut self, task: &mut Task, now: Micros) {
         let oldest = self.writeback.dirty.front();
-        let expired = oldest.is_some_and(|(_, since)| now >= since + EXPIRY);
+        let expired = oldest.is_some_and(|(_, since)| now >= since + self.writeback.expiry);
         let step = if expired || self.writeback.dirty_pages > self.dirty_limit_pages() / 4 * 3 {
             self.begin_writing(self.oldest_dirty())
         } else {
