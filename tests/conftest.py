@@ -1,5 +1,6 @@
 """Fixtures that own systems: they keep them from the user's, stop them, and show their logs."""
 
+import signal
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -16,6 +17,12 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support import CPSIM  # noqa: E402
 
 LOG_DIRECTORIES = []
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT. Children would inherit that, but not a handler.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)
 
 
 @pytest.fixture(scope="session", autouse=True)

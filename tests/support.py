@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from cpsim.system.spec import MIB, DeviceModel, GuestSpec, SystemSpec
@@ -49,6 +50,25 @@ def pages_held(user):
 
 def system_pids(system):
     return [system.cp_pid, *(user["pid"] for user in system.sample()["users"] if user["pid"])]
+
+
+def open_files(pid):
+    """What the process's descriptors lead to, less any that it closes meanwhile."""
+    files = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            files.append(link.readlink())
+    return files
+
+
+def children(pid):
+    """Of all its threads. One that ends meanwhile, or the whole process, has none."""
+    found = []
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                found += map(int, (task / "children").read_text().split())
+    return found
 
 
 def is_alive(pid):

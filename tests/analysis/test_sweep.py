@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -15,7 +14,7 @@ from cpsim.config.cases import read_cases
 from cpsim.sweep import driver, workers
 from cpsim.sweep.plan import plan
 from cpsim.sweep.store import open_store
-from tests.support import CPSIM, DEADLINE_S, REPOSITORY, eventually, is_alive
+from tests.support import CPSIM, DEADLINE_S, REPOSITORY, children, eventually, is_alive
 
 SWEEP = ["sweep", REPOSITORY / "configs/regress.toml", "--engine=model", "--set=run.measure=6s"]
 GRID = [*SWEEP, "--modes=none,cmma", "--vary=servers.count=2,3", "--repeats=2"]
@@ -30,12 +29,7 @@ def serial(invoke, tmp_path_factory):
 
 
 def descendants(pid):
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    try:
-        children = [int(child) for path in lists for child in path.read_text().split()]
-    except OSError:  # It has just ended.
-        return []
-    return children + [each for child in children for each in descendants(child)]
+    return [each for child in children(pid) for each in (child, *descendants(child))]
 
 
 def test_an_interval_from_the_table():

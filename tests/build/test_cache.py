@@ -96,7 +96,6 @@ def test_ctrl_c_ends_the_processes_of_a_step(cache, tmp_path):
     pid_file = tmp_path / "pid"
     script = f"sleep 600 & echo $! >{pid_file}; wait"
     program = (
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
         "from cpsim.build.cache import Recipe;"
         f"Recipe('thing', 'Waiting', [], lambda job: job.run('sh', '-c', {script!r})).ensure()"
     )

@@ -89,6 +89,7 @@ def test_it_reports_free_pages(system):
 def test_its_virtio_balloon_moves_and_sends_statistics_without_refaults(system):
     assert system.command("SET BALLOON DEBIAN 32M").rc == 0
     eventually(lambda: system.user("DEBIAN")["balloon"]["actual_pages"] == 8192)
+    eventually(lambda: system.user("DEBIAN")["stats"])
     stats = system.user("DEBIAN")["stats"]
     assert 0 < stats["free_pages"] < stats["total_pages"]
     assert stats["refaults"] is None

@@ -31,8 +31,9 @@ think_sd = "10ms"
 [vmrm]
 interval = "500ms"
 [run]
-measure = "2s"
-settle = "3s"
+measure = "4s"
+# Only a limit: a run goes on as soon as its paging and balloons are steady.
+settle = "60s"
 """
 
 
@@ -59,7 +60,9 @@ def test_every_mode_serves_correct_bodies_within_the_memory_bound(runs, mode):
     run = runs[mode]
     assert (run["engine"], run["servers"], run["overcommit"]) == ("live", 2, 2)
     assert (run["errors"], run["bad_bodies"], run["priming"]["transactions"]) == (0, 0, 200)
-    assert run["tx_per_s"] == pytest.approx(run["transactions"] / run["seconds"], rel=0.01)
+    # Both figures are rounded to 0.01, which at a low rate is more than 1%.
+    rate = run["transactions"] / run["seconds"]
+    assert run["tx_per_s"] == pytest.approx(rate, rel=0.01, abs=0.01)
     assert 0 < run["latency_ms"]["p50"] <= run["latency_ms"]["p95"] <= run["latency_ms"]["p99"]
     assert run["cpu_ms_per_tx"] > 0
     assert run["device_model"]["delay"] and run["config"]["run"]["mode"] == mode

@@ -35,13 +35,14 @@ size = "8M"
 period = "2s"
 [run]
 mode = "none"
-measure = "4s"
+measure = "6s"
 
 [groups.knobs]
 workload = { kind = "memknobs", size = "88M", min_size = "80M", step = "4M" }
 [groups.cycle]
 mode = "cmma"
-workload.kind = "cycle"
+# The series has a point each second, so the buffer must stay whole for well over that.
+workload = { kind = "cycle", period = "4s", duty = 0.7, duty_spread = 0 }
 [groups.database]
 workload = { kind = "dirty", step = "64K" }
 [groups.own]
@@ -99,7 +100,8 @@ def test_a_buffer_that_does_not_fit_goes_to_the_swap_disk(run, groups):
     knobs = groups["knobs"]
     assert knobs["guest_swap_in"] == run["guest_swap_in"] > 0
     assert knobs["guest_swap_out"] == run["guest_swap_out"] > 0
-    assert knobs["mib_per_s"] == pytest.approx(4 * knobs["tx_per_s"], rel=0.02)
+    # Each figure is rounded by up to 0.005.
+    assert knobs["mib_per_s"] == pytest.approx(4 * knobs["tx_per_s"], abs=0.026)
 
 
 def test_cycle_times_its_touches(run, groups):

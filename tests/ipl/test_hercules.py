@@ -10,7 +10,7 @@ import pytest
 from cpsim.build import ensure_products
 from cpsim.build.job import build_environment
 from cpsim.ipl.hercules_console import pieces_of
-from tests.support import eventually
+from tests.support import eventually, open_files
 
 # Files that the shell has mapped, and one that is only read.
 FILES = ("/bin/bash", "/usr/sbin/apache2", "/lib/s390x-linux-gnu/libc.so.6")
@@ -82,7 +82,7 @@ def test_the_written_configuration_boots_without_cpsim_and_opens_no_socket(cpsim
     ):
         try:
             eventually(lambda: "is ready" in log.read_text(errors="replace"))
-            opened = [str(fd.readlink()) for fd in Path(f"/proc/{herc.pid}/fd").iterdir()]
+            opened = list(map(str, open_files(herc.pid)))
         finally:
             herc.kill()
     assert str(directory / "root.fba") in opened

@@ -11,7 +11,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CPSIM, DEADLINE_S, eventually, linux, small_system, system_pids
+from tests.support import (
+    CPSIM,
+    DEADLINE_S,
+    eventually,
+    linux,
+    open_files,
+    small_system,
+    system_pids,
+)
 
 pytestmark = pytest.mark.guests
 
@@ -146,8 +154,7 @@ def test_the_console_takes_piped_input(system, cpsim):
 def test_state_is_private_and_nothing_is_on_the_network(system):
     for directory in (system.directory.path, system.directory.path.parent):
         assert stat.S_IMODE(directory.stat().st_mode) == 0o700
-    links = [link for pid in system_pids(system) for link in Path(f"/proc/{pid}/fd").iterdir()]
-    held = {os.path.realpath(link).rpartition("/")[2] for link in links}
+    held = {str(file) for pid in system_pids(system) for file in open_files(pid)}
 
     def sockets(table, column):
         rows = Path("/proc/net", table).read_text().splitlines()[1:]

@@ -1,7 +1,7 @@
 """The parts of a system that need no guest."""
 
-import mmap
-import os
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -93,19 +93,32 @@ def test_completion_follows_help(typed, offered):
     assert [completion.text for completion in completions] == offered
 
 
+TAKE_MEMORY = """
+import mmap, os, sys
+input("idle\\n")
+private = os.urandom(int(sys.argv[1]))
+shared, file = os.fdopen(os.memfd_create("test"), "r+b"), open("file", "wb")
+for target in (shared, file):
+    target.write(private)
+    target.flush()
+mapping = mmap.mmap(shared.fileno(), len(private))
+mapping.find(b"not there" * 4)  # maps every page
+input("full\\n")
+"""
+
+
 def test_host_memory_sees_each_kind_once(tmp_path):
+    """In a new process: pytest's own frees and reuses what earlier tests left."""
     size = 32 * MIB
-    before = host_memory.measure([os.getpid()])
-    with (
-        os.fdopen(os.memfd_create("test"), "r+b") as shared,
-        (tmp_path / "file").open("wb") as file,
-    ):
-        private = os.urandom(size)
-        for target in (shared, file):
-            target.write(private)
-            target.flush()
-        with mmap.mmap(shared.fileno(), size) as mapping:
-            assert mapping.find(b"not there" * 4) == -1  # maps every page
-            after = host_memory.measure([os.getpid()])
+    argv, pipe = [sys.executable, "-c", TAKE_MEMORY, str(size)], subprocess.PIPE
+    with subprocess.Popen(argv, cwd=tmp_path, stdin=pipe, stdout=pipe, bufsize=0) as process:
+
+        def measure(stage):
+            assert process.stdout.readline() == stage
+            memory = host_memory.measure([process.pid])
+            process.stdin.write(b"\n")
+            return memory
+
+        before, after = measure(b"idle\n"), measure(b"full\n")
     for part in ("process_bytes", "shared_bytes", "page_cache_bytes"):
         assert getattr(after, part) - getattr(before, part) == pytest.approx(size, rel=0.4), part

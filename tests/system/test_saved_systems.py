@@ -5,7 +5,6 @@ import hashlib
 import random
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -13,7 +12,15 @@ from cpsim.errors import RunError
 from cpsim.system import agent
 from cpsim.system.saved_systems import plan_copies, save, start_copy
 from cpsim.system.spec import MIB, BalloonSpec, DeviceModel, DiskSpec, VmrmSpec
-from tests.support import DEADLINE_S, disk_node, eventually, linux, small_system, sparse_image
+from tests.support import (
+    DEADLINE_S,
+    disk_node,
+    eventually,
+    linux,
+    open_files,
+    small_system,
+    sparse_image,
+)
 from vmrm.control import ControlError
 
 ORIGINAL, COPY, OTHER_COPY = USERIDS = "LINUX01", "LINUX02", "LINUX03"
@@ -92,7 +99,7 @@ class TestCopies:
         assert 0 < system.user("VMRMSVM")["connected_s"] < system.user(OTHER_COPY)["connected_s"]
 
     def test_cp_keeps_no_saved_system(self, system, paging_directory):
-        files = [link.readlink() for link in Path(f"/proc/{system.cp_pid}/fd").iterdir()]
+        files = open_files(system.cp_pid)
         # The paging file is open for direct and for buffered I/O.
         assert len({file for file in files if file.parent == paging_directory}) == 1
 

@@ -139,10 +139,16 @@ def test_the_statistics_are_the_guests_own(system):
     assert 0 < refaults(before) <= stats["refaults"] <= refaults(after)
     assert before["pgmajfault"] <= stats["major_faults"] <= after["pgmajfault"]
     assert stats["total_pages"] * 4 == after["MemTotal:"]
-    sizes = stats["cache_pages"], stats["free_pages"], stats["available_pages"]
-    own = after["nr_file_pages"], after["nr_free_pages"], after["MemAvailable:"] / 4
-    assert sizes == pytest.approx(own, abs=4 * PAGES_PER_MIB)
     assert (stats["swap_in"], stats["swap_out"], stats["oom_kills"]) == (0, 0, 0)
+
+    # Sizes move both ways, and the statistics are older than the guest's answer.
+    def sizes_agree():
+        stats, now = system.user(BALLOONS)["stats"], counts()
+        sizes = stats["cache_pages"], stats["free_pages"], stats["available_pages"]
+        own = now["nr_file_pages"], now["nr_free_pages"], now["MemAvailable:"] / 4
+        return sizes == pytest.approx(own, abs=4 * PAGES_PER_MIB)
+
+    eventually(sizes_agree)
 
 
 def test_a_new_kernel_starts_with_an_empty_balloon_that_works(system):

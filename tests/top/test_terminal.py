@@ -4,13 +4,12 @@ import json
 import os
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
 from cpsim.pagemap import STATES
 from cpsim.system import attach, stop
-from tests.support import eventually, is_alive
+from tests.support import children, eventually, is_alive
 from tests.top.terminal import top
 
 
@@ -56,7 +55,7 @@ def test_keys_operate_a_system(up):
 
 def test_64_guests_fit_80_by_24_without_colour(up):
     name = up("--mode=cmm1", "--set=servers.count=64", "--set=system.storage=2G")
-    with top(name, NO_COLOR="1") as terminal:
+    with attach(name) as system, top(name, NO_COLOR="1") as terminal:
         terminal.wait_for(r"64/64 guests on[\s\S]*q quit")
         screen = terminal.screen()
         assert not has_colour(terminal)
@@ -65,7 +64,14 @@ def test_64_guests_fit_80_by_24_without_colour(up):
             assert re.search(f"[ >]{number:02} [#.]{{8}}", screen), screen
         assert all(f"{state.glyph * 2} {state.name}" in screen for state in STATES)
 
-        terminal.press("r", "1G", "Enter", "l", ">", ">")
+        def has_shrunk():
+            system.sample(at_s=system.control.clock(step_s=1).stops_at_s)
+            return '"shrink"' in system.decisions_log.read_text()
+
+        # In steps, because the next decision would push this one off so full a screen.
+        terminal.press("r", "1G", "Enter", "l", "p")
+        terminal.wait_for("PAUSED")
+        eventually(has_shrunk)
         terminal.wait_for(r"^VMRM \d+ s: shrink \d+ guests to \d+M")
         terminal.press("v", *["Right"] * 8)
         terminal.wait_for(r"Balloon/target[\s\S]*^>LINUX64 ")
@@ -119,11 +125,6 @@ def test_refusals(cpsim):
 
 def load_generators(dashboard):
     """The children of the dashboard, which is the child of the window's shell."""
-
-    def children(pid):
-        tasks = Path(f"/proc/{pid}/task").glob("*/children")
-        return [int(child) for task in tasks for child in task.read_text().split()]
-
     (python,) = children(int(dashboard.tmux("display", "-p", "#{pane_pid}")))
     return children(python)
 

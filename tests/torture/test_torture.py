@@ -19,16 +19,27 @@ COMMON_PATHS = (
 )
 
 
+def passing_run(cpsim, seconds, *options, reaches):
+    """Runs for longer only if a slow host did not get far enough. Every run must pass."""
+    for factor in (1, 3, 9):
+        done = cpsim("torture", "--seconds", factor * seconds, "--json", *options)
+        report = json.loads(done.stdout)
+        assert (done.returncode, report["failures"]) == (0, [])
+        if reaches(report):
+            return report
+    pytest.fail(f"even the longest run did not get far enough: {report}")
+
+
 @pytest.mark.guests
 def test_no_byte_is_lost_while_pages_are_discarded_and_paged(cpsim):
-    done = cpsim("torture", "--seconds", 15, "--seed", 7, "--json")
-    report = json.loads(done.stdout)
+    def every_path(report):
+        return report["discard_faults"] and all(map(report["discards_met"].get, COMMON_PATHS))
 
-    assert (done.returncode, report["failures"]) == (0, [])
+    report = passing_run(cpsim, 15, "--seed", 7, reaches=every_path)
+
     assert report["corruptions"] == report["refused_accesses"] == 0
-    for count in ("bytes_verified", "discards", "discard_faults", "stolen_stable", "balloon_moves"):
+    for count in ("bytes_verified", "discards", "stolen_stable", "balloon_moves"):
         assert report[count] > 0, count
-    assert [path for path in COMMON_PATHS if not report["discards_met"][path]] == []
 
 
 @pytest.mark.guests
@@ -44,13 +55,13 @@ def test_no_byte_is_lost_while_pages_are_reported_and_ballooned(cpsim):
 
 @pytest.mark.guests
 def test_no_byte_is_lost_while_pages_are_merged_and_copied(cpsim):
-    done = cpsim("torture", "--mode", "both+ksm", "--seconds", 8, "--json")
-    report = json.loads(done.stdout)
+    def twin_pages(report):
+        return report["operations"]["twin_pages"] > 0
 
-    assert (done.returncode, report["failures"]) == (0, [])
+    report = passing_run(cpsim, 8, "--mode", "both+ksm", reaches=twin_pages)
+
     for count in ("ksm_merges", "cow_breaks", "discards", "stolen_stable"):
         assert report[count] > 0, count
-    assert report["operations"]["twin_pages"] > 0
 
 
 def test_a_mechanism_that_never_acted_is_named():
