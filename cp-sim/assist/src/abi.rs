@@ -77,6 +77,8 @@ pub struct Assist {
     device_read: extern "C" fn(u64, u64, &mut i64) -> u64,
     pin_shared: extern "C" fn(u64, u64, u64),
     unpin_shared: extern "C" fn(u64, u64),
+    take_turn: extern "C" fn() -> bool,
+    end_turn: extern "C" fn(),
 }
 
 static ASSIST: Assist = Assist {
@@ -111,6 +113,8 @@ static ASSIST: Assist = Assist {
     device_read,
     pin_shared,
     unpin_shared,
+    take_turn,
+    end_turn,
 };
 
 #[unsafe(no_mangle)]
@@ -210,6 +214,14 @@ extern "C" fn finish_alone(cpu: u32) {
 
 extern "C" fn wait_for_frames() {
     machine().storage.wait_for_frames();
+}
+
+extern "C" fn take_turn() -> bool {
+    machine().storage.dispatcher.take_turn()
+}
+
+extern "C" fn end_turn() {
+    machine().storage.dispatcher.end_turn();
 }
 
 extern "C" fn cpu_settled(cpu: u32) -> bool {

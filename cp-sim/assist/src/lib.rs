@@ -8,6 +8,7 @@ mod accounting;
 mod balloon;
 mod command;
 mod cpu;
+mod dispatching;
 mod ebcdic;
 mod iucv;
 mod link;

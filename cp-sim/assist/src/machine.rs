@@ -1,6 +1,7 @@
 //! One virtual machine: routes its instructions, its interruptions and CP's notices.
 
 use crate::cpu::{Completion, Cpu, Interruption, Outcome};
+use crate::dispatching::Dispatcher;
 use crate::iucv::{self, Iucv};
 use crate::link::{Inheritance, inherit};
 use crate::pfault::{self, PageFaults};
@@ -11,7 +12,7 @@ use crate::storage::Storage;
 use crate::vswitch::Vswitch;
 use crate::{accounting, command, cpu, saved_system};
 use cp_core::{Event, Page};
-use cp_link::{Call, GuestArea, ToCp, ToGuest, map_pool};
+use cp_link::{Call, GuestArea, ToCp, ToGuest, Turns, map_pool};
 use rustix::event::epoll;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
@@ -88,6 +89,7 @@ impl Machine {
                 area,
                 map_pool(&pool)?,
                 SharedFrames::map(&shared_frames)?,
+                Dispatcher(Turns::map(&pool)?),
             ),
             poll_set,
             state: Mutex::new(State {

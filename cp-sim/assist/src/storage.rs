@@ -1,6 +1,7 @@
 //! Accesses to guest storage, and the waiting that they can lead to.
 
 use crate::cpu::{Exception, PAGE};
+use crate::dispatching::Dispatcher;
 use crate::link::Link;
 use crate::qemu::Qemu;
 use crate::release::release_pages;
@@ -37,6 +38,7 @@ pub struct Storage {
     area: GuestArea,
     pub memory: File,
     pub shared: SharedFrames,
+    pub dispatcher: Dispatcher,
     /// For each CPU, the epoch in which its TLB was last empty.
     settled: Vec<AtomicU64>,
     /// This guest took a frame when none was free, so its CPUs wait until one is.
@@ -60,6 +62,7 @@ impl Storage {
         area: GuestArea,
         pool: FramePool,
         shared: SharedFrames,
+        dispatcher: Dispatcher,
     ) -> Self {
         let pause = || std::thread::sleep(Duration::from_micros(20));
         Self {
@@ -75,6 +78,7 @@ impl Storage {
             area,
             memory,
             shared,
+            dispatcher,
         }
     }
 
@@ -165,7 +169,8 @@ impl Storage {
         self.link.notify(ToCp::PageIn { page, notice: None });
         // The page cannot be stolen again meanwhile, as this thread holds up the next purge.
         let preserved = || self.pages.table.get(page).content() == Content::Preserved;
-        while self.flags().sleep_if(NAP, preserved) && preserved() {}
+        let wait = || while self.flags().sleep_if(NAP, preserved) && preserved() {};
+        self.dispatcher.standing_aside(wait);
     }
 
     /// After a frame was taken for this guest: wakes CP, and holds the guest back if need be.
@@ -190,10 +195,12 @@ impl Storage {
     }
 
     pub fn wait_for_frames(&self) {
-        self.flags().sleep_if(NAP, || {
+        let is_short = || {
             self.flags().wants_frames.store(true, SeqCst);
             self.pages.pool.free() < 0
-        });
+        };
+        let wait = || _ = self.flags().sleep_if(NAP, is_short);
+        self.dispatcher.standing_aside(wait);
     }
 
     pub fn start_purge(&self) {

@@ -7,7 +7,7 @@ use crate::saved_systems::{self, SavedSystems};
 use anyhow::Result;
 use cp_control::{Definition, MachineDefinition, Reply, SavedSystemRequest};
 use cp_core::{FramePool, GuestId, Micros, PAGE_BYTES, Page};
-use cp_link::{Channel, GuestArea, PageNotice, ToGuest, Welcome, create_memory, fd};
+use cp_link::{Channel, GuestArea, PageNotice, ToGuest, Turns, Welcome, create_memory, fd};
 use cp_nucleus::{Engine, Link, Recorder, Source, Started, cpu_seconds};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -70,14 +70,16 @@ impl Engine for Live {
     }
 
     fn create(definition: &Definition) -> Result<(Self, FramePool, HostBacking)> {
-        let pool_memory =
-            create_memory("cpsim-pool", (FramePool::CELLS * size_of::<u64>()) as u64)?;
+        let pool_memory = create_memory("cpsim-pool", Turns::END)?;
         let pool = cp_link::map_pool(&pool_memory)?;
+        let processors = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+        Turns::map(&pool_memory)?
+            .set_cores(std::env::var("X_SEATS").map_or(processors, |s| s.parse().unwrap()));
         let live = Self {
             images: Images::new()?,
             saved: SavedSystems::new(definition.paging_directory.clone()),
             pool_memory,
-            processors: std::thread::available_parallelism().map_or(1, |count| count.get() as u32),
+            processors,
         };
         Ok((live, pool, HostBacking::new(definition)?))
     }

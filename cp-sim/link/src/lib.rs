@@ -3,10 +3,12 @@
 mod channel;
 mod messages;
 mod shared;
+mod turns;
 
 pub use channel::Channel;
 pub use messages::*;
 pub use shared::{Flags, GuestArea, create_memory, erase_pages, map_pool};
+pub use turns::{Millis, SLICE, Ticket, Turns};
 
 /// The descriptors that CP leaves open for QEMU.
 pub mod fd {
@@ -14,6 +16,7 @@ pub mod fd {
 
     pub const STORAGE: RawFd = 3;
     pub const GUEST_AREA: RawFd = 4;
+    /// What all guests share: the counts of frames, and the turns on the host's cores.
     pub const POOL: RawFd = 5;
     /// Notices in both directions; nobody waits for an answer.
     pub const NOTICES: RawFd = 6;

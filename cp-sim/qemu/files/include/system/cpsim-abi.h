@@ -8,7 +8,7 @@
 #define SYSTEM_CPSIM_ABI_H
 
 /* The library has the same declarations; change both, and this number. */
-#define CPSIM_ABI_VERSION 4
+#define CPSIM_ABI_VERSION 5
 
 /* An instruction yields a condition code, -(program code), or one of these. */
 #define CPSIM_KEEP_CC       4
@@ -147,6 +147,13 @@ typedef struct CpsimAssist {
     uint64_t (*device_read)(uint64_t address, uint64_t length, int64_t *offset);
     void (*pin_shared)(uint64_t address, uint64_t offset, uint64_t length);
     void (*unpin_shared)(uint64_t offset, uint64_t length);
+
+    /*
+     * From a CPU's thread, between instructions and without the BQL.  If
+     * take_turn() returns false, do any queued work and ask again.
+     */
+    bool (*take_turn)(void);
+    void (*end_turn)(void);
 } CpsimAssist;
 
 /* The library's one symbol.  On failure it says why and returns NULL. */
