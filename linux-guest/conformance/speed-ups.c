@@ -16,6 +16,9 @@ static u64 window_tables[SPACES][256] ALIGNED(2048);
 static u16 frames[SPACES + 2][PAGE_SIZE / 2] ALIGNED(4096);
 static u16 other_lowcore[PAGE_SIZE] ALIGNED(8192);
 
+/* The linker puts this at WINDOW. */
+u64 second_megabyte(void);
+
 static void build_spaces(void)
 {
 	for (u64 n = 0; n < ARRAY_SIZE(frames); n++) {
@@ -50,16 +53,30 @@ static void leave(void)
 	asm volatile("stnsm %0,0xfb" : "=Q" (old_mask) : : "memory");
 }
 
+/* Often enough for the relative branch to be chained, and for the chain to be used. */
+static __attribute__((noinline)) u64 call_window_directly(void)
+{
+	u64 first = second_megabyte();
+
+	for (volatile int round = 0; round < 4; round++)
+		if (second_megabyte() != first)
+			return -1;
+	return first;
+}
+
 static void expect_frame(u64 space, u64 frame, const char *when)
 {
-	u64 fetched, executed;
+	u64 (*volatile window)(void) = second_megabyte;
+	u64 fetched, executed, called;
 
 	enter(space);
-	executed = ((u64 (*)(void))WINDOW)();
+	called = call_window_directly();
+	executed = window();
 	fetched = *(volatile u16 *)(WINDOW + MARK);
 	leave();
 	expect(fetched, frame, "a fetch finds the right frame %s", when);
 	expect(executed, frame, "a branch finds the right code %s", when);
+	expect(called, frame, "a relative branch finds the right code %s", when);
 }
 
 static void test_address_spaces(void)
@@ -77,6 +94,21 @@ static void test_address_spaces(void)
 	window_tables[1][0] = (u64)frames[4];
 	asm volatile("ptlb" : : : "memory");
 	expect_frame(1, 4, "after PTLB while the space was not attached");
+}
+
+/* Relative branches are chained to the first frame that they met, which was frame 0. */
+static void test_chained_branches(void)
+{
+	expect_frame(0, 0, "in the first space again");
+	asm volatile("ipte %0,%1" : : "a" (window_tables[0]), "a" (WINDOW) : "memory");
+	window_tables[0][0] = (u64)frames[1];
+	expect_frame(0, 1, "after IPTE for the space that was attached");
+
+	window_tables[0][0] = (u64)frames[0];
+	asm volatile("ptlb" : : : "memory");
+	expect_frame(0, 0, "when the first frame is back");
+	frames[0][1] = frames[0][MARK / 2] = 7;
+	expect_frame(0, 7, "after a store into the code");
 }
 
 static void test_prefix(void)
@@ -129,6 +161,7 @@ void test(void)
 {
 	build_spaces();
 	test_address_spaces();
+	test_chained_branches();
 	test_prefix();
 	test_system_mask();
 	test_breaking_event_address();

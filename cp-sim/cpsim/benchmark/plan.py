@@ -32,10 +32,10 @@ MOST_CACHED_FILES = 256
 class Effort:
     """The host's speed drifts within seconds, so rounds are many and short."""
 
-    boots: int = 4
-    pairs_per_boot: int = 12
+    boots: int = 16
+    pairs_per_boot: int = 4
     pair_s: float = 0.5
-    baseline_every_pairs: int = 3
+    baseline_every_pairs: int = 4
     baseline_s: float = 1.0
     warm_up_s: float = 0.15
     settle_s: float = 30.0
