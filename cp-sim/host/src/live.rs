@@ -73,8 +73,7 @@ impl Engine for Live {
         let pool_memory = create_memory("cpsim-pool", Turns::END)?;
         let pool = cp_link::map_pool(&pool_memory)?;
         let processors = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
-        Turns::map(&pool_memory)?
-            .set_cores(std::env::var("X_SEATS").map_or(processors, |s| s.parse().unwrap()));
+        Turns::map(&pool_memory)?.set_cores(processors);
         let live = Self {
             images: Images::new()?,
             saved: SavedSystems::new(definition.paging_directory.clone()),
