@@ -20,9 +20,10 @@ ASSIGNMENT = re.compile(rf"\s*+({_DOTTED})\s*+=\s*+")
 _UNQUOTED_VALUE = re.compile(r"""([^"'\[{#]++)(#.*)?""")
 _CURLY_QUOTED_VALUE = re.compile("[“”„‘’]([^“”‘’]*+)[“”‘’]\\s*+(#.*)?")  # noqa: RUF001
 # What can hide a long string's opening quotes, and then those quotes.
-_OPENING = re.compile(r"""#.*|("{3}|'{3})|"(?:[^"\\]|\\.)*+"|'[^']*+'""")
+_OPENING = re.compile(r"""#.*|("{3}|'{3})|"(?:[^"\\]|\\.)*"?|'[^']*'?""")
+# No possessive repeat of a group here: Debian 12's Python gets those wrong.
 _UP_TO_CLOSING = {
-    '"""': re.compile(r'(?:[^"\\]|\\.|"(?!""))*+"{3,5}'),
+    '"""': re.compile(r'(?:[^"\\]|\\.|"(?!""))*"{3,5}'),
     "'''": re.compile(r".*?'{3,5}"),
 }
 _SCRIPT_KEYS = ("command", "setup", "expect")

@@ -26,6 +26,14 @@ impl Default for Pace {
     }
 }
 
+/// The next time that a client can ask for. 16.35 s, in microseconds, rounds up to 16_350_001.
+fn exact_in_seconds(mut time: Micros) -> Micros {
+    while time as f64 / 1e6 * 1e6 > time as f64 {
+        time += 1;
+    }
+    time
+}
+
 impl Pace {
     /// A model that cannot keep up owes at most a second of the wall clock.
     pub fn horizon(&mut self, now: Micros) -> Micros {
@@ -55,7 +63,8 @@ impl Pace {
         self.speed = request.speed.unwrap_or(self.speed);
         if let Some(paused) = request.step_s.map(|_| true).or(request.paused) {
             let step = (request.step_s.unwrap_or(0.0) * 1e6).round() as Micros;
-            (self.paused, self.horizon, self.looked) = (paused, now + step, Instant::now());
+            (self.paused, self.looked) = (paused, Instant::now());
+            self.horizon = exact_in_seconds(now + step);
         }
         Reply::Clock {
             speed: self.speed,

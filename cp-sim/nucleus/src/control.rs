@@ -145,8 +145,7 @@ impl Client {
         let end = self.input.iter().position(|&byte| byte == b'\n')?;
         let request = serde_json::from_slice(self.input.drain(..=end).as_slice());
         if let Ok(request @ Request::Sample { at_s, .. }) = &request {
-            // Not up: 16.35 * 1e6 is a little over 16_350_000, where a paused clock may stand.
-            self.waiting = Some(((at_s * 1e6).round() as Micros, request.clone()));
+            self.waiting = Some(((at_s * 1e6).ceil() as Micros, request.clone()));
             return self.next_request(now);
         }
         Some(request)
