@@ -123,6 +123,23 @@ fn the_oldest_of_xstor_migrates_and_comes_back_as_a_block() {
 }
 
 #[test]
+fn without_xstor_old_pages_that_follow_new_ones_still_fill_their_blocks() {
+    let mut rig = small(0, 400);
+    fill(&mut rig, OTHER, 0..60, EssaOp::SetStable);
+    (0..60).for_each(|page| rig.guest(OTHER).pin(page));
+    // The buffer on the way to DASD ends up with 30 new pages and two old ones.
+    (0..2).for_each(|page| rig.guest(OTHER).unpin(page, false));
+    fill(&mut rig, GUEST, 0..64, EssaOp::SetStable);
+    rig.replenish();
+    (2..60).for_each(|page| rig.guest(OTHER).unpin(page, false));
+    fill(&mut rig, GUEST, 64..120, EssaOp::SetStable);
+    rig.replenish();
+    let on_dasd = [GUEST, OTHER].map(|id| rig.user(id).dasd_pages);
+    assert!(on_dasd[1] >= 16, "{on_dasd:?}");
+    assert_eq!(rig.sample().storage.paging_used, on_dasd[0] + on_dasd[1]);
+}
+
+#[test]
 fn full_paging_space_or_a_full_disk_loses_nothing() {
     for disk_is_full in [false, true] {
         let mut rig = small(32, 16);

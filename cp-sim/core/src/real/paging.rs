@@ -77,6 +77,7 @@ impl<B: Backing> RealStorage<B> {
             };
             match oldest_page {
                 Some((referenced, id)) if older(referenced) => {
+                    let id = self.next_to_migrate(id);
                     let block = self
                         .xstor
                         .earliest(id)
@@ -93,6 +94,18 @@ impl<B: Backing> RealStorage<B> {
             }
         }
         Ok(capacity - self.xstor_used())
+    }
+
+    /// In a mere buffer, a few old pages behind many new ones would each take a block and an I/O.
+    fn next_to_migrate(&self, oldest: GuestId) -> GuestId {
+        let block_pages = self.dasd.block_pages as u64;
+        let is_buffer = self.config.xstor_pages < TRANSIT_BLOCKS * block_pages;
+        if !is_buffer || self.xstor.used_by(oldest) >= block_pages {
+            return oldest;
+        }
+        let guests = self.guests.keys().copied();
+        let fullest = guests.max_by_key(|&id| self.xstor.used_by(id));
+        fullest.unwrap_or(oldest)
     }
 
     /// Writes one block of a guest's pages from xstor to DASD.
