@@ -12,10 +12,11 @@ ONE = "servers.count=1 servers.storage=256M workload.connections=1 workload.thin
 STEADY_BUFFER = f"{ONE} workload.kind=memknobs workload.min_size=128M workload.size=128M"
 TOO_LARGE = f"{STEADY_BUFFER} servers.storage=96M"
 DIRTY = f"{ONE} workload.kind=dirty workload.size=100M workload.think=10ms workload.think_sd=0"
-# Each of two servers in turn holds 128M, and real storage has room for one of them.
+# Each of two servers in turn holds 128M, and real storage has room for one of them. The period
+# leaves time to page the memory in, or the turns would overlap.
 CYCLES = (
     "servers.count=2 servers.storage=256M workload.kind=cycle workload.size=128M "
-    "workload.period=60s workload.duty=0.3 workload.duty_spread=0 "
+    "workload.period=120s workload.duty=0.3 workload.duty_spread=0 run.measure=240s "
     "system.storage=224M system.xstor=0"
 )
 
@@ -48,7 +49,7 @@ def test_without_swap_the_program_is_killed(model):
 def test_freed_memory_is_paged_out_unless_the_guest_says_so(model):
     plain, hinting, reporting = (model(mode, CYCLES) for mode in ("none", "cmma", "fpr"))
     assert plain["dasd_out"] > 0 == plain["stolen_unused"]
-    assert plain["stolen_dead"] > 0.8 * plain["stolen_stable"]
+    assert plain["stolen_dead"] > 0.9 * plain["stolen_stable"]
     assert hinting["stolen_unused"] > 0
     assert hinting["stolen_dead"] == hinting["dasd_out"] == 0
     assert reporting["stolen_unused"] == reporting["dasd_out"] == 0
