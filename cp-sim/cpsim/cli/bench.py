@@ -59,7 +59,7 @@ def command(
 ) -> None:
     """Measure what cpsim costs the host, against the same guest on unpatched QEMU.
 
-    It takes about ten minutes, and wants an otherwise idle machine. A figure that misses its target
+    It takes about 15 minutes, and wants an otherwise idle machine. A figure that misses its target
     is no failure; a failed request is.
     """
     keys = frozenset(only or TARGETS)
