@@ -10,6 +10,8 @@ HURT_PAGES_PER_S = 32
 CHEAP_MISS_SHARE = 0.1
 # A guest's load has gone when its processor time and its pain are this far below their peaks.
 QUIET_SHARE = 1 / 3
+# A stalled disk has the same effect for a moment, so a guest that still misses pages must stay so.
+QUIET_INTERVALS = 4
 
 
 class Strain:
@@ -22,6 +24,7 @@ class Strain:
         # The worst pain under its present load: what is at stake if it is shrunk.
         self.stake_per_s = 0.0
         self._peak_cpu = 0.0
+        self._quiet_intervals = 0
         self._stats: GuestStats | None = None
         self._stats_s = 0.0
 
@@ -80,8 +83,11 @@ class Strain:
     def _weigh(self, cpu: float) -> None:
         """Pain also ends when a guest gets what it needs, but then its work goes on."""
         is_quiet = cpu < QUIET_SHARE * self._peak_cpu
-        if is_quiet and self.pain_per_s < QUIET_SHARE * self.stake_per_s:
-            self.stake_per_s = 0.0
+        is_quiet &= self.pain_per_s < QUIET_SHARE * self.stake_per_s
+        self._quiet_intervals = self._quiet_intervals + 1 if is_quiet else 0
+        misses_pages = self.hurts or self.refaults
+        if self._quiet_intervals >= (QUIET_INTERVALS if misses_pages else 1):
+            self.stake_per_s, self._quiet_intervals = 0.0, 0
         if self.hurts:
             self.stake_per_s = max(self.stake_per_s, self.pain_per_s)
         self._peak_cpu = max(self._peak_cpu, cpu) if self.stake_per_s else 0.0
