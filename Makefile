@@ -58,11 +58,18 @@ bench: .venv/installed ## Measure cpsim's cost against unpatched QEMU (OPTIONS g
 	$(BIN)/cpsim bench $(OPTIONS)
 
 ##@ Check
-.PHONY: test regress regress-live install-test lint
+.PHONY: test test-long regress regress-live install-test lint
 
-test: setup test-packages ## Run all tests, those with real guests included
+test: setup test-packages ## Run the usual tests, those with real guests included
 	$(CARGO) test --locked
 	$(BIN)/pytest
+
+test-long: export CPSIM_TEST_LONG = 1
+test-long: export CPSIM_TEST_SEED := $(or $(SEED),$(strip $(shell od -An -N4 -tu4 /dev/urandom)))
+test-long: setup ## Run the slow tests, with a fresh seed or SEED=N (OPTIONS go to pytest)
+	@echo "To repeat this run: make test-long SEED=$(CPSIM_TEST_SEED)"
+	$(CARGO) test --locked
+	$(BIN)/pytest -m long $(OPTIONS)
 
 regress: .venv/installed ## Check the model against its baseline (UPDATE=1 replaces that)
 	$(BIN)/cpsim compare configs/regress.toml --engine model \
