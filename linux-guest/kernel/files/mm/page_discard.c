@@ -67,10 +67,14 @@ void page_discard_count(enum discard_path path)
 	this_cpu_inc(discards_met[path]);
 }
 
-/* Are the page cache, PTEs and the caller's @refs the only references? */
-static bool folio_has_no_other_user(struct folio *folio, int refs)
+/*
+ * The number of PTEs, if they, the page cache and the caller's @refs are the
+ * only references. Otherwise -1.
+ */
+static int folio_mapcount_if_unused(struct folio *folio, int refs)
 {
 	int others = folio_ref_count(folio) - refs;
+	int mapcount;
 
 	/*
 	 * Count before mapcount: an unmap in between then looks like one more
@@ -78,8 +82,38 @@ static bool folio_has_no_other_user(struct folio *folio, int refs)
 	 * since faults need the folio lock and fork() waits for PG_hinting.
 	 */
 	smp_rmb();
-	return others == folio_nr_pages(folio) + folio_test_private(folio) +
-			 folio_mapcount(folio);
+	mapcount = folio_mapcount(folio);
+	if (others != folio_nr_pages(folio) + folio_test_private(folio) + mapcount)
+		return -1;
+	return mapcount;
+}
+
+/*
+ * Can nobody have stored to the folio since it was last written, nor do so
+ * without its lock? The caller holds that lock and PG_hinting.
+ */
+static bool folio_is_idle(struct folio *folio, int refs)
+{
+	int mapcount;
+
+	/*
+	 * Either we see a new user's reference, or folio_maybe_volatile() sees
+	 * PG_hinting. The flags come after the count, because a user may dirty
+	 * the folio just before leaving.
+	 */
+	smp_mb__after_atomic();
+	mapcount = folio_mapcount_if_unused(folio, refs);
+	if (mapcount < 0 || !folio_flags_allow_volatile(folio))
+		return false;
+	if (!mapcount) {
+		if (test_bit(PG_keep_stable, &folio->flags))
+			clear_bit(PG_keep_stable, &folio->flags);
+		return true;
+	}
+	if (folio_test_large(folio) && folio_entire_mapcount(folio))
+		return false;
+	return !test_bit(PG_keep_stable, &folio->flags) &&
+	       !mapping_writably_mapped(folio->mapping);
 }
 
 static bool folio_can_be_reread(struct folio *folio)
@@ -97,6 +131,24 @@ static bool folio_has_buffers(struct folio *folio)
 	return folio_test_private(folio) && folio->mapping->a_ops->dirty_folio;
 }
 
+/*
+ * Whoever has a folio pinned dirties it without asking the file system, which
+ * loses the store if the buffers have gone. So only an idle folio gives them up.
+ * A new pin for writing needs a write fault, which makes them again.
+ */
+static void release_idle_buffers(struct folio *folio)
+{
+	bool idle;
+
+	local_irq_disable();
+	bit_spin_lock(PG_hinting, &folio->flags);
+	idle = folio_is_idle(folio, 1);
+	bit_spin_unlock(PG_hinting, &folio->flags);
+	local_irq_enable();
+	if (idle)
+		filemap_release_folio(folio, GFP_NOWAIT);
+}
+
 /* Give a folio another chance to become volatile. */
 static void revisit_folio(struct page *page)
 {
@@ -107,7 +159,7 @@ static void revisit_folio(struct page *page)
 		return;
 	if (folio_flags_allow_volatile(folio) && folio_trylock(folio)) {
 		if (folio_can_be_reread(folio) && folio_has_buffers(folio))
-			filemap_release_folio(folio, GFP_NOWAIT);
+			release_idle_buffers(folio);
 		folio_unlock(folio);
 	}
 	folio_put(folio);
@@ -139,19 +191,6 @@ static bool folio_is_deferred(struct deferred_folios *set, struct folio *folio)
 	return folio_pfn(folio) < nr_pfns && test_bit(folio_pfn(folio), set->pfns);
 }
 
-static bool folio_mappings_allow_volatile(struct folio *folio)
-{
-	if (!folio_mapped(folio)) {
-		if (test_bit(PG_keep_stable, &folio->flags))
-			clear_bit(PG_keep_stable, &folio->flags);
-		return true;
-	}
-	if (folio_test_large(folio) && folio_entire_mapcount(folio))
-		return false;
-	return !test_bit(PG_keep_stable, &folio->flags) &&
-	       !mapping_writably_mapped(folio->mapping);
-}
-
 /*
  * Called from folio_put(), so in any context: it gives up instead of waiting.
  * The folio then stays stable until the next reference is dropped.
@@ -160,7 +199,7 @@ void folio_try_make_volatile(struct folio *folio, int refs)
 {
 	unsigned long flags;
 
-	if (!folio_has_no_other_user(folio, refs) || !folio_trylock(folio))
+	if (folio_mapcount_if_unused(folio, refs) < 0 || !folio_trylock(folio))
 		return;
 	if (!folio_can_be_reread(folio) || folio_is_deferred(&text_in_use, folio))
 		goto unlock;
@@ -171,15 +210,7 @@ void folio_try_make_volatile(struct folio *folio, int refs)
 
 	local_irq_save(flags);
 	if (bit_spin_trylock(PG_hinting, &folio->flags)) {
-		/*
-		 * Either we see a new user's reference, or folio_maybe_volatile()
-		 * sees PG_hinting. The flags come after the count, because a user
-		 * may dirty the folio just before leaving.
-		 */
-		smp_mb__after_atomic();
-		if (folio_has_no_other_user(folio, refs) &&
-		    folio_flags_allow_volatile(folio) &&
-		    folio_mappings_allow_volatile(folio)) {
+		if (folio_is_idle(folio, refs)) {
 			set_bit(PG_volatile, &folio->flags);
 			arch_folio_set_volatile(folio);
 		}
@@ -229,6 +260,8 @@ void __page_discard_fork(struct folio *folio)
 /* Take a discarded folio out of all page tables and the page cache. */
 void page_discard_drop_locked(struct folio *folio)
 {
+	/* Whoever dirtied it did not make it stable first, and has lost a store. */
+	WARN_ON_ONCE(folio_test_dirty(folio));
 	if (folio->mapping)
 		truncate_inode_folio(folio->mapping, folio);
 }
