@@ -1,6 +1,7 @@
 """Writes output files whole or not at all."""
 
 import os
+import shutil
 from pathlib import Path
 
 from cpsim.errors import InputError
@@ -14,15 +15,22 @@ def is_stream(path: Path) -> bool:
 
 
 def write_whole(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    """A file that is replaced keeps its permissions, and a symbolic link to it stays one."""
     try:
         if is_stream(path):
             path.write_text(text, encoding="utf-8", newline="")
             return
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target = Path(os.path.realpath(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.{os.getpid()}")
         try:
-            draft.write_text(text, encoding="utf-8", newline="")
-            draft.replace(path)
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

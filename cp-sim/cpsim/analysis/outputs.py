@@ -1,20 +1,107 @@
-"""Keeps a directory's report and verdict from outliving the result that they were made from."""
+"""The files that cpsim writes into a user's folder. It replaces or removes only its own."""
 
-from collections.abc import Collection
+import hashlib
+import json
+import tempfile
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from cpsim.analysis.files import write_whole
+from cpsim.analysis.files import is_stream, write_whole
+from cpsim.errors import InputError
+from cpsim.project import data_directory
 
-_CSV_START = b"case,mode,source,servers,"
-# A user's own file of such a name lacks these marks, and stays.
-_REPORT = {
-    "report.html": (b"<title>cpsim report</title>",),
-    "chart-[0-9]*-*.svg": (b" (live)</text>", b" (modelled)</text>"),
-    **{f"{name}.csv": (_CSV_START,) for name in ("summary", "runs", "series", "decisions")},
-}
-_VERDICT = {"junit.xml": (b'<testsuites name="cpsim check"',)}
+Recognizer = Callable[[Path], bool]
+# By the pattern of their names.
+Kinds = Mapping[str, Recognizer]
+
 _BYTES_EXAMINED = 4 << 20
+
+
+def _marked(*marks: bytes) -> Recognizer:
+    def recognize(path: Path) -> bool:
+        with path.open("rb") as file:
+            start = file.read(_BYTES_EXAMINED)
+        return any(mark in start for mark in marks)
+
+    return recognize
+
+
+def _fields(path: Path) -> dict[str, object]:
+    try:
+        document = json.loads(path.read_bytes()) if _marked(b"{")(path) else None
+    except (ValueError, RecursionError):
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+def is_result(path: Path) -> bool:
+    fields = _fields(path)
+    runs = fields.get("runs")
+    if not (isinstance(fields.get("schema"), int) and isinstance(runs, list)):
+        return False
+    return all(isinstance(run, dict) and "tx_per_s" in run for run in runs) and (
+        bool(runs) or "aborted" in fields
+    )
+
+
+is_verdict = _marked(b'<testsuites name="cpsim check"')
+
+UNFINISHED = "unfinished.json"
+RESULT: Kinds = {"result.json": is_result, UNFINISHED: is_result}
+BENCHMARK: Kinds = {"bench.json": lambda path: _fields(path).keys() >= {"targets", "departures"}}
+REPORT: Kinds = {
+    "report.html": _marked(b"<title>cpsim report</title>"),
+    "chart-[0-9]*-*.svg": _marked(b" (live)</text>", b" (modelled)</text>"),
+    **dict.fromkeys(
+        ("summary.csv", "runs.csv", "series.csv", "decisions.csv"),
+        _marked(b"case,mode,source,servers,"),
+    ),
+}
+
+
+def default_folder(experiment_file: Path, what_is_measured: object) -> Path:
+    """For a command without --out. Only the same command on the same file comes back to it."""
+    identity = json.dumps([str(experiment_file.absolute()), what_is_measured], sort_keys=True)
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
+    return data_directory() / "results" / f"{experiment_file.stem[:40]}-{digest}"
+
+
+def refuse_foreign(path: Path, is_own: Recognizer) -> None:
+    if path.is_dir() or (not is_stream(path) and _has_contents(path) and not _is(path, is_own)):
+        raise InputError(
+            f"{path} is not a file that cpsim wrote, so it will not be replaced; "
+            "move it away, or name another place"
+        )
+
+
+def check_folder(folder: Path, kinds: Kinds) -> None:
+    """Raises `InputError` now, where writing such files after a long run would."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"--out {folder}: {error.strerror}; name a directory that you can write to"
+        ) from None
+    for pattern, is_own in kinds.items():
+        for path in folder.glob(pattern):
+            refuse_foreign(path, is_own)
+
+
+class ResultFolder:
+    """Takes a result as it grows. An earlier one stays until the new one is finished."""
+
+    def __init__(self, folder: Path) -> None:
+        check_folder(folder, RESULT)
+        self._path = folder / "result.json"
+        self._holds_earlier = _has_contents(self._path)
+
+    def save(self, text: str, finished: bool) -> None:
+        unfinished = self._path.with_name(UNFINISHED)
+        write_result(unfinished if self._holds_earlier and not finished else self._path, text)
+        if finished:
+            unfinished.unlink(missing_ok=True)
 
 
 def write_result(path: Path, text: str) -> None:
@@ -24,18 +111,27 @@ def write_result(path: Path, text: str) -> None:
         unchanged = path.stat().st_size == len(text) and path.read_bytes() == text.encode()
     write_whole(path, text)
     if path.name == "result.json" and not unchanged:
-        _remove(path.parent, _REPORT | _VERDICT, keep=())
+        _remove(path.parent, {**REPORT, "junit.xml": is_verdict}, keep=())
 
 
 def remove_report(directory: Path, keep: Collection[str]) -> None:
-    _remove(directory, _REPORT, keep)
+    _remove(directory, REPORT, keep)
 
 
-def _remove(directory: Path, marks: dict[str, tuple[bytes, ...]], keep: Collection[str]) -> None:
-    for pattern, own_marks in marks.items():
+def _remove(directory: Path, kinds: Kinds, keep: Collection[str]) -> None:
+    for pattern, is_own in kinds.items():
         for path in directory.glob(pattern):
-            if path.name not in keep and path.is_file():
-                with suppress(OSError), path.open("rb") as file:
-                    start = file.read(_BYTES_EXAMINED)
-                    if any(mark in start for mark in own_marks):
-                        path.unlink()
+            if path.name not in keep and path.is_file() and _is(path, is_own):
+                with suppress(OSError):
+                    path.unlink()
+
+
+def _has_contents(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _is(path: Path, is_own: Recognizer) -> bool:
+    try:
+        return is_own(path)
+    except OSError:
+        return False

@@ -16,6 +16,7 @@ from typing import IO, Annotated, Literal
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from cpsim import __version__
+from cpsim.analysis.outputs import refuse_foreign
 from cpsim.build.cache import Recipe, Versions, cache_directory, file_digest, locked
 from cpsim.build.choices import Choices, Origin
 from cpsim.build.products import parts
@@ -50,6 +51,7 @@ class _Manifest(BaseModel):
 
 def export_bundle(path: Path) -> None:
     """Builds what is missing. `path` appears only once it is complete."""
+    refuse_foreign(path, _is_bundle)
     choices = Choices.load()
     members: dict[str, Path] = {}
     products = {}
@@ -75,6 +77,8 @@ def export_bundle(path: Path) -> None:
             products=products,
         )
         _write(Path(draft.name) / "bundle", manifest, members)
+        if path.exists():
+            shutil.copymode(path, Path(draft.name) / "bundle")
         (Path(draft.name) / "bundle").replace(path)
 
 
@@ -98,6 +102,15 @@ def import_bundle(path: Path) -> None:
 
 class _RefusalError(Exception):
     """What is wrong with a bundle, to follow its name."""
+
+
+def _is_bundle(path: Path) -> bool:
+    try:
+        with tarfile.open(path, "r|gz") as archive:
+            first = archive.next()
+            return first is not None and b'"cpsim"' in _contents(archive, first).read(100)
+    except (tarfile.TarError, EOFError, zlib.error, _RefusalError):
+        return False
 
 
 def _host() -> str:

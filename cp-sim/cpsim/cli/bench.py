@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from cpsim.analysis.files import write_whole
+from cpsim.analysis.outputs import BENCHMARK, check_folder
 from cpsim.benchmark import run, table
 from cpsim.benchmark.plan import BRIEF, TARGETS, Effort, Plan
 from cpsim.build import ensure_products, recipes
@@ -65,7 +66,7 @@ def command(
     keys = frozenset(only or TARGETS)
     experiment = load_experiment(STUDY, overrides)
     _check(experiment, keys)
-    runner.check_writable(out)
+    check_folder(out, BENCHMARK)
     departures = [f"--set {text}" for text in overrides]
     departures += ["--brief"] * brief + ["--baseline-qemu"] * bool(baseline_qemu)
     products = ensure_products()

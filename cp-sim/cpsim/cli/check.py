@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from cpsim.analysis.files import write_whole
+from cpsim.analysis.outputs import is_result, is_verdict, refuse_foreign
 from cpsim.analysis.reading import read_result, result_file
 from cpsim.check import verdict
 from cpsim.check.baseline import write_baseline
@@ -50,6 +51,8 @@ def command(
     compared = result_file(directory), result_file(baseline)
     if junit and junit.exists() and any(map(junit.samefile, compared)):
         raise InputError(f"--junit {junit} would replace a result; name another file")
+    junit = junit or result_file(directory).with_name("junit.xml")
+    refuse_foreign(junit, is_verdict)
     findings, notes = verdict.check(result, reference), verdict.notes(result, reference)
     counts = Counter(finding.outcome for finding in findings)
     if as_json:
@@ -57,7 +60,7 @@ def command(
         click.echo(json.dumps({"passed": not counts["failed"], "findings": listed, "notes": notes}))
     else:
         _print(findings, notes, exact=reference.runs[0].engine == "model")
-    write_whole(junit or result_file(directory).with_name("junit.xml"), junit_xml(findings, notes))
+    write_whole(junit, junit_xml(findings, notes))
     if counts["failed"]:
         raise RunError(f"regression: {counts['failed']} of {len(findings)} comparisons failed")
     passed = f"No regression: {counts['passed']} comparisons passed, {counts['skipped']} skipped."
@@ -67,11 +70,9 @@ def command(
 def _update(directory: Path, baseline: Path) -> Path:
     result = read_result(directory)
     path = baseline if baseline.is_file() else baseline / "result.json"
-    if path.exists():
-        if path.samefile(result_file(directory)):
-            raise InputError("--update would replace the result itself; name another --baseline")
-        if path.name != "result.json":
-            read_result(path)  # A slip of the hand must not replace some other file.
+    if path.exists() and path.samefile(result_file(directory)):
+        raise InputError("--update would replace the result itself; name another --baseline")
+    refuse_foreign(path, is_result)
     write_baseline(result, path)
     return path
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from cpsim.analysis.outputs import REPORT, check_folder, default_folder
 from cpsim.analysis.schema import Result
-from cpsim.build import cache_directory
 from cpsim.cli.measuring import measure_and_print, measuring_options
 from cpsim.config.experiment import load_experiment
 from cpsim.config.modes import MODE_NAMES, parse_modes
@@ -28,8 +28,9 @@ def command(
     """Measure the experiment in FILE in several modes, side by side, and write a report."""
     experiment = load_experiment(file, overrides)
     experiments = [experiment.with_mode(mode) for mode in parse_modes(modes)]
-    directory = out or cache_directory() / "reports" / file.stem
-    measure_and_print(experiments, engine, out, as_json, then=partial(_report, directory))
+    out = out or default_folder(file, [engine, *(each.resolved() for each in experiments)])
+    check_folder(out, REPORT)
+    measure_and_print(experiments, engine, out, as_json, then=partial(_report, out))
 
 
 def _report(directory: Path, result: Json) -> None:

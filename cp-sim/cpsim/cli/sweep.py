@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from cpsim.analysis.outputs import RESULT, check_folder, default_folder
 from cpsim.analysis.schema import Result, describe
-from cpsim.build import cache_directory
 from cpsim.cli.measuring import measuring_options
 from cpsim.config.cases import Case, read_cases
 from cpsim.config.modes import MODE_NAMES, parse_modes
@@ -76,11 +76,13 @@ def command(
     if with_model and engine != "live":
         raise InputError("--with-model goes with live runs; leave out it or --engine model")
     planned = plan(file, overrides, _cases(cases, modes, vary), repeats)
-    directory = out or cache_directory() / "sweeps" / file.stem
+    points = [job.name if job.obstacle else job.experiment.resolved() for job in planned]
+    directory = out or default_folder(file, ["sweep", engine, *points])
     sweep = Sweep(planned, engine, directory, _processes(engine, jobs), scheduler)
     beside = Sweep(planned, "model", directory / "model", _processes("model", None))
     if with_model:
         _check_prediction(beside)
+        check_folder(beside.out, RESULT)
     # Live runs stay saved until the model's are made too.
     document = sweep.run(fresh, keep_points=with_model or out is not None)
     result = Result.model_validate(document)

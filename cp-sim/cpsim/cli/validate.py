@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from cpsim.analysis.outputs import RESULT, check_folder
 from cpsim.config.experiment import load_experiment
 from cpsim.errors import RunError
 from cpsim.experiment import runner, validation
@@ -34,6 +35,8 @@ def command(file: Path, cases: tuple[str, ...], out: Path | None) -> None:
     experiments = [load_experiment(file, f"run.mode={case.strip()}".split()) for case in cases]
     for experiment in experiments:
         runner.ENGINES["live"].check(experiment)  # The model's turn comes first.
+    if out:
+        check_folder(out / "live", RESULT)
     results = {}
     for engine in ("model", "live"):
         click.echo(f"On the {engine} engine:", err=True)

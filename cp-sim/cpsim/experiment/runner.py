@@ -1,15 +1,14 @@
 """Runs a list of experiments, such as one for each mode, and keeps the result."""
 
 import json
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from cpsim.analysis.outputs import write_result
+from cpsim.analysis.outputs import ResultFolder
 from cpsim.config.dilation import dilated
 from cpsim.config.experiment import Experiment
-from cpsim.errors import InputError, RunError
+from cpsim.errors import RunError
 from cpsim.experiment import verdict
 from cpsim.experiment.engine import Engine
 from cpsim.experiment.live import LiveEngine
@@ -29,8 +28,7 @@ def run_all(
     """Checks them all before any starts, and saves after each, so that a later one costs none."""
     for experiment in experiments:
         ENGINES[engine].check(experiment)
-    if out:
-        check_writable(out)
+    folder = ResultFolder(out) if out else None
     result: Json = {"schema": SCHEMA, "runs": [], "aborted": []}
     for number, experiment in enumerate(experiments, start=1):
         mode = experiment.run.mode.name
@@ -41,8 +39,8 @@ def run_all(
         except (RunError, ControlError) as error:
             report(f"aborted: {error}")
             result["aborted"].append({"mode": mode, "error": str(error)})
-        if out:
-            save(result, out)
+        if folder:
+            folder.save(to_json(result) + "\n", finished=number == len(experiments))
     return result
 
 
@@ -75,17 +73,3 @@ def to_json(result: Json) -> str:
 
 def _prefixed(progress: Progress, prefix: str) -> Progress:
     return lambda text: progress(f"{prefix} {text}")
-
-
-def check_writable(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise InputError(
-            f"--out {out}: {error.strerror}; name a directory that you can write to"
-        ) from None
-
-
-def save(result: Json, out: Path) -> None:
-    write_result(out / "result.json", to_json(result) + "\n")

@@ -9,7 +9,7 @@ import jinja2
 
 from cpsim.analysis.figures import Point, cases_of, figures_of, is_dilated
 from cpsim.analysis.files import write_whole
-from cpsim.analysis.outputs import remove_report
+from cpsim.analysis.outputs import REPORT, check_folder, remove_report
 from cpsim.analysis.schema import Result, describe
 from cpsim.config.prose import describe_servers, is_plain_apache
 from cpsim.config.units import format_size
@@ -36,6 +36,7 @@ class Section:
 
 
 def write_report(result: Result, directory: Path) -> Path:
+    check_folder(directory, REPORT)
     with styled():
         sections = [_section(points) for points in cases_of(result.runs)]
     files = csv_files(result)

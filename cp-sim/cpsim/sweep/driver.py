@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cpsim.analysis.outputs import ResultFolder
 from cpsim.config.demand import priming_requests
 from cpsim.config.experiment import Experiment
 from cpsim.errors import InputError
@@ -29,8 +30,9 @@ class Sweep:
     _inputs: dict[Experiment, Digests] = field(default_factory=dict, init=False)
 
     def run(self, fresh: bool = False, keep_points: bool = True) -> Json:
-        """Writes result.json even when interrupted. Cases that share a point measure it once."""
+        """Writes a result even when interrupted. Cases that share a point measure it once."""
         self.check()
+        folder = ResultFolder(self.out)
         names, inputs = self._names(), Inputs(self.out)
         self._inputs = {experiment: inputs.of(experiment) for experiment in names}
         software = "cluster" if self.scheduler else software_mark(self.engine)
@@ -45,7 +47,8 @@ class Sweep:
             finally:
                 result = self._result()
                 if self._outcomes:
-                    runner.save(result, self.out)
+                    finished = len(self._outcomes) == len(names)
+                    folder.save(runner.to_json(result) + "\n", finished)
             if not keep_points and not runner.failures(result):
                 store.remove()
         return result

@@ -3,20 +3,19 @@
 import fcntl
 import hashlib
 import json
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import vmrm
 from cpsim import config, system
 from cpsim import experiment as experiment_package
 from cpsim.analysis.files import write_whole
+from cpsim.analysis.outputs import check_folder
 from cpsim.analysis.schema import Run
 from cpsim.build import ensure_model, ensure_products
 from cpsim.config.experiment import Experiment
 from cpsim.errors import InputError
-from cpsim.experiment import runner
 from cpsim.sweep.inputs import Digests, changes
 from cpsim.types import Json
 
@@ -76,7 +75,13 @@ class Store:
         self._path(experiment).unlink(missing_ok=True)
 
     def remove(self) -> None:
-        shutil.rmtree(self._folder)
+        """Leaves whatever else the folder holds."""
+        for path in self._folder.glob(f"{self._engine}-*-{'[0-9a-f]' * 16}.json"):
+            path.unlink()
+        with suppress(OSError):
+            if not (self._folder / "lock").stat().st_size:
+                (self._folder / "lock").unlink()
+            self._folder.rmdir()
 
     def _path(self, experiment: Experiment) -> Path:
         return self._folder / f"{self._engine}-{run_name(experiment)}.json"
@@ -84,10 +89,9 @@ class Store:
 
 @contextmanager
 def open_store(out: Path, engine: str, software: str) -> Iterator[Store]:
-    runner.check_writable(out)
     folder = out / "points"
-    folder.mkdir(exist_ok=True)
-    with (folder / "lock").open("w") as lock:
+    check_folder(folder, {})
+    with (folder / "lock").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

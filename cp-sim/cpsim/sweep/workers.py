@@ -10,6 +10,7 @@ import traceback
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
@@ -56,8 +57,9 @@ def in_processes(experiments: Sequence[Experiment], engine: str, count: int) -> 
         for _ in range(count):
             ours, theirs = map(pipes.enter_context, context.Pipe())
             worker = context.Process(target=_work, args=(engine, theirs, lifeline))
-            worker.start()
-            workers.callback(worker.join)
+            with _interrupts_held():
+                worker.start()
+                workers.callback(worker.join)
             theirs.close()
             hand_out(ours)
         while running:
@@ -125,6 +127,17 @@ def _on_cluster(experiment: Experiment, engine: str) -> Json | str:
 
 
 @contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A worker inherits this, and so prints no traceback for Ctrl-C before it has its handler."""
+    resource_tracker.ensure_running()  # Starting that would let the signal through again.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+@contextmanager
 def _reaching_worker() -> Iterator[None]:
     try:
         yield
@@ -166,3 +179,4 @@ def _follow_parent(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, end)
     signal.signal(signal.SIGTERM, end)
     threading.Thread(target=watch, daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
