@@ -4,8 +4,9 @@ use crate::balloon::{self, Request, Stat};
 use crate::cpu::{Completion, Cpu, Interruption, Outcome};
 use crate::machine::Machine;
 use crate::qemu::{ABI_VERSION, Qemu};
-use crate::storage::{Access, pages_of};
+use crate::storage::{Access, Defer, pages_of};
 use cp_link::{DiskOperation, DiskRequest, Extent, ToCp};
+use std::ffi::c_char;
 use std::os::fd::AsRawFd;
 use std::sync::OnceLock;
 
@@ -47,7 +48,7 @@ impl RawCpu<'_> {
 #[repr(C)]
 pub struct Assist {
     cpu_access: extern "C" fn(u64, bool, bool) -> i32,
-    device_access: extern "C" fn(u64, u64, bool) -> u64,
+    device_access: extern "C" fn(u64, u64, bool, bool) -> u64,
     pin: extern "C" fn(u64, u64),
     unpin: extern "C" fn(u64, u64, bool),
     essa: extern "C" fn(u64, u32, bool) -> i32,
@@ -74,11 +75,13 @@ pub struct Assist {
     balloon_reset: extern "C" fn(),
     shared_frames: extern "C" fn(&mut std::mem::MaybeUninit<u64>) -> *const u8,
     shared_frame: extern "C" fn(u64) -> i64,
-    device_read: extern "C" fn(u64, u64, &mut i64) -> u64,
+    device_read: extern "C" fn(u64, u64, &mut i64, bool) -> u64,
     pin_shared: extern "C" fn(u64, u64, u64),
     unpin_shared: extern "C" fn(u64, u64),
     take_turn: extern "C" fn() -> bool,
     end_turn: extern "C" fn(),
+    kernel_parameters: extern "C" fn() -> *const c_char,
+    console_output: unsafe extern "C" fn(*const u8, usize),
 }
 
 static ASSIST: Assist = Assist {
@@ -115,6 +118,8 @@ static ASSIST: Assist = Assist {
     unpin_shared,
     take_turn,
     end_turn,
+    kernel_parameters,
+    console_output,
 };
 
 #[unsafe(no_mangle)]
@@ -144,16 +149,23 @@ extern "C" fn cpu_access(address: u64, store: bool, may_defer: bool) -> i32 {
     let Some(page) = storage.page_at(address) else {
         return READ_WRITE;
     };
-    match storage.cpu_access(page, store, may_defer) {
+    let defer = if may_defer {
+        Defer::FromDasd
+    } else {
+        Defer::Never
+    };
+    match storage.cpu_access(page, store, defer) {
         Ok(Access::Granted { writable }) => writable.into(),
         Ok(Access::Shared) => SHARED,
-        Ok(Access::OnDasd) => ON_DASD,
+        Ok(Access::Deferred) => ON_DASD,
         Err(exception) => encode(Err(exception)),
     }
 }
 
-extern "C" fn device_access(address: u64, length: u64, store: bool) -> u64 {
-    machine().storage.device_access(address, length, store)
+extern "C" fn device_access(address: u64, length: u64, store: bool, by_cp: bool) -> u64 {
+    machine()
+        .storage
+        .device_access(address, length, store, Defer::for_device(by_cp))
 }
 
 extern "C" fn pin(address: u64, length: u64) {
@@ -175,8 +187,10 @@ extern "C" fn shared_frame(address: u64) -> i64 {
     offset.map_or(NOT_SHARED, u64::cast_signed)
 }
 
-extern "C" fn device_read(address: u64, length: u64, offset: &mut i64) -> u64 {
-    let readable = machine().storage.device_read(address, length);
+extern "C" fn device_read(address: u64, length: u64, offset: &mut i64, by_cp: bool) -> u64 {
+    let readable = machine()
+        .storage
+        .device_read(address, length, Defer::for_device(by_cp));
     *offset = readable.shared_offset.map_or(NOT_SHARED, u64::cast_signed);
     readable.length
 }
@@ -287,6 +301,17 @@ unsafe extern "C" fn disk_start(
 unsafe extern "C" fn net_transmit(frame: *const u8, length: usize) {
     // SAFETY: the caller's promise.
     machine().net_transmit(unsafe { std::slice::from_raw_parts(frame, length) });
+}
+
+extern "C" fn kernel_parameters() -> *const c_char {
+    machine().kernel_parameters.as_ptr()
+}
+
+/// # Safety
+/// `output` must point to `length` bytes that are QEMU's own, not the guest's.
+unsafe extern "C" fn console_output(output: *const u8, length: usize) {
+    // SAFETY: the caller's promise.
+    machine().console_output(unsafe { std::slice::from_raw_parts(output, length) });
 }
 
 extern "C" fn event_fd() -> i32 {

@@ -4,9 +4,11 @@
 //! lock held, so the mutexes here are never contended.
 
 mod abi;
+mod absent;
 mod accounting;
 mod balloon;
 mod command;
+mod console;
 mod cpu;
 mod dispatching;
 mod ebcdic;

@@ -1,5 +1,6 @@
 //! One virtual machine: routes its instructions, its interruptions and CP's notices.
 
+use crate::console::ConsoleLog;
 use crate::cpu::{Completion, Cpu, Interruption, Outcome};
 use crate::dispatching::Dispatcher;
 use crate::iucv::{self, Iucv};
@@ -10,11 +11,12 @@ use crate::release::{self, Remainder};
 use crate::sharing::SharedFrames;
 use crate::storage::Storage;
 use crate::vswitch::Vswitch;
-use crate::{accounting, command, cpu, saved_system};
+use crate::{absent, accounting, command, cpu, saved_system};
 use cp_core::{Event, Page};
 use cp_link::{Call, GuestArea, ToCp, ToGuest, Turns, map_pool};
 use rustix::event::epoll;
 use serde::{Deserialize, Serialize};
+use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -48,6 +50,8 @@ struct Saved {
 pub struct Machine {
     pub storage: Storage,
     pub poll_set: OwnedFd,
+    pub kernel_parameters: CString,
+    console_log: Option<Mutex<ConsoleLog>>,
     state: Mutex<State>,
     vswitch: Mutex<Vswitch>,
 }
@@ -92,6 +96,12 @@ impl Machine {
                 Dispatcher(Turns::map(&pool)?),
             ),
             poll_set,
+            kernel_parameters: CString::new(welcome.parameters)?,
+            console_log: welcome
+                .console
+                .map(ConsoleLog::open)
+                .transpose()?
+                .map(Mutex::new),
             state: Mutex::new(State {
                 iucv: Iucv::new(cpus),
                 page_faults: (0..cpus).map(|_| PageFaults::default()).collect(),
@@ -130,6 +140,8 @@ impl Machine {
                 let unreleased = &mut lock(&self.state).unreleased[cpu.index];
                 release::diagnose_10(&self.storage, cpu, registers, unreleased)
             }
+            0x064 => absent::diagnose_64(cpu, registers),
+            0x0dc => absent::diagnose_dc(cpu, registers),
             0x204 => accounting::diagnose_204(cpu, registers),
             0x258 => lock(&self.state).page_faults[cpu.index].diagnose_258(cpu, registers),
             0x2fc => accounting::diagnose_2fc(&self.storage.link, cpu, registers),
@@ -229,6 +241,13 @@ impl Machine {
         Ok(())
     }
 
+    pub fn console_output(&self, output: &[u8]) {
+        if let Some(log) = &self.console_log {
+            // The guest must go on when its log is on a full disk.
+            let _ = lock(log).write(output);
+        }
+    }
+
     pub fn net_transmit(&self, frame: &[u8]) {
         lock(&self.vswitch).take_frame(frame);
     }
@@ -247,7 +266,7 @@ impl Machine {
             }
         }
         if keys().any(|key| key != NOTICES_KEY) {
-            lock(&self.vswitch).serve(keys());
+            lock(&self.vswitch).serve(events);
         }
     }
 
@@ -259,7 +278,16 @@ impl Machine {
                 self.with_interruptions(|state| state.page_faults[notice.cpu as usize].end(notice));
                 self.storage.note_debt();
             }
-            ToGuest::DiskDone { tag, error } => (qemu.disk_done)(tag, error),
+            ToGuest::DiskDone {
+                tag,
+                error,
+                took_frames,
+            } => {
+                (qemu.disk_done)(tag, error);
+                if took_frames {
+                    self.storage.note_debt();
+                }
+            }
             ToGuest::Smsg(message) => {
                 self.with_interruptions(|state| state.iucv.deliver(&message, self.storage.flags()));
             }

@@ -119,6 +119,8 @@ fn read_pages(storage: &Storage, runs: &[(u8, Page)], mut input: impl Read) -> i
             continue;
         }
         input.read_exact(&mut bytes)?;
+        // No purge comes while the machine is stopped, but other guests give frames up.
+        storage.renew_patience();
         if !storage.qemu.write(address_of(page), &bytes) {
             return Err(io::Error::other(format!("page {page:#x} cannot be stored")));
         }

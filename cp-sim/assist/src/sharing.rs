@@ -1,14 +1,13 @@
 //! Merged pages: reading them from CP's shared frames, and copying them before a store.
 
 use crate::cpu::PAGE;
-use crate::storage::{Access, Storage, pages_of};
+use crate::storage::{Access, Defer, Storage, pages_of};
 use cp_core::{Copier, Event, PAGE_BYTES, Page, SharedFrame};
 use memmap2::{MmapOptions, MmapRaw};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::{Mutex, MutexGuard};
-use std::time::Instant;
 
 /// Each shared frame can cut a device's buffer into two more pieces, and a virtio request may
 /// have 1024 in all. With this many mapped, further pages are copied instead.
@@ -64,9 +63,9 @@ impl Copier for &Storage {
 }
 
 impl Storage {
-    pub fn unshare(&self, page: Page, patience: &mut Option<Instant>) {
+    pub fn unshare(&self, page: Page) {
         if self.pages.unshare(page, &mut &*self) {
-            self.account_for_frame(patience);
+            self.account_for_frame();
         }
     }
 
@@ -77,20 +76,19 @@ impl Storage {
     }
 
     /// Grants the bytes up to the first merged page or, if that comes first, its bytes alone.
-    pub fn device_read(&self, address: u64, length: u64) -> Readable {
+    pub fn device_read(&self, address: u64, length: u64, defer: Defer) -> Readable {
         let own = |length| Readable {
             length,
             shared_offset: None,
         };
         let pages = pages_of(address, length);
         let indivisible = length <= LONGEST_LOAD && pages.len() > 1;
-        let mut patience = None;
         for page in pages {
             let before = (u64::from(page) * PAGE).saturating_sub(address);
-            match self.access(page, false, false, &mut patience) {
+            match self.access(page, false, defer) {
                 Ok(Access::Shared) => {
                     if indivisible || self.shared.pinned().len() >= MAX_PINNED_FRAMES {
-                        self.unshare(page, &mut patience);
+                        self.unshare(page);
                     } else if before > 0 {
                         return own(before);
                     } else {

@@ -8,17 +8,19 @@ use crate::release::release_pages;
 use crate::sharing::SharedFrames;
 use cp_core::{
     Change, Content, EssaOp, Event, FramePool, GuestStorage, Page, PageWord, RESERVE_FRAMES,
-    Reason, Touch,
+    Reason, Touch, Usage,
 };
 use cp_link::{Answer, Call, Flags, GuestArea, GuestCause, ToCp, erase_pages};
 use std::fs::File;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 /// How often a sleeper looks for itself; CP wakes it sooner.
 const NAP: Duration = Duration::from_millis(50);
-/// How long one access waits for the reserve to refill. Its own pages may be all there is.
+/// How long accesses wait for the reserve to refill, between two purges. The pages that their own
+/// guest has touched since the last one may be all there is to steal.
 const RESERVE_PATIENCE: Duration = Duration::from_millis(200);
 
 pub enum Access {
@@ -27,8 +29,24 @@ pub enum Access {
     },
     /// Only for a fetch: the page is merged, and its bytes are in a shared frame.
     Shared,
-    /// Only for a caller that can defer the fault.
-    OnDasd,
+    /// The page is still paged out.
+    Deferred,
+}
+
+/// Which paged-out pages the caller does not wait for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Defer {
+    Never,
+    /// A CPU that can run another task meanwhile.
+    FromDasd,
+    /// A disk request, whose pages CP brings in itself.
+    Always,
+}
+
+impl Defer {
+    pub fn for_device(by_cp: bool) -> Self {
+        if by_cp { Self::Always } else { Self::Never }
+    }
 }
 
 pub struct Storage {
@@ -43,6 +61,8 @@ pub struct Storage {
     settled: Vec<AtomicU64>,
     /// This guest took a frame when none was free, so its CPUs wait until one is.
     in_debt: AtomicBool,
+    /// Since when its accesses have found the reserve empty.
+    stalled_since: Mutex<Option<Instant>>,
 }
 
 pub fn pages_of(address: u64, length: u64) -> Range<Page> {
@@ -73,6 +93,7 @@ impl Storage {
             },
             settled: (0..qemu.cpus).map(|_| AtomicU64::new(0)).collect(),
             in_debt: AtomicBool::new(false),
+            stalled_since: Mutex::default(),
             link,
             qemu,
             area,
@@ -94,13 +115,8 @@ impl Storage {
         erase_pages(&self.memory, pages);
     }
 
-    pub fn cpu_access(
-        &self,
-        page: Page,
-        store: bool,
-        may_defer: bool,
-    ) -> Result<Access, Exception> {
-        let access = self.access(page, store, may_defer, &mut None);
+    pub fn cpu_access(&self, page: Page, store: bool, defer: Defer) -> Result<Access, Exception> {
+        let access = self.access(page, store, defer);
         if matches!(access, Err(Exception::BlockVolatility)) {
             self.pages.table.count(Event::DiscardFault);
         }
@@ -109,11 +125,10 @@ impl Storage {
 
     /// Returns how many of the bytes may be accessed, from the first on. They are then in the
     /// guest's own frames.
-    pub fn device_access(&self, address: u64, length: u64, store: bool) -> u64 {
-        let mut patience = None;
+    pub fn device_access(&self, address: u64, length: u64, store: bool, defer: Defer) -> u64 {
         for page in pages_of(address, length) {
-            match self.access(page, store, false, &mut patience) {
-                Ok(Access::Shared) => self.unshare(page, &mut patience),
+            match self.access(page, store, defer) {
+                Ok(Access::Shared) => self.unshare(page),
                 Ok(_) => {}
                 Err(_) => {
                     self.pages.table.count(Event::RefusedAccess);
@@ -124,13 +139,7 @@ impl Storage {
         length
     }
 
-    pub fn access(
-        &self,
-        page: Page,
-        store: bool,
-        may_defer: bool,
-        patience: &mut Option<Instant>,
-    ) -> Result<Access, Exception> {
+    pub fn access(&self, page: Page, store: bool, defer: Defer) -> Result<Access, Exception> {
         loop {
             match self.pages.touch(page, store) {
                 Touch::Resident {
@@ -138,7 +147,7 @@ impl Storage {
                     shared: false,
                 } => return Ok(Access::Granted { writable }),
                 Touch::Resident { .. } if store || self.pages.pool.unmerging() => {
-                    self.unshare(page, patience)
+                    self.unshare(page)
                 }
                 Touch::Resident { .. } => return Ok(Access::Shared),
                 Touch::Filled { writable } => {
@@ -151,13 +160,17 @@ impl Storage {
                         },
                         GuestCause::Touch,
                     );
-                    self.account_for_frame(patience);
+                    self.account_for_frame();
                     return Ok(Access::Granted { writable });
                 }
-                Touch::Preserved { on_dasd: true } if may_defer => return Ok(Access::OnDasd),
+                Touch::Preserved { on_dasd }
+                    if defer == Defer::Always || (on_dasd && defer == Defer::FromDasd) =>
+                {
+                    return Ok(Access::Deferred);
+                }
                 Touch::Preserved { .. } => {
                     self.wait_for_page(page);
-                    self.account_for_frame(patience);
+                    self.account_for_frame();
                 }
                 Touch::Unused => return Err(Exception::Addressing),
                 Touch::Discarded => return Err(Exception::BlockVolatility),
@@ -174,17 +187,28 @@ impl Storage {
     }
 
     /// After a frame was taken for this guest: wakes CP, and holds the guest back if need be.
-    pub fn account_for_frame(&self, patience: &mut Option<Instant>) {
+    pub fn account_for_frame(&self) {
         let pool = &self.pages.pool;
         if pool.should_ring() {
             self.link.notify(ToCp::Short);
         }
         self.note_debt();
-        while pool.free() < -RESERVE_FRAMES
-            && patience.get_or_insert_with(Instant::now).elapsed() < RESERVE_PATIENCE
-        {
+        while pool.free() < -RESERVE_FRAMES {
+            let since = *self.stalled_since().get_or_insert_with(Instant::now);
+            if since.elapsed() >= RESERVE_PATIENCE {
+                return;
+            }
             self.wait_for_frames();
         }
+        self.renew_patience();
+    }
+
+    pub fn renew_patience(&self) {
+        *self.stalled_since() = None;
+    }
+
+    fn stalled_since(&self) -> MutexGuard<'_, Option<Instant>> {
+        self.stalled_since.lock().expect("a panic ends the process")
     }
 
     pub fn note_debt(&self) {
@@ -218,6 +242,9 @@ impl Storage {
             .map(|epoch| epoch.load(SeqCst))
             .min()
             .unwrap_or(0);
+        if purged > self.pages.table.purged() {
+            self.renew_patience();
+        }
         self.pages.table.note_purged(purged);
         if self.pages.pool.free() >= 0 {
             self.in_debt.store(false, SeqCst);
@@ -252,10 +279,24 @@ impl Storage {
             self.trace(page, change, GuestCause::Essa);
             change.old.essa_result()
         };
+        self.forget_lost_code(page, result);
         if op == EssaOp::SetStableMakeResident {
-            self.access(page, false, false, &mut None)?;
+            self.access(page, false, Defer::Never)?;
         }
         Ok(result)
+    }
+
+    /// A page that lost its bytes cannot be run until ESSA makes it a stable page of zeros.
+    /// `before` is ESSA's result.
+    fn forget_lost_code(&self, page: Page, before: u8) {
+        let was = |usage| PageWord::NEW.with(usage, Content::Zero).essa_result() == before;
+        let word = self.pages.table.get(page);
+        if (was(Usage::Unused) || was(Usage::Volatile))
+            && word.usage() == Usage::Stable
+            && word.referenced() > 0
+        {
+            (self.qemu.forget_code)(u64::from(page) * PAGE, PAGE);
+        }
     }
 
     pub fn trace(&self, page: Page, change: Change, cause: GuestCause) {
@@ -274,9 +315,10 @@ impl Storage {
     pub fn reset(&self, clear: bool) {
         if clear {
             release_pages(self, 0..self.pages.table.pages(), Reason::Clear, true);
-            (self.qemu.forget_code)(0, self.qemu.storage_size);
             (self.qemu.settle_cpus)();
         }
+        // Without clearing too, since unused and discarded pages become zeros.
+        (self.qemu.forget_code)(0, self.qemu.storage_size);
         self.pages.reset();
         self.flags().essa_active.store(false, SeqCst);
     }

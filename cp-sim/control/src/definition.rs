@@ -101,6 +101,26 @@ pub struct MachineDefinition {
     pub disks: Vec<DiskDefinition>,
     #[serde(default)]
     pub forwards: Vec<Forward>,
+    /// For the kernel. They may hold passwords, so they are not among QEMU's arguments.
+    #[serde(default)]
+    pub parameters: String,
+    #[serde(default)]
+    pub console: Option<ConsoleDefinition>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct ConsoleDefinition {
+    pub log: PathBuf,
+    pub passwords: Vec<Password>,
+}
+
+/// Text that the console log hides where it comes after `follows`.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Password {
+    pub follows: String,
+    pub text: String,
 }
 
 /// A virtio balloon, with statistics and deflate-on-OOM.
@@ -116,14 +136,65 @@ pub struct BalloonDefinition {
 #[serde(deny_unknown_fields)]
 pub struct DiskDefinition {
     pub device: u16,
+    #[serde(default)]
+    pub medium: Medium,
+    /// Without an image, this is only a name, which all links to the disk have in common.
     pub path: PathBuf,
+    /// The device and inode that the path led to at logon.
+    #[serde(skip)]
+    pub file_id: Option<(u64, u64)>,
     pub offset_bytes: u64,
     pub size_bytes: u64,
+    /// What it asks for. A logon may grant less.
     pub writable: bool,
+    #[serde(default)]
+    pub link: LinkMode,
     pub cached: bool,
     /// Its traffic counts as the guest's swapping.
     #[serde(default)]
     pub swap: bool,
+    #[serde(default)]
+    pub options: DiskOptions,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Medium {
+    #[default]
+    Image,
+    /// A file without a name beside the paging file, which lasts until logoff.
+    TDisk,
+    /// Pages of CP's own, which last from the first link to the end of the last.
+    VDisk,
+}
+
+/// On what terms a disk is shared with other links to the same bytes.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LinkMode {
+    /// The other links that it cannot be granted beside.
+    pub yields_to: Others,
+    /// Those that cannot be granted beside it: writers for a stable link, any for an exclusive one.
+    pub bars: Others,
+    /// It is read-only where it cannot be writable.
+    pub or_read: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Others {
+    #[default]
+    None,
+    Writers,
+    Any,
+}
+
+/// What gives QEMU the disk. CP puts one of the lists before the other arguments.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DiskOptions {
+    pub writable: Vec<String>,
+    pub read_only: Vec<String>,
 }
 
 /// Connections to a Unix socket on the host reach a TCP port in the guest.

@@ -60,6 +60,14 @@ pub trait Backing {
         pages: &[Option<Page>],
     ) -> io::Result<()>;
 
+    /// These slots of the block hold no page any more, and the host needs their room.
+    fn trim_block(&mut self, _block: Block, _slots: Range<usize>) {}
+
+    /// False if the host has no memory for the track.
+    fn make_track(&mut self, _slot: TrackSlot) -> bool {
+        true
+    }
+
     fn drop_track(&mut self, slot: TrackSlot);
 
     /// Of a page's own frame, which the guest may be storing to. It only picks pages to compare.

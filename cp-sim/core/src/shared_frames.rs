@@ -27,6 +27,11 @@ impl SharedFrames {
         self.slots.used()
     }
 
+    /// Every frame has a number below this.
+    pub fn numbers(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn in_use(&self) -> u64 {
         self.by_checksum.len() as u64
     }

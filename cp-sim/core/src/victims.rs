@@ -10,9 +10,12 @@ use std::cmp::Reverse;
 /// The order of the fields keeps pages that were used together next to each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Victim {
-    pub referenced: u64,
+    /// The epoch by which it is ranked: `referenced`, unless it is merged.
+    pub age: u64,
     pub guest: GuestId,
     pub page: Page,
+    referenced: u64,
+    merged: bool,
 }
 
 /// Neighbouring victims of one age.
@@ -39,15 +42,13 @@ fn keep_oldest(batch: &mut Vec<Run>, size: usize) -> u64 {
         } else {
             run.pages = (wanted - older_pages) as Page;
             batch.truncate(index + 1);
-            return batch[index].first.referenced;
+            return batch[index].first.age;
         }
     }
 }
 
 pub(crate) struct Victims {
     pub class: Usage,
-    /// Whether merged pages are left alone.
-    pub spares_shared: bool,
     /// The oldest is last.
     batch: Vec<Run>,
 }
@@ -56,7 +57,6 @@ impl Victims {
     pub fn new(class: Usage) -> Self {
         Self {
             class,
-            spares_shared: false,
             batch: Vec::new(),
         }
     }
@@ -81,13 +81,15 @@ impl Victims {
         word.referenced() == victim.referenced
             && word.steal_class() == self.class
             && table.may_steal(word)
-            && !(self.spares_shared && word.is_shared())
+            && word.is_shared() == victim.merged
     }
 
+    /// A merged page for which `age_if_merged` has no age is left alone.
     pub fn refill<'a>(
         &mut self,
         tables: impl Iterator<Item = (GuestId, &'a PageTable)>,
         size: usize,
+        age_if_merged: impl Fn(GuestId, Page, PageWord) -> Option<u64>,
     ) {
         self.batch.clear();
         let (class, mut gathered, mut newest_wanted) = (self.class, 0, u64::MAX);
@@ -97,19 +99,31 @@ impl Victims {
                 let in_class = |word: PageWord| word.is_resident() && word.steal_class() == class;
                 for (run, word) in table.scan_runs(group).filter(|(_, word)| in_class(*word)) {
                     any = true;
-                    let referenced = word.referenced();
-                    let spared = self.spares_shared && word.is_shared();
-                    if referenced <= newest_wanted && !spared && table.may_steal(word) {
+                    let (referenced, merged) = (word.referenced(), word.is_shared());
+                    if referenced > newest_wanted || !table.may_steal(word) {
+                        continue;
+                    }
+                    let mut gather = |age, page, pages: Page| {
                         let first = Victim {
-                            referenced,
+                            age,
                             guest,
-                            page: run.start,
+                            page,
+                            referenced,
+                            merged,
                         };
-                        self.batch.push(Run {
-                            first,
-                            pages: run.end - run.start,
-                        });
-                        gathered += run.len();
+                        self.batch.push(Run { first, pages });
+                        gathered += pages as usize;
+                    };
+                    if !merged {
+                        gather(referenced, run.start, run.end - run.start);
+                        continue;
+                    }
+                    for page in run {
+                        if let Some(age) = age_if_merged(guest, page, word)
+                            && age <= newest_wanted
+                        {
+                            gather(age, page, 1);
+                        }
                     }
                 }
                 if gathered >= 2 * size {

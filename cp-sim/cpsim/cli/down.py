@@ -1,14 +1,17 @@
 """`cpsim down`: stop a system."""
 
-from contextlib import suppress
+from functools import partial
 
 import click
 
 from cpsim.cli.selection import system_option
 from cpsim.errors import RunError
 from cpsim.system import attach, stop
-from cpsim.system.rundir import sweep
-from cpsim.system.running import MAX_SHUTDOWN_S
+from cpsim.system.lifecycle import stop_orphan
+from cpsim.system.rundir import run_directory, sweep
+from cpsim.system.shutdown import IDLE_S, MAX_SHUTDOWN_S, shut_down_writers
+
+UNSAVED = "What a guest had not yet written to its disks is lost."
 
 
 @click.command("down")
@@ -17,20 +20,41 @@ from cpsim.system.running import MAX_SHUTDOWN_S
     "within_s",
     metavar="SECONDS",
     type=click.IntRange(0, MAX_SHUTDOWN_S),
-    default=30,
-    show_default=True,
-    help="How long guests with writable disks get to shut down; 0 forces them off.",
+    help="How long guests with writable disks get to shut down; 0 forces them off. "
+    f"Default: until their disks have been idle for {IDLE_S} s.",
 )
 @system_option
-def command(within_s: int, name: str) -> None:
-    """Stop a system, and remove its sockets and paging file."""
-    if within_s:
-        # A system that is absent or does not answer is dealt with below.
-        with suppress(RunError), attach(name) as system:
-            for userid in system.shut_down_writers(within_s):
-                click.echo(f"{userid} did not shut down in time, and was forced off.", err=True)
-    if stop(name):
-        click.echo(f"System {name} is down.")
+def command(within_s: int | None, name: str) -> None:
+    """Stop a system, and remove its sockets and paging file.
+
+    It fails if it had to force a guest with writable disks off, unless --within 0 asks for that.
+    """
+    if name in sweep():
+        mishaps = _shut_down(name, within_s)
+        stop(name)
+    elif stop_orphan(name):
+        mishaps = ["its sockets had been deleted, so any guests were forced off"]
+    else:
+        _say_not_running(name)
         return
+    click.echo(f"System {name} is down.")
+    account = "\n".join([*(f"{text}." for text in mishaps), UNSAVED])
+    if mishaps and within_s != 0:
+        raise RunError(account)
+    if mishaps:
+        click.echo(account, err=True)
+
+
+def _shut_down(name: str, within_s: int | None) -> list[str]:
+    if not run_directory(name).manifest.exists():
+        return []  # It is still starting.
+    try:
+        with attach(name) as system:
+            return shut_down_writers(system, within_s, partial(click.echo, err=True))
+    except RunError:
+        return ["CP did not answer, so any guests were forced off"]
+
+
+def _say_not_running(name: str) -> None:
     others = f" These are, and --system selects one: {', '.join(live)}" if (live := sweep()) else ""
     click.echo(f"System {name} is not running.{others}")

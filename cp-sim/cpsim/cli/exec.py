@@ -1,14 +1,16 @@
 """`cpsim exec`: run a command in a guest."""
 
+import errno
 import os
+import select
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 
 import click
 
 from cpsim.cli.selection import system_option, userid_argument
+from cpsim.errors import RunError
 from cpsim.system import agent, attach
 from cpsim.system.terminal import write_all
 
@@ -34,6 +36,19 @@ def command(userid: str, argv: tuple[str, ...], name: str) -> None:
 
 
 def _input() -> Iterator[bytes]:
-    with suppress(OSError):  # closed or unreadable, as under nohup
-        while not os.isatty(0) and (chunk := os.read(0, agent.MAX_PAYLOAD)):
-            yield chunk
+    while not os.isatty(0) and (chunk := _read()):
+        yield chunk
+
+
+def _read() -> bytes:
+    while True:
+        try:
+            return os.read(0, agent.MAX_PAYLOAD)
+        except BlockingIOError:
+            select.select([0], [], [])
+        except OSError as error:
+            if error.errno == errno.EBADF:  # closed or not for reading, as under nohup
+                return b""
+            raise RunError(
+                f"cannot read standard input ({error.strerror}), so the command was ended"
+            ) from None

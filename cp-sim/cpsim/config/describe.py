@@ -15,11 +15,11 @@ from cpsim.config.parmfile import (
     find_parameters,
     load_parm_file,
     name_of,
-    without_secrets,
 )
 from cpsim.config.site.plan import Plan, plan_system
 from cpsim.config.text import as_input_errors
 from cpsim.errors import InputError
+from cpsim.passwords import without_passwords
 from cpsim.system.spec import GuestSpec
 from vmrm.config import load_config
 from vmrm.ksm.conf import load_conf
@@ -80,7 +80,7 @@ def _user(user: User) -> Description:
 
 
 def _ipl(ipl: Ipl) -> Description:
-    return {"target": ipl.target, "parm": " ".join(without_secrets(find_parameters(ipl.parm)))}
+    return {"target": ipl.target, "parm": " ".join(without_passwords(find_parameters(ipl.parm)))}
 
 
 def _minidisk(disk: Minidisk) -> Description:
@@ -89,7 +89,9 @@ def _minidisk(disk: Minidisk) -> Description:
         "volume": disk.volume,
         "offset_bytes": disk.offset_bytes,
         "size_bytes": disk.size_bytes,
-        "mode": disk.mode,
+        "medium": disk.medium,
+        "mode": disk.mode.access,
+        "lock": disk.mode.lock,
         "cached": disk.cached,
     }
 
@@ -99,7 +101,8 @@ def _link(link: Link) -> Description:
         "device": f"{link.device:04X}",
         "owner": link.owner,
         "owner_device": f"{link.owner_device:04X}",
-        "mode": link.mode,
+        "mode": link.mode.access,
+        "lock": link.mode.lock,
     }
 
 
@@ -136,9 +139,9 @@ def _guest(guest: GuestSpec) -> Description:
         "kernel": str(guest.kernel or "built"),
         "initrd": guest.initrd and str(guest.initrd),
         "root": "built" if guest.built_root else "own",
-        "parameters": without_secrets(guest.parameters),
+        "parameters": without_passwords(guest.parameters),
         "disks": [
-            {**vars(disk), "device": f"{disk.device:04X}", "path": str(disk.path)}
+            {**asdict(disk), "device": f"{disk.device:04X}", "path": str(disk.path)}
             for disk in guest.disks
         ],
     }
@@ -156,7 +159,7 @@ def _vmrm(path: Path) -> Description:
 
 def _parm_file(path: Path) -> Description:
     parm_file = load_parm_file(path)
-    parameters = without_secrets(parm_file.parameters)
+    parameters = without_passwords(parm_file.parameters)
     return {
         "parameters": parameters,
         "values": {name_of(text): text.partition("=")[2] for text in parameters if "=" in text},

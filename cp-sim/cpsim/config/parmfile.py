@@ -15,8 +15,6 @@ PORTABLE_LENGTH = 895
 LONGEST = 3500
 
 _PARAMETER = re.compile(r'(?:[^\s"]|"[^"]*")+')
-_SECRET_NAME = re.compile("pass(?!through)|pw$|secret|token", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"(://[^/:@]*:)[^/]*@")
 # The kernel reads only the first letter or two of a Boolean.
 _SWITCH = re.compile("(?P<on>[yt1]|on)|[nf0]|of", re.IGNORECASE)
 
@@ -73,16 +71,6 @@ def value_of(name: str, parameters: Iterable[str]) -> str | None:
 def cmma_setting(parameters: Iterable[str]) -> bool | None:
     switch = _SWITCH.match(value_of("cmma", parameters) or "")
     return switch["on"] is not None if switch else None
-
-
-def without_secrets(parameters: Iterable[str]) -> list[str]:
-    """For display: installers take passwords as parameters, and inside URLs."""
-    return [
-        f"{name_of(text)}=***"
-        if "=" in text and _SECRET_NAME.search(name_of(text))
-        else _URL_PASSWORD.sub(r"\1***@", text)
-        for text in parameters
-    ]
 
 
 def _joined_lines(path: Path) -> list[tuple[int, str]]:

@@ -120,7 +120,8 @@ def _guest(guest: Description) -> Iterator[str]:
     for disk in guest["disks"]:
         start = f" from {format_size(disk['offset_bytes'])}" if disk["offset_bytes"] else ""
         access = "writes" if disk["writable"] else "reads"
-        yield f"  {disk['device']} {access} {disk['path']}{start}"
+        what = disk["path"] if disk["medium"] == "image" else f"a {disk['medium'].upper()}"
+        yield f"  {disk['device']} {access} {what}{start}"
 
 
 def _vmrm(description: Description) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import closing
 from dataclasses import replace
 
 from cpsim.conformance.runner import system_for
@@ -10,7 +11,7 @@ from cpsim.errors import RunError
 from cpsim.ipl.images import is_linux
 from cpsim.system import RunningSystem, start
 from cpsim.system.console import POLL_S, STDIN, STDOUT, attach_console
-from cpsim.system.logs import last_lines
+from cpsim.system.logs import Follower, last_lines
 from cpsim.system.spec import GuestSpec
 from cpsim.system.terminal import write_all
 
@@ -35,8 +36,7 @@ def ipl(guest: GuestSpec) -> None:
 
 
 def _follow_console(system: RunningSystem, userid: str) -> None:
-    with system.console_log(userid).open("a+b") as log:
-        log.seek(0)
+    with closing(Follower(system.console_log(userid))) as log:
         running = True
         while running:
             time.sleep(POLL_S)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cpsim.errors import InputError
+from cpsim.errors import CpsimError, InputError
 from vmrm.control import connect_unix
 
 HEADER = struct.Struct(">cI")
@@ -74,7 +74,9 @@ def stream(
     except OSError as error:
         raise NoAgentError from error
     # A thread sends, because a command may write much before it reads.
-    sender = threading.Thread(target=_send, args=(connection.dup(), request, stdin), daemon=True)
+    failures: list[CpsimError] = []
+    arguments = connection.dup(), request, stdin, failures
+    sender = threading.Thread(target=_send, args=arguments, daemon=True)
     try:
         sender.start()
         while True:
@@ -88,6 +90,8 @@ def stream(
     finally:
         with connection, suppress(OSError):
             connection.shutdown(socket.SHUT_RDWR)
+        if failures:
+            raise failures[0]
 
 
 def _frame(kind: bytes, payload: bytes = b"") -> bytes:
@@ -96,14 +100,22 @@ def _frame(kind: bytes, payload: bytes = b"") -> bytes:
     return HEADER.pack(kind, len(payload)) + payload
 
 
-def _send(connection: socket.socket, request: bytes, stdin: Iterable[bytes]) -> None:
+def _send(
+    connection: socket.socket, request: bytes, stdin: Iterable[bytes], failures: list[CpsimError]
+) -> None:
     # The receiving side reports a lost connection.
     with connection, suppress(OSError):
         connection.sendall(request)
-        for chunk in stdin:
-            for start in range(0, len(chunk), MAX_PAYLOAD):
-                connection.sendall(_frame(b"I", chunk[start : start + MAX_PAYLOAD]))
-        connection.sendall(_frame(b"I"))
+        try:
+            for chunk in stdin:
+                for start in range(0, len(chunk), MAX_PAYLOAD):
+                    connection.sendall(_frame(b"I", chunk[start : start + MAX_PAYLOAD]))
+        except CpsimError as error:
+            # The command must not take what it has got for the whole input.
+            failures.append(error)
+            connection.shutdown(socket.SHUT_RDWR)
+        else:
+            connection.sendall(_frame(b"I"))
 
 
 def _receive(connection: socket.socket, length: int, deadline: float | None) -> bytes:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -15,6 +16,8 @@ from cpsim.system.spec import MIB, MIN_LINUX_BYTES, VMRM_USERID, DiskSpec, Guest
 # Host memory beyond storage and xstor: each QEMU with its code buffer full, and CP with VMRM.
 GUEST_OVERHEAD_BYTES = 56 * MIB
 FIXED_OVERHEAD_BYTES = 64 * MIB
+# Addresses that a QEMU takes beyond what it maps for cpsim: mostly its threads' stacks and heaps.
+QEMU_ADDRESS_BYTES = 1024 * MIB
 
 # The model keeps 12 bytes for each page of a guest, and at most 32 for each of CP's.
 MODEL_GUEST_SHARE = 12 / 4096
@@ -37,6 +40,7 @@ def check_system(spec: SystemSpec) -> None:
         _check_model(spec)
     else:
         _check_memory(spec)
+        _check_addresses(spec)
         _check_paging(spec)
 
 
@@ -75,7 +79,8 @@ def _check_guest(guest: GuestSpec) -> None:
         if times > 1:
             raise InputError(f"{name}: device {device:04X} is defined twice. Renumber one disk.")
     for disk in guest.disks:
-        _check_disk(f"{name}: disk {disk.device:04X}", disk)
+        if disk.medium == "image":
+            _check_disk(f"{name}: disk {disk.device:04X}", disk)
 
 
 def _check_disk(what: str, disk: DiskSpec) -> None:
@@ -109,6 +114,18 @@ def _check_memory(spec: SystemSpec) -> None:
             f"({_size(spec.xstor_bytes)}) and the emulators of {guests} guests "
             f"({_size(overhead)}) need {_size(needed)} of memory, but this machine has "
             f"{_size(limit)}. Lower system.storage, system.xstor or servers.count."
+        )
+
+
+def _check_addresses(spec: SystemSpec) -> None:
+    """Each QEMU maps its guest's storage and the shared frames, which are half of real storage."""
+    largest = max((guest.storage_bytes for guest in spec.guests), default=0)
+    needed = QEMU_ADDRESS_BYTES + largest + spec.storage_bytes // 2
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if limit != resource.RLIM_INFINITY and needed > limit:
+        raise InputError(
+            f"the largest guest's QEMU needs {_size(needed)} of addresses, but `ulimit -v` allows "
+            f"{_size(limit)}. Raise that limit, or make the guest or system.storage smaller."
         )
 
 

@@ -11,11 +11,10 @@ import select
 import socket
 import threading
 import time
-from contextlib import suppress
-from typing import BinaryIO
+from contextlib import closing, suppress
 
 from cpsim.errors import RunError
-from cpsim.system.images import try_lock
+from cpsim.system.logs import Follower
 from cpsim.system.manifest import GuestKind
 from cpsim.system.running import RunningSystem
 from cpsim.system.terminal import DETACH_KEY, Keyboard, To, raw_mode, write_all
@@ -27,7 +26,6 @@ POLL_S = 0.02
 LOGON_S = 30.0
 # When piped input ends, the guest has finished answering once it is silent for this long.
 SILENCE_S = 2.0
-SCROLLBACK_BYTES = 4 << 20
 
 DISCONNECT = re.compile(r"DISC(O|ON|ONN|ONNE|ONNEC|ONNECT)?", re.IGNORECASE)
 # A terminal answers these, and its answers would arrive as keys.
@@ -40,13 +38,15 @@ def attach_console(system: RunningSystem, userid: str) -> None:
         system.logged_on_guest(userid)  # says what it is instead
     # QEMU serves one client, and would leave a second waiting in silence.
     with system.directory.console_lock(userid).open("w") as lock:
-        if not try_lock(lock.fileno(), fcntl.LOCK_EX):
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
             raise RunError(
                 f"the console of {userid} is attached elsewhere. Detach there with Ctrl-], "
                 f"or follow {system.console_log(userid)}"
-            )
-        with system.console_log(userid).open("a+b") as log:
-            _show_scrollback(log)
+            ) from None
+        with closing(Follower(system.console_log(userid))) as log:
+            write_all(STDOUT, TERMINAL_QUERY.sub(b"", log.read()))
             with _connect(system, userid) as connection, raw_mode(STDIN):
                 _say(f"[Attached to {userid}. #CP starts a CP command; Ctrl-] detaches.]")
                 _say(f"[{_Session(system, userid, log, connection).run()}]")
@@ -54,7 +54,7 @@ def attach_console(system: RunningSystem, userid: str) -> None:
 
 class _Session:
     def __init__(
-        self, system: RunningSystem, userid: str, log: BinaryIO, connection: socket.socket
+        self, system: RunningSystem, userid: str, log: Follower, connection: socket.socket
     ) -> None:
         self._system = system
         self._userid = userid
@@ -120,14 +120,6 @@ class _Session:
         with suppress(OSError):
             if select.select([], [self._connection], [], patience_s)[1]:
                 self._connection.send(data, socket.MSG_DONTWAIT)
-
-
-def _show_scrollback(log: BinaryIO) -> None:
-    skipped = max(0, log.seek(0, os.SEEK_END) - SCROLLBACK_BYTES)
-    if skipped:
-        _say(f"[The first {skipped} bytes are only in {log.name}]")
-    log.seek(skipped)
-    write_all(STDOUT, TERMINAL_QUERY.sub(b"", log.read()))
 
 
 def _connect(system: RunningSystem, userid: str) -> socket.socket:

@@ -17,7 +17,9 @@ END_S = 20.0
 class CpProcess:
     """CP ends when its standard input, the lifeline, closes: so even if we are killed."""
 
-    def __init__(self, program: Path, definition: Path, log: Path, locks: Sequence[int]) -> None:
+    def __init__(
+        self, program: Path, definition: Path, log: Path, inherited: Sequence[int]
+    ) -> None:
         self._log = log
         self._locker, cp_end = socket.socketpair()
         with cp_end, log.open("ab") as errors:
@@ -28,7 +30,7 @@ class CpProcess:
                 stderr=errors,
                 cwd="/",
                 umask=0o077,
-                pass_fds=[*locks, cp_end.fileno()],
+                pass_fds=[*inherited, cp_end.fileno()],
                 # Ctrl-C goes to us alone, and we end things in order.
                 start_new_session=True,
             )

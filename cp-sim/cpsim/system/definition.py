@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from cpsim.build import Products, cache_directory
+from cpsim.passwords import passwords_in
 from cpsim.system.logs import Logs
-from cpsim.system.qemu import all_disks, extent_bytes, guest_argv
+from cpsim.system.qemu import all_disks, disk_options, extent_bytes, guest_argv, kernel_parameters
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.spec import PAGE_BYTES, VMRM_USERID, DiskSpec, GuestSpec, SystemSpec, VmrmSpec
 from cpsim.system.vmrm_process import vmrm_argv
@@ -58,7 +59,7 @@ class Definition(ABC):
 
     @abstractmethod
     def images(self) -> list[DiskSpec]:
-        """Every extent of a file that CP will open."""
+        """Every extent of a file that CP may open."""
 
     @abstractmethod
     def _argv(self, guest: GuestSpec) -> list[str]: ...
@@ -111,11 +112,11 @@ class LiveDefinition(Definition):
     products: Products
 
     def images(self) -> list[DiskSpec]:
-        return [disk for guest in self.spec.guests for disk in all_disks(guest, self.products)]
+        disks = (disk for guest in self.spec.guests for disk in all_disks(guest, self.products))
+        return [disk for disk in disks if disk.medium == "image"]
 
     def _argv(self, guest: GuestSpec) -> list[str]:
-        console = self.directory.console_socket(guest.userid), self.logs.console(guest.userid)
-        return guest_argv(guest, self.products, *console)
+        return guest_argv(guest, self.products, self.directory.console_socket(guest.userid))
 
     def _devices(self, guest: GuestSpec) -> dict[str, object]:
         forwards = [
@@ -125,16 +126,27 @@ class LiveDefinition(Definition):
         disks = [
             {
                 "device": disk.device,
+                "medium": disk.medium,
                 "path": _path_for_cp(disk),
                 "offset_bytes": disk.offset_bytes,
                 "size_bytes": extent_bytes(disk),
                 "writable": disk.writable,
                 "cached": disk.cached,
                 "swap": disk.swap,
+                "link": asdict(disk.link),
+                "options": {
+                    "writable": disk_options(disk, writable=True),
+                    "read_only": disk_options(disk, writable=False),
+                },
             }
             for disk in all_disks(guest, self.products)
         ]
         return {
             "disks": disks,
             "forwards": forwards if guest.has_network else [],
+            "parameters": kernel_parameters(guest),
+            "console": {
+                "log": str(self.logs.console(guest.userid)),
+                "passwords": [asdict(password) for password in passwords_in(guest.parameters)],
+            },
         }

@@ -18,7 +18,7 @@ from cpsim.system.checks import check_system
 from cpsim.system.cp_process import END_S, CpProcess
 from cpsim.system.definition import Definition, LiveDefinition, paging_directory
 from cpsim.system.host import host_processors
-from cpsim.system.images import lock_images
+from cpsim.system.images import leave_host_cache
 from cpsim.system.logs import UNNAMED_PREFIX, Logs, default_logs, prune_logs
 from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.modelled import ModelDefinition, wait_booted
@@ -118,6 +118,17 @@ def stop(name: str) -> bool:
     return True
 
 
+def stop_orphan(name: str) -> bool:
+    """Ends a system whose run directory was deleted under it. Returns False if there is none."""
+    directory = rundir.run_directory(name)
+    processes = Path("/proc").glob("[0-9]*")
+    orphans = [int(path.name) for path in processes if _is_cp_of(int(path.name), directory)]
+    for pid in orphans:
+        with suppress(ProcessLookupError):
+            _end_cp(pid, directory)
+    return bool(orphans)
+
+
 def _define(spec: SystemSpec, directory: RunDirectory, logs: Logs) -> Definition:
     if spec.model:
         program, _ = ensure_model()
@@ -136,10 +147,11 @@ def _launched(
         removal = cleanup.enter_context(ExitStack())
         removal.callback(rundir.wait_gone, directory, rundir.ENDING_S)
         cleanup.callback(os.close, lock)
-        locks = [lock, *_prepare_files(definition, cleanup)]
+        _prepare_files(definition)
+        unnamed = {disk.descriptor for disk in definition.images() if disk.descriptor is not None}
         directory.vmrm_config.write_bytes(definition.vmrm_config())
         directory.definition.write_text(json.dumps(definition.document(autolog), indent=1))
-        cp = CpProcess(definition.program, directory.definition, logs.cp, locks)
+        cp = CpProcess(definition.program, directory.definition, logs.cp, [lock, *unnamed])
         cleanup.enter_context(closing(cp))
         cp.wait_listening()
         guests = {
@@ -148,7 +160,7 @@ def _launched(
         writers = [
             guest.userid
             for guest in definition.spec.guests
-            if any(disk.writable and disk.descriptor is None for disk in guest.disks)
+            if any(disk.writable and disk.is_kept for disk in guest.disks)
         ]
         manifest = Manifest(cp.pid, str(logs.path), guests, writers)
         manifest.write(directory.manifest)
@@ -162,14 +174,12 @@ def _launched(
             removal.pop_all()
 
 
-def _prepare_files(definition: Definition, cleanup: ExitStack) -> list[int]:
-    """Returns the descriptors that lock the disk images."""
+def _prepare_files(definition: Definition) -> None:
     spec = definition.spec
-    image_locks = lock_images(definition.images(), cleanup)
+    leave_host_cache(definition.images())
     paging_directory(spec).mkdir(parents=True, exist_ok=True)
     prune_logs(rundir.sweep())
     definition.logs.begin([VMRM_USERID, *(guest.userid for guest in spec.guests)])
-    return image_locks
 
 
 def _boot(
@@ -211,11 +221,19 @@ def _not_running(name: str, live: Sequence[str]) -> str:
     return message + (f". Its last log is {log}" if log.exists() else ".")
 
 
+def _is_cp_of(pid: int, directory: RunDirectory) -> bool:
+    try:
+        arguments = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+    except OSError:
+        return False
+    return arguments[1:3] == [bytes(directory.definition), b"--lifeline"]
+
+
 def _end_cp(pid: int, directory: RunDirectory) -> None:
     process = os.pidfd_open(pid)
     try:
         # If CP has died, its number may be another process's by now.
-        if bytes(directory.definition) not in Path(f"/proc/{pid}/cmdline").read_bytes():
+        if not _is_cp_of(pid, directory):
             return
         for number in (signal.SIGTERM, signal.SIGKILL):
             signal.pidfd_send_signal(process, number)

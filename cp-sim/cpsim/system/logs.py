@@ -33,8 +33,34 @@ class Logs:
     def begin(self, userids: Collection[str]) -> None:
         """Makes the directory, without an earlier system's logs of the same names."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for log in (self.cp, self.decisions, *map(self.console, userids), *map(self.user, userids)):
+        consoles = [self.console(userid) for userid in userids]
+        earlier_parts = [log.with_name(f"{log.name}.1") for log in consoles]
+        for log in (self.cp, self.decisions, *consoles, *earlier_parts, *map(self.user, userids)):
             log.unlink(missing_ok=True)
+
+
+class Follower:
+    """Reads a console log as it grows, and goes on in the new file when a full one is put aside."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file = path.open("a+b")
+        self._file.seek(0)
+
+    def read(self) -> bytes:
+        try:
+            is_current = os.path.samestat(self._path.stat(), os.fstat(self._file.fileno()))
+        except FileNotFoundError:  # the next one is about to be made
+            is_current = True
+        output = self._file.read()
+        if not is_current:
+            self._file.close()
+            self._file = self._path.open("r+b")
+            output += self._file.read()
+        return output
+
+    def close(self) -> None:
+        self._file.close()
 
 
 def default_logs(name: str) -> Logs:

@@ -24,7 +24,7 @@ def extent_bytes(disk: DiskSpec) -> int:
 
 def all_disks(guest: GuestSpec, products: Products) -> tuple[DiskSpec, ...]:
     """The guest's disks in subchannel order, each with an absolute path."""
-    disks = tuple(replace(disk, path=disk.path.resolve()) for disk in guest.disks)
+    disks = tuple(replace(disk, path=disk.path.absolute()) for disk in guest.disks)
     if not guest.has_built_root:
         return disks
     return (DiskSpec(_free_device(ROOT_DEVICE, disks), products.root_image), *disks)
@@ -40,13 +40,12 @@ def kernel_parameters(guest: GuestSpec) -> str:
     if guest.has_built_root and guest.disks:
         # Linux names disks in the order that they answer. Holding back all but the root makes it
         # vda; the root image's init then sets the others online in order.
-        own.append("virtio_ccw.no_auto=" + _bus_id_ranges([disk.device for disk in guest.disks]))
+        own.append("virtio_ccw.no_auto=" + _bus_id_ranges(guest.disks))
     return " ".join([*own, *guest.parameters])
 
 
-def guest_argv(
-    guest: GuestSpec, products: Products, console_socket: Path, console_log: Path
-) -> list[str]:
+def guest_argv(guest: GuestSpec, products: Products, console_socket: Path) -> list[str]:
+    """CP adds the disks that it grants at logon, and passes the kernel's parameters privately."""
     size = guest.storage_bytes
     options = [
         ("-display", "none"),
@@ -60,9 +59,10 @@ def guest_argv(
         ("-machine", "s390-ccw-virtio,memory-backend=ram"),
         ("-m", f"{size}B"),
         ("-object", f"cpsim,id=cp,library={_quoted(products.assist)}"),
+        ("-chardev", "cpsim-log,id=log"),
         # A socket with no client fails each write, which Linux then repeats. A hub hides that.
         ("-chardev", f"socket,id=keys,server=on,wait=off,path={_quoted(console_socket)}"),
-        ("-chardev", f"hub,id=con,chardevs.0=keys,logappend=on,logfile={_quoted(console_log)}"),
+        ("-chardev", "hub,id=con,chardevs.0=log,chardevs.1=keys"),
         ("-device", "sclpconsole,chardev=con"),
         *_device_options(guest, all_disks(guest, products)),
         *(("-device", device) for device in guest.extra_devices),
@@ -72,21 +72,21 @@ def guest_argv(
     return [str(products.qemu), "-nodefaults", "-no-user-config", *words]
 
 
+def disk_options(disk: DiskSpec, writable: bool) -> list[str]:
+    number = f"{disk.device:04x}"
+    access = f"size={extent_bytes(disk)},read-only={'off' if writable else 'on'}"
+    return [
+        *("-drive", f"if=none,id=d{number},driver=minidisk,vdev={disk.device},{access}"),
+        "-device",
+        f"virtio-blk-ccw,drive=d{number},devno=fe.0.{number},serial={number},"
+        # A stated geometry keeps QEMU from reading the disk to guess one.
+        "cyls=1024,heads=16,secs=63,discard=off,write-zeroes=off,"
+        f"werror=report,rerror=report,num-queues=1,{IN_CPU_THREAD}",
+    ]
+
+
 def _device_options(guest: GuestSpec, disks: Sequence[DiskSpec]) -> list[tuple[str, str]]:
     options = []
-    for disk in disks:
-        number = f"{disk.device:04x}"
-        access = f"size={extent_bytes(disk)},read-only={'off' if disk.writable else 'on'}"
-        options += [
-            ("-drive", f"if=none,id=d{number},driver=minidisk,vdev={disk.device},{access}"),
-            (
-                "-device",
-                f"virtio-blk-ccw,drive=d{number},devno=fe.0.{number},serial={number},"
-                # A stated geometry keeps QEMU from reading the disk to guess one.
-                "cyls=1024,heads=16,secs=63,discard=off,write-zeroes=off,"
-                f"werror=report,rerror=report,num-queues=1,{IN_CPU_THREAD}",
-            ),
-        ]
     if guest.has_network:
         number = f"{_free_device(NETWORK_DEVICE, disks):04x}"
         nic = f"virtio-net-ccw,netdev=vswitch,devno=fe.0.{number},host_mtu=65520"
@@ -107,8 +107,6 @@ def _boot_options(guest: GuestSpec, products: Products) -> list[tuple[str, str]]
     options = [("-kernel", str((guest.kernel or products.kernel).absolute()))]
     if guest.initrd:
         options.append(("-initrd", str(guest.initrd.absolute())))
-    if parameters := kernel_parameters(guest):
-        options.append(("-append", parameters))
     return options
 
 
@@ -117,14 +115,12 @@ def _free_device(preferred: int, disks: Sequence[DiskSpec]) -> int:
     return next(device for device in count(preferred) if device not in taken)
 
 
-def _bus_id_ranges(devices: Sequence[int]) -> str:
-    """Consecutive devices share a range, since the kernel's command line is short."""
-    firsts = sorted(device for device in devices if device - 1 not in devices)
-    lasts = sorted(device for device in devices if device + 1 not in devices)
-    return ",".join(
-        f"0.0.{first:04x}" + (f"-0.0.{last:04x}" if last != first else "")
-        for first, last in zip(firsts, lasts, strict=True)
-    )
+def _bus_id_ranges(disks: Sequence[DiskSpec]) -> str:
+    """One range on each side of the root, since Linux takes at most 1024 characters here."""
+    root = _free_device(ROOT_DEVICE, disks)
+    below = [disk.device for disk in disks if disk.device < root]
+    above = [disk.device for disk in disks if disk.device > root]
+    return ",".join(f"0.0.{min(side):04x}-0.0.{max(side):04x}" for side in (below, above) if side)
 
 
 def _quoted(value: object) -> str:

@@ -10,7 +10,7 @@ import re
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,6 +76,8 @@ def runtime_root() -> Path:
             f"{root} must be a directory that belongs to you and has mode 0700, because its "
             "sockets control your guests. Correct that, or set CPSIM_RUNTIME_DIR to another place."
         )
+    if not os.environ.get("CPSIM_RUNTIME_DIR"):
+        _link_from_session(root)
     return root
 
 
@@ -88,12 +90,20 @@ def _chosen_root() -> Path:
                 f"Name a directory of at most {MAX_ROOT_BYTES} characters."
             )
         return root
-    session = Path(os.environ.get("XDG_RUNTIME_DIR", ""))
-    # After su, the variable still names the previous user's directory.
-    ours = session.is_absolute() and session.is_dir() and session.stat().st_uid == os.geteuid()
-    if ours and len(bytes(session / "cpsim")) <= MAX_ROOT_BYTES:
-        return session / "cpsim"
+    # Not in XDG_RUNTIME_DIR, which a logout empties while the system runs on.
     return Path(f"/tmp/cpsim-{os.geteuid()}")
+
+
+def _link_from_session(root: Path) -> None:
+    """$XDG_RUNTIME_DIR/cpsim is where scripts look for the sockets."""
+    session = Path(os.environ.get("XDG_RUNTIME_DIR", ""))
+    link = session / "cpsim"
+    with suppress(OSError):
+        # After su, the variable still names the previous user's directory.
+        if session.is_absolute() and session.stat().st_uid == os.geteuid():
+            if not link.is_symlink() and link.is_dir():
+                link.rmdir()
+            link.symlink_to(root)
 
 
 def run_directory(name: str) -> RunDirectory:

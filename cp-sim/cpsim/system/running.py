@@ -19,7 +19,6 @@ from vmrm.sample import Ending, Sample, UserSample, users_by_id
 
 BOOT_TIMEOUT_S = 300.0
 BOOT_POLL_S = 0.05
-MAX_SHUTDOWN_S = 32767
 
 
 class RunningSystem:
@@ -28,7 +27,7 @@ class RunningSystem:
         self.control = control
         self.cp_pid = manifest.cp_pid
         self.guests = manifest.guests
-        self._writers = manifest.writers
+        self.writers = manifest.writers
         self.logs = Logs(Path(manifest.log_directory))
 
     @property
@@ -159,18 +158,6 @@ class RunningSystem:
         if not wait_until(lambda: not self.user(userid)["logged_on"], timeout_s):
             raise RunError(f"{userid} is still logged on after {timeout_s:g} s")
         return self.user(userid)["ended"] or Ending(failed=False, reason="never logged on")
-
-    def shut_down_writers(self, within_s: int) -> list[str]:
-        """Lets guests with writable disks unmount them. Returns those that did not in time."""
-
-        def logged_on() -> list[str]:
-            users = users_by_id(self.sample())
-            return [userid for userid in self._writers if users[userid]["logged_on"]]
-
-        for userid in logged_on():
-            self.command(f"SIGNAL SHUTDOWN {userid} WITHIN {MAX_SHUTDOWN_S}")
-        wait_until(lambda: not logged_on(), within_s)
-        return logged_on()
 
     def _watch(self, userid: str) -> BootWatch:
         sources = self.directory.agent_socket(userid), self.console_log(userid)

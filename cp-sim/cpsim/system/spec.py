@@ -12,6 +12,19 @@ VMRM_USERID = "VMRMSVM"
 MIN_LINUX_BYTES = 64 * MIB
 
 
+Medium = Literal["image", "t-disk", "v-disk"]
+Others = Literal["none", "writers", "any"]
+
+
+@dataclass(frozen=True)
+class LinkMode:
+    """The terms on which CP grants a disk at logon. cp-sim/control/src/definition.rs has them."""
+
+    yields_to: Others = "none"
+    bars: Others = "none"
+    or_read: bool = False
+
+
 @dataclass(frozen=True)
 class DiskSpec:
     """A minidisk: an extent of an image file, seen as a virtio disk at a device number."""
@@ -26,6 +39,14 @@ class DiskSpec:
     swap: bool = False
     # For a file without a name: ours, which CP inherits.
     descriptor: int | None = None
+    # Without an image, `path` is only a name.
+    medium: Medium = "image"
+    link: LinkMode = LinkMode()
+
+    @property
+    def is_kept(self) -> bool:
+        """What is written to it outlasts the system."""
+        return self.medium == "image" and self.descriptor is None
 
 
 @dataclass(frozen=True)

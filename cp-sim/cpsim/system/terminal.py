@@ -1,6 +1,7 @@
 """The user's terminal, and which of the keys typed at a console are meant for CP."""
 
 import os
+import select
 import termios
 import tty
 from collections.abc import Iterator
@@ -62,4 +63,7 @@ def raw_mode(descriptor: int) -> Iterator[None]:
 
 def write_all(descriptor: int, data: bytes) -> None:
     while data:
-        data = data[os.write(descriptor, data) :]
+        try:
+            data = data[os.write(descriptor, data) :]
+        except BlockingIOError:
+            select.select([], [descriptor], [])

@@ -2,7 +2,6 @@
 
 use crate::arena::Arena;
 use crate::direct::DirectFile;
-use crate::live::host_memory_pages;
 use crate::paging_file::PagingFile;
 use anyhow::Context;
 use cp_control::Definition;
@@ -52,16 +51,19 @@ impl HostBacking {
         let file = DirectFile::temporary(directory)
             .with_context(|| format!("cannot make a paging file in {}", directory.display()))?;
         let transit_pages = TRANSIT_BLOCKS * u64::from(MAX_BLOCK_PAGES);
+        let mut xstor = Arena::new(PAGE_BYTES);
+        xstor
+            .make((definition.xstor_pages + transit_pages) as u32)
+            .context("cannot map xstor")?;
         Ok(Self {
             guests: HashMap::new(),
             shared_frames: cp_link::create_memory(
                 "cpsim-shared-frames",
                 shared_frames_for(definition.storage_pages) * PAGE_BYTES as u64,
             )?,
-            // Real storage can be raised while CP runs, so this has room for any size.
-            tracks: Arena::new(2 * host_memory_pages() / TRACK_PAGES, TRACK_BYTES)?,
+            tracks: Arena::new(TRACK_BYTES),
             started: Instant::now(),
-            xstor: Arena::new(definition.xstor_pages + transit_pages, PAGE_BYTES)?,
+            xstor,
             paging: PagingFile::new(file, definition.devices.block_pages as usize * PAGE_BYTES)?,
         })
     }
@@ -134,6 +136,15 @@ impl Backing for HostBacking {
             }
         }
         Ok(())
+    }
+
+    fn trim_block(&mut self, block: Block, slots: Range<usize>) {
+        self.paging
+            .trim(block, slots.start * PAGE_BYTES..slots.end * PAGE_BYTES);
+    }
+
+    fn make_track(&mut self, slot: TrackSlot) -> bool {
+        self.tracks.make(slot.0).is_ok()
     }
 
     fn drop_track(&mut self, slot: TrackSlot) {

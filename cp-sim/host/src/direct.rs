@@ -1,7 +1,7 @@
 //! Files whose contents stay out of the host's page cache, where they would be extra memory.
 
 use cp_core::PAGE_BYTES;
-use rustix::fs::{Advice, OFlags, fadvise};
+use rustix::fs::{Advice, AtFlags, FallocateFlags, OFlags, StatxFlags, fadvise, fallocate, statx};
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::AsRawFd;
@@ -12,6 +12,8 @@ pub struct DirectFile {
     /// For what direct I/O cannot do. The kernel keeps the two coherent.
     pub buffered: File,
     direct: Option<File>,
+    /// What direct I/O must be aligned to.
+    alignment: usize,
 }
 
 impl DirectFile {
@@ -33,19 +35,21 @@ impl DirectFile {
             .write(writable)
             .custom_flags(OFlags::DIRECT.bits().cast_signed())
             .open(format!("/proc/self/fd/{}", buffered.as_raw_fd()));
-        let file = Self {
+        let status = statx(&buffered, "", AtFlags::EMPTY_PATH, StatxFlags::DIOALIGN);
+        let alignment = status
+            .map(|status| status.stx_dio_offset_align.max(status.stx_dio_mem_align) as usize)
+            .ok()
+            .filter(|bytes| *bytes > 0);
+        Self {
             buffered,
             direct: direct.ok(),
-        };
-        // An image that has just been made is still dirty, and would stay in the cache.
-        let _ = file.buffered.sync_data();
-        file.leave_cache();
-        file
+            alignment: alignment.unwrap_or(PAGE_BYTES),
+        }
     }
 
     fn direct_for(&self, bytes: &[u8], offset: u64) -> Option<&File> {
         let aligned =
-            (bytes.as_ptr().addr() | bytes.len() | offset as usize).is_multiple_of(PAGE_BYTES);
+            (bytes.as_ptr().addr() | bytes.len() | offset as usize).is_multiple_of(self.alignment);
         self.direct.as_ref().filter(|_| aligned)
     }
 
@@ -73,13 +77,22 @@ impl DirectFile {
             return direct.write_all_at(bytes, offset);
         }
         self.buffered.write_all_at(bytes, offset)?;
-        // Only clean pages can be dropped.
-        self.buffered.sync_data()?;
         self.leave_cache();
         Ok(())
     }
 
-    fn leave_cache(&self) {
+    pub fn punch(&self, offset: u64, length: u64) {
+        // A file system without holes keeps the bytes, which nothing reads.
+        let _ = fallocate(
+            &self.buffered,
+            FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
+            offset,
+            length,
+        );
+    }
+
+    /// Drops the clean pages, and starts writing the dirty ones, which go at a later call.
+    pub fn leave_cache(&self) {
         // Advice only: the data is right whether or not the host takes it.
         let _ = fadvise(&self.buffered, 0, None, Advice::DontNeed);
     }

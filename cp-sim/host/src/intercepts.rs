@@ -1,15 +1,13 @@
 //! What guests ask of CP.
 
+use crate::disk;
 use crate::live::Cp;
-use crate::minidisk::Transfer;
 use crate::saved_systems::note_saved;
 use cp_commands::Issuer;
 use cp_control::Response;
 use cp_core::{EssaOp, GuestId, Micros, Page, PageIn};
-use cp_link::{
-    Answer, Call, DiskRequest, GuestCause, MAX_RESPONSE_BYTES, PageNotice, ToCp, ToGuest,
-};
-use rustix::io::Errno;
+use cp_link::{Answer, Call, GuestCause, MAX_RESPONSE_BYTES, PageNotice, ToCp, ToGuest};
+use std::io;
 
 /// Notices that CP takes from one guest before it turns to the others.
 const NOTICES_PER_TURN: usize = 8;
@@ -33,7 +31,7 @@ fn handle_notice(cp: &mut Cp, id: GuestId, notice: ToCp) {
         // Waking CP was the point.
         ToCp::Short => {}
         ToCp::PageIn { page, notice } => page_in(cp, id, page, notice),
-        ToCp::Disk(request) => start_disk_request(cp, id, &request),
+        ToCp::Disk(request) => disk::start_request(cp, id, request),
         ToCp::BalloonSize(pages) => cp.note_balloon(id, pages.into()),
         ToCp::Stats(stats) => cp.note_stats(id, *stats),
         ToCp::BalloonReset => cp.note_balloon_reset(id),
@@ -68,67 +66,25 @@ fn page_in(cp: &mut Cp, id: GuestId, page: Page, notice: Option<PageNotice>) {
             .push((page, notice)),
         (Ok(PageIn::Done), Some(notice)) => guest.send(ToGuest::PageArrived(notice)),
         (Ok(PageIn::Done), None) => guest.area.flags().wake(),
-        (Err(error), _) => cp.logoff(
-            id,
-            true,
-            format!("stopped by CP, which cannot read a page back: {error}"),
-        ),
+        (Err(error), _) => stop_for_lost_page(cp, id, &error),
     }
 }
 
-fn start_disk_request(cp: &mut Cp, id: GuestId, request: &DiskRequest) {
-    let now = cp.now();
-    let guest = cp.users[id.0 as usize]
-        .guest_mut()
-        .expect("the guest is logged on");
-    let served = match guest
-        .link
-        .disks
-        .iter()
-        .find(|disk| disk.definition.device == request.device)
-    {
-        Some(disk) => cp.engine.images.serve(
-            Transfer {
-                storage: &mut cp.storage,
-                guest: id,
-                disk,
-                now,
-            },
-            request,
-        ),
-        None => Err(Errno::NODEV.into()),
-    };
-    match served {
-        Ok(done_at) if done_at > now => _ = guest.link.disk_requests.insert((done_at, request.tag)),
-        Ok(_) => guest.send(ToGuest::DiskDone {
-            tag: request.tag,
-            error: 0,
-        }),
-        Err(error) => {
-            guest.send(ToGuest::DiskDone {
-                tag: request.tag,
-                error: Errno::IO.raw_os_error(),
-            });
-            cp.warn(format!(
-                "I/O error on {}'s minidisk {:04X}: {error}",
-                cp.userid(id),
-                request.device
-            ));
-        }
-    }
+pub fn stop_for_lost_page(cp: &mut Cp, id: GuestId, error: &io::Error) {
+    cp.logoff(
+        id,
+        true,
+        format!("stopped by CP, which cannot read a page back: {error}"),
+    );
 }
 
 /// Ends the page reads and disk requests whose modelled time is over.
 pub fn finish_io(cp: &mut Cp, id: GuestId, now: Micros) {
     while let Some(guest) = cp.guest_mut(id) {
-        if let Some(&(_, tag)) = guest
-            .link
-            .disk_requests
-            .first()
-            .filter(|(at, _)| *at <= now)
-        {
-            guest.link.disk_requests.pop_first();
-            guest.send(ToGuest::DiskDone { tag, error: 0 });
+        let completion = guest.link.disks.completions.first_entry();
+        if let Some(done) = completion.filter(|done| done.key().0 <= now) {
+            let done = done.remove();
+            guest.send(done);
         } else if let Some(mut read) = guest
             .link
             .page_reads
@@ -140,6 +96,10 @@ pub fn finish_io(cp: &mut Cp, id: GuestId, now: Micros) {
                 None => _ = read.remove(),
             }
         } else {
+            // One step only, so that a long request does not keep CP from the others.
+            if guest.link.disks.paging_due.is_some_and(|at| at <= now) {
+                disk::bring_in_pages(cp, id, now);
+            }
             return;
         }
     }

@@ -1,15 +1,16 @@
 //! The live engine: a QEMU process for each guest, on the host's clock.
 
+use crate::arena::check_host_page_size;
 use crate::backing::{GuestMemory, HostBacking};
+use crate::disk::{self, Disks, Minidisks};
 use crate::intercepts::{finish_io, serve_call, serve_notices};
-use crate::minidisk::{Images, Minidisk};
 use crate::saved_systems::{self, SavedSystems};
 use anyhow::Result;
-use cp_control::{Definition, MachineDefinition, Reply, SavedSystemRequest};
+use cp_control::{Definition, DiskDefinition, MachineDefinition, Reply, SavedSystemRequest};
 use cp_core::{FramePool, GuestId, Micros, PAGE_BYTES, Page};
 use cp_link::{Channel, GuestArea, PageNotice, ToGuest, Turns, Welcome, create_memory, fd};
 use cp_nucleus::{Engine, Link, Recorder, Source, Started, cpu_seconds};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::rc::Rc;
@@ -20,7 +21,7 @@ const OUTBOX_RETRY: Micros = 2_000;
 pub type Cp = cp_nucleus::Cp<Live>;
 
 pub struct Live {
-    pub images: Images,
+    pub disks: Disks,
     pub saved: SavedSystems,
     pool_memory: File,
     processors: u32,
@@ -29,16 +30,14 @@ pub struct Live {
 pub struct QemuLink {
     pub notices: Channel,
     pub calls: Channel,
-    pub disks: Vec<Minidisk>,
+    pub disks: Minidisks,
     /// What the guest starts from. It has opened that by its first reset.
     pub saved_system: Option<Rc<File>>,
     /// Pages on their way from DASD, by the time at which they arrive.
     pub page_reads: BTreeMap<Micros, Vec<(Page, Option<PageNotice>)>>,
-    /// The time at which each disk request ends, and its tag.
-    pub disk_requests: BTreeSet<(Micros, u64)>,
 }
 
-pub fn host_memory_pages() -> u64 {
+fn host_memory_pages() -> u64 {
     let host = rustix::system::sysinfo();
     host.totalram * u64::from(host.mem_unit) / PAGE_BYTES as u64
 }
@@ -50,14 +49,15 @@ impl Link for QemuLink {
     }
 
     fn caching(&mut self, device: u16) -> Option<&mut bool> {
-        let mut disks = self.disks.iter_mut().map(|disk| &mut disk.definition);
-        disks
-            .find(|disk| disk.device == device)
-            .map(|disk| &mut disk.cached)
+        self.disks.caching(device)
     }
 
     fn waits_for_page(&self) -> bool {
         !self.page_reads.is_empty()
+    }
+
+    fn waits_for_host_since(&self) -> Option<Micros> {
+        self.disks.busy_since()
     }
 }
 
@@ -70,12 +70,13 @@ impl Engine for Live {
     }
 
     fn create(definition: &Definition) -> Result<(Self, FramePool, HostBacking)> {
+        check_host_page_size()?;
         let pool_memory = create_memory("cpsim-pool", Turns::END)?;
         let pool = cp_link::map_pool(&pool_memory)?;
         let processors = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
         Turns::map(&pool_memory)?.set_cores(processors);
         let live = Self {
-            images: Images::new()?,
+            disks: Disks::new(definition.paging_directory.clone())?,
             saved: SavedSystems::new(definition.paging_directory.clone()),
             pool_memory,
             processors,
@@ -84,7 +85,10 @@ impl Engine for Live {
     }
 
     fn serve_until_stopped(cp: &mut Cp) -> Result<()> {
+        cp.events
+            .watch(&*cp.engine.disks.workers.bell, Source::HostIo)?;
         while !cp.stopping {
+            disk::forget_unused(cp);
             cp.run_directory_commands();
             cp.keep_history();
             let due = [
@@ -109,10 +113,15 @@ impl Engine for Live {
                     Source::Exit(id) => cp.notice_exit(id),
                     Source::Notices(id) => serve_notices(cp, id),
                     Source::Calls(id) => serve_call(cp, id),
+                    Source::HostIo => disk::finish_host_io(cp),
                 }
             }
         }
         Ok(())
+    }
+
+    fn identify(disks: &mut [DiskDefinition]) -> Result<()> {
+        disk::identify(disks)
     }
 
     fn start_guest(
@@ -120,11 +129,7 @@ impl Engine for Live {
         id: GuestId,
         machine: &MachineDefinition,
     ) -> Result<Started<QemuLink>> {
-        let disks = machine
-            .disks
-            .iter()
-            .map(|disk| cp.engine.images.attach(disk));
-        let disks = disks.collect::<Result<_>>()?;
+        let disks = Minidisks::attach(cp, id, &machine.disks)?;
         let pages = machine.storage_pages as Page;
         let name = |part: &str| format!("cpsim-{}-{part}", cp.userid(id));
         let memory = create_memory(&name("storage"), machine.storage_pages * PAGE_BYTES as u64)?;
@@ -136,6 +141,8 @@ impl Engine for Live {
         calls.send(&Welcome {
             pages,
             forwards: machine.forwards.clone(),
+            parameters: machine.parameters.clone(),
+            console: machine.console.clone(),
             saved_system: saved_system.as_deref().map(saved_systems::path_for_guests),
         })?;
         cp.events.watch(&notices, Source::Notices(id))?;
@@ -149,7 +156,11 @@ impl Engine for Live {
             (fd::CALLS, their_calls.as_fd()),
             (fd::SHARED_FRAMES, shared_frames.as_fd()),
         ];
-        let process = Some(cp.start_process(id, &inherited)?);
+        let options = machine.disks.iter().flat_map(|disk| match disk.writable {
+            true => disk.options.writable.clone(),
+            false => disk.options.read_only.clone(),
+        });
+        let process = Some(cp.start_process(id, &Vec::from_iter(options), &inherited)?);
         let memory = GuestMemory {
             file: memory,
             recorder: Recorder::default(),
@@ -161,7 +172,6 @@ impl Engine for Live {
             disks,
             saved_system,
             page_reads: BTreeMap::new(),
-            disk_requests: BTreeSet::new(),
         };
         Ok(Started {
             process,
@@ -210,7 +220,7 @@ fn next_due(cp: &Cp, id: GuestId) -> Option<Micros> {
     let session = cp.user(id).session.as_ref()?;
     let link = session.guest.as_ref().map(|guest| &guest.link);
     let page = link.and_then(|link| link.page_reads.keys().next().copied());
-    let disk = link.and_then(|link| Some(link.disk_requests.first()?.0));
+    let disk = link.and_then(|link| link.disks.next_due());
     let deadline = session.deadline.as_ref().map(|(at, _)| *at);
     [deadline, page, disk].into_iter().flatten().min()
 }

@@ -1,13 +1,14 @@
 //! `cpsim-cp DEFINITION.json [--lifeline]`: the control program of one system.
 //!
-//! CP is one thread, and never waits for a guest, so no guest can hold up another.
+//! CP's state has one thread, which waits neither for a guest nor for a guest's disk. So no guest
+//! can hold up another.
 
 mod arena;
 mod backing;
 mod direct;
+mod disk;
 mod intercepts;
 mod live;
-mod minidisk;
 mod paging_file;
 mod saved_systems;
 

@@ -49,6 +49,14 @@ impl PagingFile {
         Ok(())
     }
 
+    /// Gives these bytes of the block back to the host, if it takes them.
+    pub fn trim(&mut self, Block(number): Block, bytes: Range<usize>) {
+        if !self.unwritten.contains(&number) || self.flush().is_ok() {
+            self.file
+                .punch(self.offset(number) + bytes.start as u64, bytes.len() as u64);
+        }
+    }
+
     /// The block's first bytes.
     pub fn read(&mut self, Block(number): Block, length: usize) -> io::Result<&[u8]> {
         if self.unwritten.contains(&number) {

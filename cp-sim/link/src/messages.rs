@@ -1,6 +1,6 @@
 //! What CP and a guest's QEMU say to each other.
 
-use cp_control::{Forward, GuestStats, Response, SpecialMessage};
+use cp_control::{ConsoleDefinition, Forward, GuestStats, Response, SpecialMessage};
 use cp_core::Page;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -16,6 +16,8 @@ pub const MAX_RESPONSE_BYTES: usize = 64 * 1024;
 pub struct Welcome {
     pub pages: Page,
     pub forwards: Vec<Forward>,
+    pub parameters: String,
+    pub console: Option<ConsoleDefinition>,
     /// Start from this file instead of loading a kernel.
     pub saved_system: Option<PathBuf>,
 }
@@ -69,7 +71,7 @@ pub struct DiskRequest {
     pub device: u16,
     pub operation: DiskOperation,
     pub offset: u64,
-    /// Pinned until CP has answered.
+    /// Pinned until CP has answered. Their pages may be paged out.
     pub extents: Vec<Extent>,
 }
 
@@ -101,6 +103,8 @@ pub enum ToGuest {
     DiskDone {
         tag: u64,
         error: i32,
+        /// For its pages, or those of a V-DISK.
+        took_frames: bool,
     },
     Smsg(SpecialMessage),
     Ipl,

@@ -111,7 +111,7 @@ fn wait(cp: &mut Cp, limit: Micros) -> Result<()> {
             Source::Listener => cp.control.accept(&cp.events),
             Source::Exit(id) => cp.notice_exit(id),
             // Every client gets its turn in the next round.
-            Source::Client(_) | Source::Notices(_) | Source::Calls(_) => {}
+            Source::Client(_) | Source::Notices(_) | Source::Calls(_) | Source::HostIo => {}
         }
     }
     Ok(())

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use cp_commands::Issuer;
 use cp_control::{OPERATOR, Reply, Request};
 use cp_core::Micros;
+use rustix::event::{PollFd, PollFlags, poll};
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -119,6 +120,12 @@ impl Client {
         Ok(())
     }
 
+    /// One that has only ended its input still reads the replies.
+    fn has_hung_up(&self) -> bool {
+        let mut stream = [PollFd::new(&self.stream, PollFlags::empty())];
+        poll(&mut stream, Some(&Default::default())).is_ok_and(|ready| ready > 0)
+    }
+
     /// Returns whether all the output has gone.
     fn write(&mut self) -> io::Result<bool> {
         while !self.output.is_empty() {
@@ -157,7 +164,9 @@ impl<E: Engine> Cp<E> {
         let Some(mut client) = self.control.clients.remove(&number) else {
             return;
         };
-        let owed = |client: &Client| client.waiting.is_some() || !client.output.is_empty();
+        let owed = |client: &Client| {
+            (client.waiting.is_some() || !client.output.is_empty()) && !client.has_hung_up()
+        };
         if self.converse(&mut client).is_ok() && (!client.input_ended || owed(&client)) {
             self.control.clients.insert(number, client);
         }

@@ -4,7 +4,7 @@ use crate::control::Control;
 use crate::engine::Engine;
 use crate::events::{Events, Source};
 use crate::shortage::Shortage;
-use crate::user::{Guest, User};
+use crate::user::{Guest, MAX_LOG_BYTES, User};
 use anyhow::{Context, Result};
 use cp_control::{Definition, EssaKind, Sample};
 use cp_core::{Config, GuestId, Micros, RealStorage};
@@ -124,8 +124,11 @@ impl<E: Engine> Cp<E> {
     }
 
     pub fn log(&self, text: &str) {
-        // CP must go on when its log is on a full disk.
-        let _ = writeln!(std::io::stderr(), "{:10.3} {text}", self.now() as f64 / 1e6);
+        let size = rustix::fs::fstat(std::io::stderr()).map_or(0, |status| status.st_size);
+        if size.cast_unsigned() < MAX_LOG_BYTES {
+            // CP must go on when its log is on a full disk.
+            let _ = writeln!(std::io::stderr(), "{:10.3} {text}", self.now() as f64 / 1e6);
+        }
     }
 
     pub fn warn(&mut self, text: String) {
@@ -137,6 +140,19 @@ impl<E: Engine> Cp<E> {
             self.warnings.pop_front();
         }
         self.warnings.push_back(text);
+    }
+}
+
+/// The host says "out of memory" for a limit on addresses too.
+pub fn explain(error: &anyhow::Error) -> String {
+    let cause = error.root_cause().downcast_ref::<std::io::Error>();
+    let is_memory = cause.is_some_and(|cause| cause.kind() == std::io::ErrorKind::OutOfMemory);
+    match getrlimit(Resource::As).current.filter(|_| is_memory) {
+        Some(limit) => format!(
+            "{error:#}; `ulimit -v` allows only {}M of addresses",
+            limit >> 20
+        ),
+        None => format!("{error:#}"),
     }
 }
 

@@ -4,7 +4,8 @@ use crate::process::Process;
 use crate::{Cp, Recorder};
 use anyhow::Result;
 use cp_control::{
-    ClockRequest, Definition, MachineDefinition, Reply, SavedSystemRequest, WorkloadRequest,
+    ClockRequest, Definition, DiskDefinition, MachineDefinition, Reply, SavedSystemRequest,
+    WorkloadRequest,
 };
 use cp_core::{Backing, FramePool, GuestId, Micros};
 use cp_link::{GuestArea, ToGuest};
@@ -19,6 +20,11 @@ pub trait Engine: Sized {
     fn create(definition: &Definition) -> Result<(Self, FramePool, Self::Backing)>;
 
     fn serve_until_stopped(cp: &mut Cp<Self>) -> Result<()>;
+
+    /// Fills in `file_id`, so that an image is known by any of its names.
+    fn identify(_disks: &mut [DiskDefinition]) -> Result<()> {
+        Ok(())
+    }
 
     fn start_guest(
         cp: &mut Cp<Self>,
@@ -75,6 +81,11 @@ pub trait Link {
 
     /// Whether a page is on its way from DASD.
     fn waits_for_page(&self) -> bool;
+
+    /// Since when the host has owed an answer to a disk request, whose pages are pinned.
+    fn waits_for_host_since(&self) -> Option<Micros> {
+        None
+    }
 }
 
 pub struct Started<L> {

@@ -16,6 +16,8 @@ pub enum Source {
     Exit(GuestId),
     Notices(GuestId),
     Calls(GuestId),
+    /// The host has finished some disk I/O.
+    HostIo,
 }
 
 impl Source {
@@ -27,6 +29,7 @@ impl Source {
             Self::Exit(id) => (3, id.0),
             Self::Notices(id) => (4, id.0),
             Self::Calls(id) => (5, id.0),
+            Self::HostIo => (6, 0),
         };
         kind << 32 | u64::from(number)
     }
@@ -39,7 +42,8 @@ impl Source {
             2 => Self::Client(number),
             3 => Self::Exit(GuestId(number)),
             4 => Self::Notices(GuestId(number)),
-            _ => Self::Calls(GuestId(number)),
+            5 => Self::Calls(GuestId(number)),
+            _ => Self::HostIo,
         }
     }
 }

@@ -8,6 +8,7 @@ mod cp;
 mod definition;
 mod engine;
 mod events;
+mod links;
 mod logon;
 mod monitor;
 mod orders;

@@ -22,9 +22,9 @@ impl<E: Engine> Cp<E> {
         check_machine(definition)?;
         let (process, guest) = match definition.machine.clone() {
             Some(machine) => self
-                .start_guest(id, &machine)
+                .start_guest(id, machine)
                 .map(|(process, guest)| (process, Some(guest)))?,
-            None => (Some(self.start_process(id, &[])?), None),
+            None => (Some(self.start_process(id, &[], &[])?), None),
         };
         let session = Session {
             process,
@@ -45,10 +45,11 @@ impl<E: Engine> Cp<E> {
     pub fn start_process(
         &self,
         id: GuestId,
+        options: &[String],
         inherited: &[(i32, std::os::fd::BorrowedFd)],
     ) -> Result<Process> {
         let definition = &self.user(id).definition;
-        let process = Process::start(definition, inherited)
+        let process = Process::start(definition, options, inherited)
             .with_context(|| format!("cannot start {}", definition.argv[0]))?;
         self.events.watch(&process.exit, Source::Exit(id))?;
         Ok(process)
@@ -57,18 +58,24 @@ impl<E: Engine> Cp<E> {
     fn start_guest(
         &mut self,
         id: GuestId,
-        machine: &MachineDefinition,
+        mut machine: MachineDefinition,
     ) -> Result<(Option<Process>, Guest<E::Link>)> {
+        E::identify(&mut machine.disks)?;
+        let shortfalls;
+        (machine.disks, shortfalls) = self.grant_links(id, machine.disks);
         let Started {
             process,
             area,
             link,
-        } = E::start_guest(self, id, machine)?;
+        } = E::start_guest(self, id, &machine)?;
+        if !shortfalls.is_empty() {
+            self.warn(format!("{}: {}", self.userid(id), shortfalls.join("; ")));
+        }
         area.flags()
             .essa_simulated
             .store(self.essa == EssaKind::Simulated, SeqCst);
         self.storage.add_guest(id, area.table.clone());
-        Ok((process, Guest::new(area, link, machine)))
+        Ok((process, Guest::new(area, link, &machine)))
     }
 
     /// The guest is going through a system reset. Logon has counted the first.

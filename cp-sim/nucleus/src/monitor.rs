@@ -45,6 +45,7 @@ impl<E: Engine> Cp<E> {
             counters: user.counters,
             ..UserSample::default()
         };
+        sample.counters += self.storage.virtual_disk_counters(id);
         if let Some(machine) = &user.definition.machine {
             sample.guest = true;
             sample.cpus = machine.cpus;
@@ -61,6 +62,7 @@ impl<E: Engine> Cp<E> {
         }
         if let Some(guest) = user.guest() {
             let flags = guest.area.flags();
+            sample.devices = guest.disks.iter().map(|disk| disk.device).collect();
             sample.memassist = Memassist {
                 setting: guest.memassist,
                 enabled: flags.essa_enabled(),

@@ -1,7 +1,10 @@
 //! A user's process, which cannot outlive CP.
 
 use cp_control::UserDefinition;
-use rustix::process::{Pid, PidfdFlags, Signal, getpid, getppid, kill_process_group, pidfd_open};
+use rustix::process::{
+    Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, getpid, getppid, kill_process_group,
+    pidfd_open, waitid,
+};
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
@@ -23,7 +26,12 @@ pub fn open_log(user: &UserDefinition) -> io::Result<File> {
 }
 
 impl Process {
-    pub fn start(user: &UserDefinition, inherited: &[(RawFd, BorrowedFd)]) -> io::Result<Self> {
+    /// The `options` come before the user's own arguments.
+    pub fn start(
+        user: &UserDefinition,
+        options: &[String],
+        inherited: &[(RawFd, BorrowedFd)],
+    ) -> io::Result<Self> {
         let spare =
             |&(number, fd)| Ok((number, rustix::io::fcntl_dupfd_cloexec(fd, FIRST_SPARE_FD)?));
         let moves: Vec<(RawFd, OwnedFd)> =
@@ -45,6 +53,7 @@ impl Process {
         let log = open_log(user)?;
         let mut command = Command::new(&user.argv[0]);
         command
+            .args(options)
             .args(&user.argv[1..])
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
@@ -66,6 +75,15 @@ impl Process {
 
     pub fn pid(&self) -> u32 {
         self.child.id()
+    }
+
+    /// By a signal, such as that of Ctrl-Z.
+    pub fn is_stopped(&self) -> bool {
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        matches!(
+            waitid(WaitId::Pid(Pid::from_child(&self.child)), options),
+            Ok(Some(_))
+        )
     }
 
     pub fn try_status(&mut self) -> Option<ExitStatus> {

@@ -25,7 +25,7 @@ pub fn main<E: Engine>(program: &str) -> ExitCode {
     };
     outcome.map_or_else(
         |error| {
-            eprintln!("{error:#}");
+            eprintln!("{}", crate::cp::explain(&error));
             ExitCode::from(status)
         },
         |()| ExitCode::SUCCESS,

@@ -1,7 +1,8 @@
 //! Keeps frames free: paces epochs, purges and steals, and acts when nothing can be stolen.
 
 use crate::cp::Cp;
-use crate::engine::Engine;
+use crate::engine::{Engine, Link};
+use crate::process::Process;
 use cp_control::Discard;
 use cp_core::{GuestId, Micros, Progress};
 use cp_link::ToGuest;
@@ -18,6 +19,10 @@ const OBSTACLE_RETRY: Micros = 50_000;
 /// it finds nothing to steal.
 const PAGING_PATIENCE: Micros = 2_000_000;
 const STEAL_PATIENCE: Micros = 20_000_000;
+/// How long a guest may hold frames up before others stand in for them: if the cause is known,
+/// and if it may only be slow.
+const STUCK_PATIENCE: Micros = 1_000_000;
+const SILENCE_PATIENCE: Micros = 10_000_000;
 
 pub struct Shortage {
     eager: Option<fastrand::Rng>,
@@ -122,7 +127,61 @@ impl<E: Engine> Cp<E> {
                 guest.send(ToGuest::Purge);
             }
         }
+        self.end_excuses(now);
         self.watch_paging_space();
+    }
+
+    /// Why CP cannot get at the frames that this guest has used last, through no act of the guest.
+    fn hindrance(&self, id: GuestId, now: Micros) -> Option<&'static str> {
+        let session = self.user(id).session.as_ref()?;
+        let guest = session.guest.as_ref()?;
+        let silent_for = match guest.area.table.purged() < guest.purge_asked {
+            true => now.saturating_sub(guest.purge_asked * 1000),
+            false => 0,
+        };
+        let disk_since = guest.link.waits_for_host_since();
+        if silent_for >= STUCK_PATIENCE && session.process.as_ref().is_some_and(Process::is_stopped)
+        {
+            Some("its QEMU is stopped")
+        } else if disk_since.is_some_and(|since| now - since >= STUCK_PATIENCE) {
+            Some("the host's disk does not answer it")
+        } else {
+            (silent_for >= SILENCE_PATIENCE).then_some("its QEMU does not answer")
+        }
+    }
+
+    /// Otherwise every guest would wait for the one that is hindered.
+    fn excuse_hindered_guests(&mut self, now: Micros) {
+        for id in self.logged_on.clone() {
+            if let Some(cause) = self.hindrance(id, now)
+                && let Some(guest) = self.guest_mut(id).filter(|guest| !guest.excused)
+            {
+                guest.excused = true;
+                let mib = self.storage.excuse(id, true).div_ceil(256);
+                self.warn(format!(
+                    "{} holds {mib}M that CP cannot steal, because {cause}; until that ends, \
+                     guests may use as much beyond real storage",
+                    self.userid(id)
+                ));
+            }
+        }
+    }
+
+    fn end_excuses(&mut self, now: Micros) {
+        let is_over = |id: &GuestId| {
+            self.user(*id).guest().is_some_and(|guest| guest.excused)
+                && self.hindrance(*id, now).is_none()
+        };
+        for id in self
+            .logged_on
+            .iter()
+            .copied()
+            .filter(is_over)
+            .collect::<Vec<_>>()
+        {
+            self.guest_mut(id).expect("it is a guest").excused = false;
+            self.storage.excuse(id, false);
+        }
     }
 
     fn watch_paging_space(&mut self) {
@@ -162,6 +221,10 @@ impl<E: Engine> Cp<E> {
             }
             Progress::NeedsPurge => {
                 self.tick(now);
+                if self.has_been_stuck_for(STUCK_PATIENCE, now) {
+                    self.storage.flush_mdc();
+                }
+                self.excuse_hindered_guests(now);
                 if self.has_been_stuck_for(STEAL_PATIENCE, now) {
                     self.stop_guest(
                         self.most_resident(),

@@ -4,15 +4,16 @@ use crate::balloon::Balloon;
 use crate::engine::Link;
 use crate::process::{Process, open_log};
 use cp_control::{
-    Counters, Ending, MachineDefinition, Response, SmsgSetting, SpecialMessage, UserDefinition,
+    Counters, DiskDefinition, Ending, MachineDefinition, Response, SmsgSetting, SpecialMessage,
+    UserDefinition,
 };
 use cp_core::Micros;
 use cp_link::{GuestArea, ToGuest};
 use std::collections::VecDeque;
 use std::io::Write;
 
-/// Responses that nobody collected stop going to a log of this size.
-const MAX_LOG_BYTES: u64 = 16 << 20;
+/// CP adds nothing to a log of this size, since a guest can cause lines without end.
+pub const MAX_LOG_BYTES: u64 = 16 << 20;
 
 pub struct User<L> {
     pub definition: UserDefinition,
@@ -35,6 +36,8 @@ pub struct Session<L> {
 pub struct Guest<L> {
     pub area: GuestArea,
     pub link: L,
+    /// As they were granted at logon.
+    pub disks: Vec<DiskDefinition>,
     pub memassist: bool,
     pub balloon: Option<Balloon>,
     pub smsg: SmsgSetting,
@@ -43,6 +46,8 @@ pub struct Guest<L> {
     pub started: bool,
     /// The epoch of the last purge that CP asked for.
     pub purge_asked: u64,
+    /// CP does not count the frames that it cannot steal from this guest for now.
+    pub excused: bool,
     /// Notices for which the link had no room.
     pub outbox: VecDeque<ToGuest>,
 }
@@ -86,12 +91,14 @@ impl<L: Link> Guest<L> {
         Self {
             area,
             link,
+            disks: machine.disks.clone(),
             memassist: machine.memassist,
             balloon: machine.balloon.map(|_| Balloon::default()),
             smsg: SmsgSetting::default(),
             last_smsg: None,
             started: false,
             purge_asked: 0,
+            excused: false,
             outbox: VecDeque::new(),
         }
     }

@@ -32,6 +32,8 @@ pub struct Connection {
     writable: bool,
     /// Only while a write waits: each read at the other end would wake us.
     watches_for_room: bool,
+    /// The other end has closed the stream, and not only ended its input.
+    hung_up: bool,
     aborted: bool,
 }
 
@@ -56,11 +58,13 @@ impl Connection {
             readable: true,
             writable: true,
             watches_for_room: false,
+            hung_up: false,
             aborted: false,
         }
     }
 
-    pub fn note_ready(&mut self) {
+    pub fn note_ready(&mut self, flags: EventFlags) {
+        self.hung_up |= flags.contains(EventFlags::HUP);
         (self.readable, self.writable) = (true, true);
     }
 
@@ -79,6 +83,8 @@ impl Connection {
             .and_then(|()| self.pump_to_guest(socket))
             .and_then(|()| self.watch_for_room(poll_set))
             .is_err()
+            // The end of the stream would wait for ever behind bytes that the guest does not read.
+            || (self.hung_up && socket.may_recv() && socket.send_queue() > 0)
         {
             self.abort(socket);
         }

@@ -125,9 +125,10 @@ impl Vswitch {
         }
     }
 
-    pub fn serve(&mut self, ready_keys: impl Iterator<Item = u64>) {
+    pub fn serve(&mut self, events: &[epoll::Event]) {
         let now = self.now();
-        for key in ready_keys {
+        for event in events {
+            let (key, flags) = (event.data.u64(), event.flags);
             match key {
                 TIMER_KEY => self.timer_due = None,
                 LISTENERS_KEY => self.accept(now),
@@ -136,7 +137,7 @@ impl Vswitch {
                     self.connections
                         .iter_mut()
                         .filter(ready)
-                        .for_each(Connection::note_ready);
+                        .for_each(|connection| connection.note_ready(flags));
                 }
             }
         }

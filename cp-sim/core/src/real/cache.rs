@@ -43,6 +43,10 @@ impl<B: Backing> RealStorage<B> {
             return None;
         }
         let slot = TrackSlot(self.mdc.slots.take());
+        if !self.backing.make_track(slot) {
+            self.mdc.slots.give_back(slot.0);
+            return None;
+        }
         let track = Track {
             slot,
             referenced: self.pool.epoch(),
@@ -61,6 +65,16 @@ impl<B: Backing> RealStorage<B> {
                 self.drop_oldest_track(tier);
             }
         }
+    }
+
+    /// For an image that nobody has open any more.
+    pub fn forget_image(&mut self, image: u32) {
+        let tiers = [&self.mdc.storage, &self.mdc.xstor];
+        let keys = tiers
+            .into_iter()
+            .flat_map(|tier| tier.tracks.keys().copied());
+        let keys: Vec<_> = keys.filter(|key| key.image == image).collect();
+        keys.into_iter().for_each(|key| self.forget_track(key));
     }
 
     /// Queues an I/O that starts in this track, and returns when it ends.

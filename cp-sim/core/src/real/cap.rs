@@ -48,8 +48,11 @@ impl<B: Backing> RealStorage<B> {
             }
             // The batch for all guests is put aside, since it is dear to gather again.
             let mut own = Victims::new(self.victims[rank].class);
-            own.spares_shared = true;
-            own.refill([(id, &table)].into_iter(), excess.min(allowance));
+            own.refill(
+                [(id, &table)].into_iter(),
+                excess.min(allowance),
+                |_, _, _| None,
+            );
             let everyones = std::mem::replace(&mut self.victims[rank], own);
             let taken = self.take_batch(rank, id, now);
             self.victims[rank] = everyones;

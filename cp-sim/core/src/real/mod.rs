@@ -2,6 +2,7 @@
 
 mod cache;
 mod cap;
+mod invariants;
 mod merging;
 mod paging;
 mod reading;
@@ -20,7 +21,7 @@ use crate::table::Hint;
 use crate::victims::Victims;
 use crate::volumes::Volumes;
 use crate::xstor::Xstor;
-use crate::{Backing, Content, FramePool, GuestId, Micros, Page, PageTable, Usage};
+use crate::{Backing, Content, FramePool, GuestId, Micros, Page, PageTable, PageWord, Usage};
 use cp_control::{
     Counters, DeviceModel, Injection, Limits, MdcSample, PageReport, Place, Sample, StorageSample,
     UserSample,
@@ -50,6 +51,10 @@ struct Guest {
     merge_records: MergeRecords,
     dasd_pages: u64,
     reserved_pages: u64,
+    /// These pages are a V-DISK of that user. Only CP touches them, so no TLB holds them.
+    disk_of: Option<GuestId>,
+    /// Frames that count as free although this guest holds them.
+    excused_frames: i64,
     counters: Counters,
 }
 
@@ -143,13 +148,65 @@ impl<B: Backing> RealStorage<B> {
                 merge_records: MergeRecords::default(),
                 dasd_pages: 0,
                 reserved_pages: 0,
+                disk_of: None,
+                excused_frames: 0,
                 counters,
             },
         );
     }
 
+    /// A V-DISK is paged like a guest, and goes with `remove_guest`. Its id is above any user's.
+    pub fn add_virtual_disk(&mut self, id: GuestId, table: PageTable, owner: GuestId) {
+        self.add_guest(id, table);
+        self.guest_mut(id).disk_of = Some(owner);
+    }
+
+    /// What has happened to the pages of a user's V-DISKs.
+    pub fn virtual_disk_counters(&self, owner: GuestId) -> Counters {
+        let disks = self
+            .guests
+            .iter()
+            .rev()
+            .take_while(|(_, disk)| disk.disk_of.is_some());
+        let mut counters = Counters::default();
+        for (id, _) in disks.filter(|(_, disk)| disk.disk_of == Some(owner)) {
+            counters += self.counters(*id);
+        }
+        counters
+    }
+
+    /// A guest that does not purge keeps its frames from being stolen. While it is excused, as many
+    /// others stand in for them, beyond the size of real storage. Returns how many.
+    pub fn excuse(&mut self, id: GuestId, excused: bool) -> u64 {
+        let guest = self.guest_mut(id);
+        let held =
+            |(_, word): &(Page, PageWord)| word.has_own_frame() && !guest.table.may_steal(*word);
+        let frames = match excused {
+            true => guest
+                .table
+                .resident_in(0..guest.table.pages())
+                .filter(held)
+                .count() as i64,
+            false => 0,
+        };
+        let before = std::mem::replace(&mut guest.excused_frames, frames);
+        self.pool.add_free(frames - before);
+        frames.cast_unsigned()
+    }
+
+    /// Negative while guests hold more than real storage has.
+    pub fn free_frames(&self) -> i64 {
+        self.pool.free()
+            - self
+                .guests
+                .values()
+                .map(|guest| guest.excused_frames)
+                .sum::<i64>()
+    }
+
     /// Takes back the frames and slots of a guest that has stopped for good.
     pub fn remove_guest(&mut self, id: GuestId) -> Counters {
+        self.excuse(id, false);
         let table = self.guests[&id].table.clone();
         for page in 0..table.pages() {
             self.drop_saved(id, page);
@@ -177,6 +234,9 @@ impl<B: Backing> RealStorage<B> {
     /// Starts a new epoch, and frees the saved copies and shared frames that guests have given up.
     pub fn tick(&mut self, now: Micros) {
         self.pool.advance_epoch(now / 1000);
+        for disk in self.guests.values().filter(|guest| guest.disk_of.is_some()) {
+            disk.table.note_purged(self.pool.epoch());
+        }
         self.sweep();
         self.settle_merges();
     }
@@ -211,12 +271,20 @@ impl<B: Backing> RealStorage<B> {
         counters
     }
 
-    /// The guest that holds the most pages anywhere. Paging space alone would name an idle one.
+    /// The guest that holds the most pages anywhere, with its V-DISKs. Paging space alone would
+    /// name an idle one.
     pub fn largest_guest(&self) -> Option<GuestId> {
-        let largest = self.guests.iter().max_by_key(|(id, guest)| {
-            (guest.dasd_pages + self.xstor.used_by(**id)).cast_signed() + guest.table.resident()
-        });
-        largest.map(|(id, _)| *id)
+        let mut pages = BTreeMap::new();
+        for (&id, guest) in &self.guests {
+            let saved = guest.dasd_pages + self.xstor.used_by(id);
+            *pages.entry(guest.disk_of.unwrap_or(id)).or_insert(0) +=
+                saved.cast_signed() + guest.table.resident();
+        }
+        pages.retain(|id, _| self.guests.contains_key(id));
+        pages
+            .into_iter()
+            .max_by_key(|(_, pages)| *pages)
+            .map(|(id, _)| id)
     }
 
     /// Paging space in use, and all of it.
@@ -232,7 +300,7 @@ impl<B: Backing> RealStorage<B> {
         };
         sample.storage = StorageSample {
             frames: self.config.frames,
-            free_frames: self.pool.free(),
+            free_frames: self.free_frames(),
             xstor_pages: self.config.xstor_pages,
             xstor_used: self.xstor_used().min(self.config.xstor_pages),
             paging_pages: self.dasd.capacity_pages(),

@@ -84,7 +84,7 @@ impl<B: Backing> RealStorage<B> {
                         .take(self.dasd.block_pages)
                         .collect();
                     match self.migrate(id, block, now) {
-                        Err(Progress::PagingFull) if has_tracks => {
+                        Err(Progress::PagingFull | Progress::Failed(_)) if has_tracks => {
                             self.drop_oldest_track(Tier::Xstor)
                         }
                         outcome => outcome?,
@@ -126,7 +126,8 @@ impl<B: Backing> RealStorage<B> {
         if batch.is_empty() {
             return Ok(());
         }
-        let volume = self.dasd.best_volume().ok_or(Progress::PagingFull)?;
+        let (volume, room) = self.dasd.best_volume().ok_or(Progress::PagingFull)?;
+        batch.truncate(room);
         let nearly_idle_at = self.dasd.volumes.nearly_idle_at(volume);
         if nearly_idle_at > now {
             return Err(Progress::BusyUntil(nearly_idle_at));
@@ -136,6 +137,9 @@ impl<B: Backing> RealStorage<B> {
         if let Err(error) = self.backing.write_block(block, &slots) {
             pages.iter().for_each(|&page| self.dasd.remove(block, page));
             return Err(Progress::Failed(error));
+        }
+        while let Some((block, slots)) = self.dasd.next_to_trim() {
+            self.backing.trim_block(block, slots);
         }
         self.dasd.volumes.start(volume, pages.len() as u64, now);
         for &page in &pages {

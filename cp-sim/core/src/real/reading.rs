@@ -42,6 +42,19 @@ impl<B: Backing> RealStorage<B> {
         self.start_disk_io(TrackKey { image, track }, pages_in(bytes), now)
     }
 
+    /// The bytes that `read_disk` may ask the image for, unless the cache has all that is wanted.
+    pub fn bytes_to_fetch(&self, read: &DiskRead) -> Option<Range<u64>> {
+        let whole = |unit| read.bytes.start / unit * unit..read.bytes.end.next_multiple_of(unit);
+        if !(read.cached && self.is_caching()) {
+            return Some(whole(PAGE));
+        }
+        let image = read.image;
+        let lacks = |(track, _)| self.cached_copy(TrackKey { image, track }).is_none();
+        tracks_of(read.bytes.clone())
+            .any(lacks)
+            .then(|| whole(TRACK))
+    }
+
     /// Returns when the last of its I/O ends. Neighbouring tracks that are missing share one.
     pub fn read_disk(
         &mut self,

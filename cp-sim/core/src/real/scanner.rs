@@ -122,7 +122,8 @@ impl<B: Backing> RealStorage<B> {
             return false;
         }
         let (wanted, next) = self.scanner.next;
-        let Some((&id, guest)) = self.guests.range_mut(wanted..).next() else {
+        let mut guests = self.guests.range_mut(wanted..);
+        let Some((&id, guest)) = guests.find(|(_, guest)| guest.disk_of.is_none()) else {
             self.scanner.start_over();
             self.scanner.full_scans += u64::from(!unmerging);
             return false;
@@ -139,7 +140,7 @@ impl<B: Backing> RealStorage<B> {
         };
         self.scanner.batch += pages.len() as u64;
         for (page, word) in pages {
-            // A frame with one user saves nothing, and cannot be paged out.
+            // A frame with one user saves nothing, and makes a store dearer.
             let alone = |frame| self.merges.frames.users(frame) == 1;
             let frame = self.guests[&id].merge_records.frame(page);
             if word.is_shared() && (unmerging || frame.is_some_and(alone)) {

@@ -3,14 +3,14 @@
 //! Within a class the least recently used page goes first. A track of the minidisk cache goes
 //! before any volatile or stable page that has been used more recently than it has.
 //!
-//! Stealing a merged page frees a frame only if it is the last to use it. Stable ones are spared
-//! while the shared frames are within their limit.
+//! Stealing a merged page frees a frame only if it is the last to use it, so stable ones go by
+//! the age of their shared frame.
 
 use super::RealStorage;
 use super::paging::Saved;
 use crate::victims::Victim;
-use crate::{Backing, Cause, Change, Content, GuestId, Micros, Page, PageWord, Usage};
-use cp_control::Injection;
+use crate::{Backing, Cause, Change, Content, GuestId, Micros, Page, PageWord, TRACK_PAGES, Usage};
+use cp_control::{Injection, Tier};
 use std::io;
 use std::ops::Range;
 
@@ -58,6 +58,11 @@ impl<B: Backing> RealStorage<B> {
             }
             match self.steal_step(&mut exhausted, now) {
                 Ok(frames) => taken += frames.max(1),
+                // The cache goes before a guest does, whatever its age and its minimum.
+                Err(Progress::PagingFull | Progress::Failed(_)) if self.mdc.storage.pages() > 0 => {
+                    self.drop_oldest_track(Tier::Storage);
+                    taken += TRACK_PAGES.cast_signed();
+                }
                 Err(obstacle) => return obstacle,
             }
         }
@@ -81,7 +86,7 @@ impl<B: Backing> RealStorage<B> {
         };
         let class = self.victims[rank].class;
         let oldest_track = self.mdc.storage.oldest().filter(|_| class != Usage::Unused);
-        if oldest_track.is_some_and(|referenced| referenced < victim.referenced) {
+        if oldest_track.is_some_and(|referenced| referenced < victim.age) {
             return self.demote_track(now);
         }
         let mut most =
@@ -97,10 +102,8 @@ impl<B: Backing> RealStorage<B> {
     /// The class's oldest page that can be stolen now. It scans when its batch has run out.
     fn next_victim(&mut self, rank: usize) -> Option<Victim> {
         let class = self.victims[rank].class;
-        let spares_shared = class == Usage::Stable && !self.has_too_many_shared();
-        let victims = &mut self.victims[rank];
-        victims.spares_shared = spares_shared;
         for may_scan in [true, false] {
+            let victims = &mut self.victims[rank];
             while let Some(victim) = victims.peek() {
                 let guest = &self.guests[&victim.guest];
                 if victims.still_holds(victim, &guest.table, guest.table.get(victim.page))
@@ -111,15 +114,27 @@ impl<B: Backing> RealStorage<B> {
                 victims.pop();
             }
             if may_scan {
-                let exposed = self
-                    .guests
-                    .iter()
-                    .filter(|(_, guest)| !guest.is_protected(class, 0));
-                let size = (self.config.frames as usize / 16).max(PAGES_PER_STEP);
-                victims.refill(exposed.map(|(id, guest)| (*id, &guest.table)), size);
+                self.gather_victims(rank);
             }
         }
         None
+    }
+
+    fn gather_victims(&mut self, rank: usize) {
+        let class = self.victims[rank].class;
+        let frame_ages = (class == Usage::Stable && !self.has_too_many_shared())
+            .then(|| self.ages_of_shared_frames());
+        let age_if_merged = |id, page, word: PageWord| match &frame_ages {
+            Some(ages) => *ages.get(self.guests[&id].merge_records.frame(page)?.0 as usize)?,
+            None => Some(word.referenced()),
+        };
+        let exposed = self
+            .guests
+            .iter()
+            .filter(|(_, guest)| !guest.is_protected(class, 0));
+        let size = (self.config.frames as usize / 16).max(PAGES_PER_STEP);
+        let tables = exposed.map(|(id, guest)| (*id, &guest.table));
+        self.victims[rank].refill(tables, size, age_if_merged);
     }
 
     /// Makes the next victims busy, for as long as they belong to one guest.
@@ -228,7 +243,9 @@ impl<B: Backing> RealStorage<B> {
             }
             // One scan only: running guests could keep a second one going for ever.
             let tables = self.guests.iter().map(|(id, guest)| (*id, &guest.table));
-            self.victims[rank].refill(tables, self.config.frames as usize);
+            self.victims[rank].refill(tables, self.config.frames as usize, |_, _, word| {
+                Some(word.referenced())
+            });
             while let Some(victim) = self.victims[rank].peek() {
                 let claimed = self.claim_victims(rank, victim.guest, PAGES_PER_STEP);
                 if claimed.is_empty() {

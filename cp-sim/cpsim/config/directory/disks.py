@@ -1,11 +1,14 @@
 """MDISK, MINIOPT and LINK."""
 
 import re
+from functools import cache
+from typing import Literal
 
 from cpsim.config.directory import operands
-from cpsim.config.directory.model import Entry, Link, Minidisk
+from cpsim.config.directory.model import AccessMode, Entry, Link, Minidisk
 from cpsim.config.directory.operands import StatementError
 from cpsim.config.units import PAGE_BYTES
+from cpsim.system.spec import Medium
 
 # What a cylinder holds when it is formatted in 4K blocks, as Linux and CMS do.
 _PAGES_PER_CYLINDER = {
@@ -25,10 +28,16 @@ _UNIT_BYTES = {
     **{kind: pages * PAGE_BYTES for kind, pages in _PAGES_PER_CYLINDER.items()},
     **dict.fromkeys(_FIXED_BLOCK_TYPES, 512),
 }
-_TEMPORARY = frozenset({"T-DISK", "TDISK", "V-DISK", "VDISK"})
+_TEMPORARY: dict[str, Medium] = {
+    "T-DISK": "t-disk",
+    "TDISK": "t-disk",
+    "V-DISK": "v-disk",
+    "VDISK": "v-disk",
+}
 # In DirMaint's prototypes these stand for a place that is yet to be chosen.
 _AUTOMATIC = frozenset({"AUTOG", "AUTOR", "AUTOV"})
-_MODE = re.compile("(RR|WR|MR|MW|R|W|M)V?[SE]?D?|[SE]([RWM])")
+_MODE = re.compile("(RR|WR|MR|MW|R|W|M)V?([SE])?D?|([SE])([RWM])")
+_LOCKS: dict[str, Literal["stable", "exclusive"]] = {"S": "stable", "E": "exclusive"}
 _VOLUME = re.compile(r"[A-Z0-9$#@_+:-]{1,6}|&SYSRES")
 
 
@@ -45,9 +54,10 @@ def read_mdisk(entry: Entry, words: list[str], line: int) -> None:
     volume, start, count, rest = _extent(words[2:])
     if count == 0:
         raise StatementError("MDISK's size is 0; write a number of cylinders or blocks, or END")
-    mode = _access_mode(rest[0], "MDISK") if rest else "W"
+    mode = _access_mode(rest[0], "MDISK") if rest else AccessMode("W")
     size = None if count is None else count * unit_bytes
-    entry.last_minidisk = Minidisk(device, mode, line, volume, start * unit_bytes, size)
+    medium = _TEMPORARY.get(words[2], "image")
+    entry.last_minidisk = Minidisk(device, mode, line, volume, start * unit_bytes, size, medium)
     _attach(entry, entry.last_minidisk)
 
 
@@ -71,7 +81,7 @@ def read_link(entry: Entry, words: list[str], line: int) -> None:
     rest = words[2:]
     if rest and not _MODE.fullmatch(rest[0]):
         device = operands.device_number(rest.pop(0), "LINK's second device number")
-    mode = _access_mode(rest[0], "LINK") if rest else "R"
+    mode = _access_mode(rest[0], "LINK") if rest else AccessMode("R")
     _attach(entry, Link(device, mode, line, owner, owner_device))
 
 
@@ -94,10 +104,11 @@ def _extent(words: list[str]) -> tuple[str | None, int, int | None, list[str]]:
     return rest[0], operands.decimal(start, "MDISK's start"), count, rest[1:]
 
 
-def _access_mode(word: str, statement: str) -> str:
-    """Drops the letters for reserve/release and for stable and exclusive links."""
+@cache
+def _access_mode(word: str, statement: str) -> AccessMode:
+    """Drops the letters for reserve/release and for deferring."""
     if match := _MODE.fullmatch(word):
-        return match[1] or match[2]
+        return AccessMode(match[1] or match[4], _LOCKS.get(match[2] or match[3]))
     raise StatementError(f"{statement}'s mode is not valid; write R, RR, W, WR, M, MR or MW")
 
 

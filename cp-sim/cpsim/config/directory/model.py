@@ -2,31 +2,40 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from cpsim.config.units import GIB, format_size
-from cpsim.system.spec import MIN_LINUX_BYTES, VMRM_USERID
+from cpsim.system.spec import MIN_LINUX_BYTES, VMRM_USERID, Medium
 
 MAX_GUEST_BYTES = 1024 * GIB
 MAX_CPUS = 64
 
 
+@dataclass(frozen=True, slots=True)
+class AccessMode:
+    access: str
+    """R, RR, W, WR, M, MR or MW."""
+    lock: Literal["stable", "exclusive"] | None = None
+
+
 @dataclass(slots=True)
 class Minidisk:
     device: int
-    mode: str
+    mode: AccessMode
     line: int
     volume: str | None
     """None for a disk with no place on a volume, such as a V-DISK."""
     offset_bytes: int
     size_bytes: int | None
     """None: to the end of the volume."""
+    medium: Medium = "image"
     cached: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class Link:
     device: int
-    mode: str
+    mode: AccessMode
     line: int
     owner: str
     """`*` stands for the user who links."""

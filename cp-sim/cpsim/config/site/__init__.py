@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cpsim.config.modes import Mode
-from cpsim.config.site.images import create_blank_minidisks
 from cpsim.config.site.notes import abridged
 from cpsim.config.site.plan import plan_system
 from cpsim.system.spec import SystemSpec
@@ -15,5 +14,5 @@ def load_system(
 ) -> tuple[SystemSpec, list[str]]:
     """Returns the system and what to tell the user, after making the minidisks that it lacks."""
     plan = plan_system(path, mode, overrides)
-    create_blank_minidisks(plan.blank_minidisks)
+    plan.blank_minidisks.create()
     return plan.spec, abridged(plan.notes)

@@ -1,4 +1,4 @@
-"""Finds the file behind each MDISK and LINK, and decides who may write to it."""
+"""Finds what is behind each MDISK and LINK. CP decides at each logon who may write to it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,18 +7,28 @@ from functools import cache
 from pathlib import Path
 
 from cpsim.config.directory import Directory, Link, Minidisk, User
-from cpsim.config.site.images import default_minidisk_folder, examine
+from cpsim.config.directory.model import AccessMode
+from cpsim.config.site.blank_minidisks import SECTOR_BYTES, BlankMinidisks
+from cpsim.config.site.images import examine
 from cpsim.config.site.notes import Notes
 from cpsim.config.site.systemfile import SystemFile
 from cpsim.config.text import some_of
 from cpsim.config.units import format_size
 from cpsim.errors import InputError
-from cpsim.system.spec import DiskSpec
+from cpsim.system.spec import DiskSpec, LinkMode, Medium, Others
 
 LONGEST_LINK_CHAIN = 50
-SECTOR_BYTES = 512
-_WRITE_MODES = ("W", "WR", "M", "MR", "MW")
 _READ_IF_REFUSED = ("WR", "MR")
+_YIELDS_TO: dict[str, Others] = {
+    "R": "writers",
+    "RR": "none",
+    "W": "any",
+    "WR": "any",
+    "M": "writers",
+    "MR": "writers",
+    "MW": "none",
+}
+_BARS: dict[str | None, Others] = {None: "none", "stable": "writers", "exclusive": "any"}
 
 
 @dataclass(frozen=True, order=True)
@@ -26,32 +36,30 @@ class _Extent:
     path: Path
     offset_bytes: int
     size_bytes: int
+    medium: Medium = "image"
 
 
 class MinidiskPlanner:
     def __init__(self, directory: Directory, settings: SystemFile, notes: Notes) -> None:
-        self.blank_minidisks: dict[Path, int] = {}
+        self.blank_minidisks = BlankMinidisks(directory, settings.directory.minidisk_folder)
         self._directory = directory
         self._settings = settings
         self._notes = notes
-        self._folder = settings.directory.minidisk_folder or default_minidisk_folder(directory.path)
         self._writers: dict[_Extent, str] = {}
         self._examine = cache(examine)
 
-    def attach(self, *groups: Sequence[User]) -> dict[str, list[DiskSpec]]:
-        """Write access goes to an earlier group first, and within a group to a disk's owner."""
+    def attach(self, users: Sequence[User]) -> dict[str, list[DiskSpec]]:
         attached: dict[str, list[DiskSpec]] = defaultdict(list)
-        for group in groups:
-            claims = [(user.userid, disk) for user in group for disk in user.disks.values()]
-            unplaced: dict[str, list[str]] = defaultdict(list)
-            for userid, disk in sorted(claims, key=lambda claim: isinstance(claim[1], Link)):
-                extent, cached = self._locate(userid, disk.device)
+        for user in users:
+            unplaced = []
+            for disk in user.disks.values():
+                extent, cached = self._locate(user.userid, disk.device)
                 if extent is None:
-                    unplaced[userid].append(_describe(disk))
-                elif spec := self._grant(userid, disk, extent, cached):
-                    attached[userid].append(spec)
-            for userid, names in unplaced.items():
-                self._notes.add(f"no file is mapped for {some_of(names)}; left out", userid)
+                    unplaced.append(_describe(disk))
+                elif spec := self._request(user.userid, disk, extent, cached):
+                    attached[user.userid].append(spec)
+            if unplaced:
+                self._notes.add(f"no file is mapped for {some_of(unplaced)}; left out", user.userid)
         self._note_overlaps()
         return attached
 
@@ -79,12 +87,15 @@ class MinidiskPlanner:
             return self._on_volume(owner, disk, path)
         if disk.size_bytes is None:
             return None
-        path = self._folder / f"{owner}.{disk.device:04X}.img"
-        self.blank_minidisks[path] = disk.size_bytes
+        if disk.medium != "image":
+            return _Extent(Path(f"/{owner}.{disk.device:04X}"), 0, disk.size_bytes, disk.medium)
+        blank = self.blank_minidisks
         self._notes.add(
-            f"minidisks with no image start blank, and persist in {self._folder}", owner
+            f"minidisks with no image start blank, and persist in {blank.folder}", owner
         )
-        return _Extent(path, 0, disk.size_bytes)
+        if blank.moved_from:
+            self._notes.add(f"the directory file has moved, and takes over {blank.moved_from}")
+        return _Extent(blank.file_for(owner, disk, disk.size_bytes), 0, disk.size_bytes)
 
     def _on_volume(self, owner: str, disk: Minidisk, path: Path) -> _Extent:
         available = self._whole_file(path).size_bytes
@@ -97,42 +108,56 @@ class MinidiskPlanner:
             )
         return _Extent(path, disk.offset_bytes, disk.size_bytes or available - disk.offset_bytes)
 
-    def _grant(
+    def _request(
         self, userid: str, disk: Minidisk | Link, extent: _Extent, cached: bool
     ) -> DiskSpec | None:
-        writable = disk.mode in _WRITE_MODES
-        if writable and (refusal := self._claim(userid, disk.mode, extent)):
-            outcome = "read-only" if disk.mode in _READ_IF_REFUSED else "left out"
-            self._notes.add(f"{disk.device:04X} is {outcome}, because {refusal}", userid)
-            if disk.mode not in _READ_IF_REFUSED:
+        """What the user asks CP for, less what no logon could grant."""
+        mode = disk.mode
+        if extent.medium == "t-disk" and isinstance(disk, Link):
+            self._notes.add(f"{disk.device:04X} is left out, because it links to a T-DISK", userid)
+            return None
+        if _writes(mode) and not self._can_write(extent):
+            outcome = "read-only" if mode.access in _READ_IF_REFUSED else "left out"
+            cause = f"you may not write to {extent.path}"
+            self._notes.add(f"{disk.device:04X} is {outcome}, because {cause}", userid)
+            if mode.access not in _READ_IF_REFUSED:
                 return None
-            writable = False
+            mode = AccessMode("RR", mode.lock)
+        if _writes(mode):
+            self._writers.setdefault(extent, userid)
         return DiskSpec(
-            disk.device, extent.path, extent.offset_bytes, extent.size_bytes, writable, cached
+            disk.device,
+            extent.path,
+            extent.offset_bytes,
+            extent.size_bytes,
+            _writes(mode),
+            cached and extent.medium != "v-disk",
+            medium=extent.medium,
+            link=LinkMode(
+                _YIELDS_TO[mode.access], _BARS[mode.lock], mode.access in _READ_IF_REFUSED
+            ),
         )
 
-    def _claim(self, userid: str, mode: str, extent: _Extent) -> str | None:
-        """Takes write access, or says why not."""
-        if extent.path not in self.blank_minidisks and not self._examine(extent.path).can_write:
-            return f"you may not write to {extent.path}"
-        if extent in self._writers and mode != "MW":
-            return f"{self._writers[extent]} has it for writing"
-        self._writers.setdefault(extent, userid)
-        return None
+    def _can_write(self, extent: _Extent) -> bool:
+        is_ours = extent.medium != "image" or extent.path in self.blank_minidisks
+        return is_ours or self._examine(extent.path).can_write
 
     def _note_overlaps(self) -> None:
-        """As on z/VM these are allowed, since full-pack minidisks overlap on purpose."""
+        """Full-pack minidisks overlap on purpose, but others do so by mistake."""
         furthest: dict[Path, tuple[int, str]] = {}
-        mapped = (extent for extent in self._writers if extent.path not in self.blank_minidisks)
-        for extent in sorted(mapped):
+        for extent in sorted(self._writers):
             end, other = furthest.get(extent.path, (0, ""))
             writer = self._writers[extent]
             if extent.offset_bytes < end:
                 overlap = f"a writable minidisk overlaps one of {other} in {extent.path}"
-                self._notes.add(f"{overlap}; each can destroy the other's data", writer)
+                self._notes.add(f"{overlap}; CP treats them as links to one disk", writer)
             furthest[extent.path] = max(
                 (end, other), (extent.offset_bytes + extent.size_bytes, writer)
             )
+
+
+def _writes(mode: AccessMode) -> bool:
+    return not mode.access.startswith("R")
 
 
 def _describe(disk: Minidisk | Link) -> str:

@@ -10,6 +10,7 @@ from cpsim.config.hardware import system_spec
 from cpsim.config.kinds import kind_of
 from cpsim.config.management import vmrm_spec
 from cpsim.config.modes import Mode
+from cpsim.config.site.blank_minidisks import BlankMinidisks
 from cpsim.config.site.boot import BootPlanner, Load
 from cpsim.config.site.minidisks import MinidiskPlanner
 from cpsim.config.site.notes import Notes
@@ -24,7 +25,7 @@ from vmrm.config import load_config, matches
 
 DEFAULT_LOGONS = 8
 MOST_LOGONS = 256
-# A running system holds every disk image open, whether or not its user is logged on.
+# Every sample describes each user, whether or not it is logged on.
 MOST_WAITING = 1000
 
 
@@ -34,7 +35,7 @@ class Plan:
     mode: Mode
     directory: Directory
     notes: list[str]
-    blank_minidisks: dict[Path, int]
+    blank_minidisks: BlankMinidisks
 
 
 def plan_system(path: Path, mode: Mode | None = None, overrides: Sequence[str] = ()) -> Plan:
@@ -50,7 +51,7 @@ def plan_system(path: Path, mode: Mode | None = None, overrides: Sequence[str] =
     hardware = _hardware(settings, started, waiting, notes)
     loads = {user.userid: boots.load_for(user) for user in started + waiting}
     minidisks = MinidiskPlanner(directory, settings, notes)
-    disks = minidisks.attach(started, waiting)
+    disks = minidisks.attach(started + waiting)
     guests = [
         _guest(user, loads[user.userid], disks[user.userid], autolog=group is started)
         for group in (started, waiting)

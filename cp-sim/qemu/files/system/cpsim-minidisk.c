@@ -7,9 +7,12 @@
 #include "qemu/osdep.h"
 #include "block/block_int.h"
 #include "exec/memory.h"
+#include "hw/virtio/virtio.h"
 #include "qapi/error.h"
+#include "qemu/iov.h"
 #include "qemu/module.h"
 #include "qemu/option.h"
+#include "standard-headers/linux/virtio_blk.h"
 #include "system/cpsim.h"
 #include "system/cpsim-sharing.h"
 
@@ -141,6 +144,49 @@ static BlockDriver bdrv_minidisk = {
     .bdrv_co_pwritev        = minidisk_co_pwritev,
     .bdrv_co_flush_to_disk  = minidisk_co_flush,
 };
+
+/* Make @bytes of a mapped request resident, from @offset on. */
+static void page_in(const struct iovec *iov, unsigned count, size_t offset,
+                    size_t bytes, bool is_write)
+{
+    for (; count && bytes; iov++, count--) {
+        size_t skip = MIN(offset, iov->iov_len);
+        hwaddr length = MIN(bytes, iov->iov_len - skip);
+        ram_addr_t address;
+
+        offset -= skip;
+        bytes -= length;
+        if (memory_region_from_host(iov->iov_base, &address) == cpsim_storage) {
+            cpsim_access(address + skip, &length, is_write, false);
+        }
+    }
+}
+
+/*
+ * A request's pages are pinned, but may be paged out.  CP brings in the data
+ * of a read or a write while the guest runs on.  QEMU itself needs the rest.
+ */
+void cpsim_prepare_request(VirtIODevice *vdev, BlockDriverState *bs,
+                           const VirtQueueElement *elem)
+{
+    size_t in_len = iov_size(elem->in_sg, elem->in_num);
+    struct virtio_blk_outhdr header = { };
+    uint32_t type;
+
+    page_in(elem->out_sg, elem->out_num, 0, sizeof(header), false);
+    iov_to_buf(elem->out_sg, elem->out_num, 0, &header, sizeof(header));
+    type = virtio_is_big_endian(vdev) ? be32_to_cpu(header.type) :
+                                        le32_to_cpu(header.type);
+
+    if (bs && bs->drv == &bdrv_minidisk &&
+        (type == VIRTIO_BLK_T_IN || type == VIRTIO_BLK_T_OUT)) {
+        /* The status */
+        page_in(elem->in_sg, elem->in_num, in_len - 1, 1, true);
+    } else {
+        page_in(elem->out_sg, elem->out_num, 0, SIZE_MAX, false);
+        page_in(elem->in_sg, elem->in_num, 0, SIZE_MAX, true);
+    }
+}
 
 static void bdrv_minidisk_init(void)
 {

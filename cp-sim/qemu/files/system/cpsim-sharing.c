@@ -25,7 +25,7 @@ void cpsim_sharing_create(void)
     memory_region_set_readonly(cpsim_shared, true);
 }
 
-MemoryRegion *cpsim_translate_read(hwaddr *offset, hwaddr *length)
+MemoryRegion *cpsim_translate_read(hwaddr *offset, hwaddr *length, bool by_cp)
 {
     int64_t shared = -1;
     hwaddr granted;
@@ -33,7 +33,7 @@ MemoryRegion *cpsim_translate_read(hwaddr *offset, hwaddr *length)
     if (!*length) {
         return cpsim_storage;
     }
-    granted = cpsim->device_read(*offset, *length, &shared);
+    granted = cpsim->device_read(*offset, *length, &shared, by_cp);
     if (!granted) {
         hwaddr page_size = qemu_target_page_size();
 
@@ -46,4 +46,18 @@ MemoryRegion *cpsim_translate_read(hwaddr *offset, hwaddr *length)
     }
     *offset = shared;
     return cpsim_shared;
+}
+
+void *cpsim_code_source(void *host, uint64_t page)
+{
+    hwaddr absolute;
+
+    if (likely(!cpsim_is_shared(host))) {
+        return host;
+    }
+    absolute = page - memory_region_get_ram_addr(cpsim_storage);
+    if (cpsim->shared_frame(absolute) >= 0) {
+        return host;
+    }
+    return memory_region_get_ram_ptr(cpsim_storage) + absolute;
 }

@@ -11,14 +11,14 @@
 const CpsimAssist *cpsim;
 MemoryRegion *cpsim_storage;
 
-bool cpsim_access(hwaddr offset, hwaddr *length, bool is_write)
+bool cpsim_access(hwaddr offset, hwaddr *length, bool is_write, bool by_cp)
 {
     hwaddr granted;
 
     if (!*length) {
         return true;
     }
-    granted = cpsim->device_access(offset, *length, is_write);
+    granted = cpsim->device_access(offset, *length, is_write, by_cp);
     if (!granted) {
         hwaddr page_size = qemu_target_page_size();
 

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include <dlfcn.h>
 #include "cpu.h"
+#include "chardev/char.h"
 #include "exec/address-spaces.h"
 #include "hw/boards.h"
 #include "qapi/error.h"
@@ -109,6 +110,8 @@ static void cpsim_complete(UserCreatable *uc, Error **errp)
         return;
     }
 
+    g_free(current_machine->kernel_cmdline);
+    current_machine->kernel_cmdline = g_strdup(cpsim->kernel_parameters());
     cpsim_vswitch_create();
     /* Draining a minidisk polls only this context. */
     aio_set_fd_handler(qemu_get_aio_context(), cpsim->event_fd(), cpsim_poll,
@@ -139,6 +142,19 @@ static void cpsim_class_init(ObjectClass *oc, void *data)
     object_class_property_add_str(oc, "library", NULL, cpsim_set_library);
 }
 
+static int cpsim_log_write(Chardev *chr, const uint8_t *buf, int len)
+{
+    if (cpsim) {
+        cpsim->console_output(buf, len);
+    }
+    return len;
+}
+
+static void cpsim_log_class_init(ObjectClass *oc, void *data)
+{
+    CHARDEV_CLASS(oc)->chr_write = cpsim_log_write;
+}
+
 static const TypeInfo cpsim_types[] = {
     {
         .name = TYPE_CPSIM,
@@ -149,6 +165,10 @@ static const TypeInfo cpsim_types[] = {
             { TYPE_USER_CREATABLE },
             { }
         },
+    }, {
+        .name = "chardev-cpsim-log",
+        .parent = TYPE_CHARDEV,
+        .class_init = cpsim_log_class_init,
     },
 };
 

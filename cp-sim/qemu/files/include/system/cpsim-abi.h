@@ -8,7 +8,7 @@
 #define SYSTEM_CPSIM_ABI_H
 
 /* The library has the same declarations; change both, and this number. */
-#define CPSIM_ABI_VERSION 5
+#define CPSIM_ABI_VERSION 6
 
 /* An instruction yields a condition code, -(program code), or one of these. */
 #define CPSIM_KEEP_CC       4
@@ -93,9 +93,13 @@ typedef struct CpsimServices {
 
 /* What the library does for QEMU. */
 typedef struct CpsimAssist {
-    /* From a CPU's thread, or with the BQL held.  These may wait for CP. */
+    /*
+     * From a CPU's thread, or with the BQL held.  These may wait for CP.  An
+     * access by_cp is one for disk_start(): its pages may stay paged out.
+     */
     int32_t (*cpu_access)(uint64_t address, bool store, bool may_defer);
-    uint64_t (*device_access)(uint64_t address, uint64_t length, bool store);
+    uint64_t (*device_access)(uint64_t address, uint64_t length, bool store,
+                              bool by_cp);
     void (*pin)(uint64_t address, uint64_t length);
     void (*unpin)(uint64_t address, uint64_t length, bool stored);
     int32_t (*essa)(uint64_t address, uint32_t orc, bool problem_state);
@@ -144,7 +148,8 @@ typedef struct CpsimAssist {
      */
     const void *(*shared_frames)(uint64_t *size);
     int64_t (*shared_frame)(uint64_t address);
-    uint64_t (*device_read)(uint64_t address, uint64_t length, int64_t *offset);
+    uint64_t (*device_read)(uint64_t address, uint64_t length, int64_t *offset,
+                            bool by_cp);
     void (*pin_shared)(uint64_t address, uint64_t offset, uint64_t length);
     void (*unpin_shared)(uint64_t offset, uint64_t length);
 
@@ -154,6 +159,10 @@ typedef struct CpsimAssist {
      */
     bool (*take_turn)(void);
     void (*end_turn)(void);
+
+    /* Unlike QEMU's arguments and log files, these keep passwords private. */
+    const char *(*kernel_parameters)(void);
+    void (*console_output)(const void *output, size_t length);
 } CpsimAssist;
 
 /* The library's one symbol.  On failure it says why and returns NULL. */

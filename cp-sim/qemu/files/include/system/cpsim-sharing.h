@@ -28,7 +28,17 @@ void cpsim_sharing_create(void);
  * Like cpsim_access() for a read, but a merged page stays merged.  Returns the
  * region that has the bytes, at the new *@offset, or NULL to refuse.
  */
-MemoryRegion *cpsim_translate_read(hwaddr *offset, hwaddr *length);
+MemoryRegion *cpsim_translate_read(hwaddr *offset, hwaddr *length, bool by_cp);
+
+#ifdef CONFIG_USER_ONLY
+#define cpsim_code_source(host, page) (host)
+#else
+/*
+ * Where to read the code at RAM address @page, which was found at @host before
+ * the translator locked that page.  It may have been copied and changed since.
+ */
+void *cpsim_code_source(void *host, uint64_t page);
+#endif
 
 /* target/s390x/tcg/cpsim_sharing.c */
 

@@ -19,8 +19,11 @@ extern MemoryRegion *cpsim_storage;
  * accessed return false; either way shorten *@length to the part that the
  * answer holds for.  The pages stay resident until the caller's CPU ends its
  * instruction or, for other threads, until the BQL is released.
+ *
+ * With @by_cp the caller only maps the range and hands it to CP, so pages that
+ * are paged out stay so.
  */
-bool cpsim_access(hwaddr offset, hwaddr *length, bool is_write);
+bool cpsim_access(hwaddr offset, hwaddr *length, bool is_write, bool by_cp);
 
 /* hw/s390x/cpsim-saved-system.c */
 void cpsim_saved_system_init(void);
@@ -30,6 +33,9 @@ int32_t cpsim_load_devices(int32_t fd);
 
 /* system/cpsim-minidisk.c */
 void cpsim_disk_done(uint64_t tag, int32_t error);
+struct VirtQueueElement;
+void cpsim_prepare_request(VirtIODevice *vdev, BlockDriverState *bs,
+                           const struct VirtQueueElement *elem);
 
 /* system/cpsim-vswitch.c */
 void cpsim_vswitch_create(void);

@@ -15,6 +15,7 @@
 #include "exec/helper-proto.h"
 #include "exec/memory.h"
 #include "exec/page-protection.h"
+#include "tcg/tcg.h"
 
 static bool settle_queued[S390_MAX_CPUS];
 
@@ -76,6 +77,14 @@ static bool can_take_page_notice(CPUS390XState *env)
 {
     const uint64_t mask = PSW_MASK_PSTATE | PSW_MASK_EXT | PSW_MASK_IO;
 
+    /*
+     * The translator holds the lock of an instruction's first page while it
+     * fetches from the second.  A notice needs the BQL, whose holder may be
+     * waiting for that lock in order to store into the page.
+     */
+    if (tcg_ctx->gen_tb) {
+        return false;
+    }
     return (env->psw.mask & mask) == mask && !env->ex_value &&
            (env->cregs[0] & CR0_SERVICE_SC);
 }
@@ -96,6 +105,8 @@ int s390_cpsim_access(CPUS390XState *env, hwaddr addr, bool is_write,
 
     if (ret == CPSIM_ON_DASD) {
         if (defer_fault(env, addr)) {
+            /* The instruction starts again, and is reported then. */
+            env->per_perc_atmid = 0;
             env_cpu(env)->exception_index = EXCP_EXT;
             cpu_loop_exit_restore(env_cpu(env), ra);
         }

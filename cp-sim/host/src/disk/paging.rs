@@ -1,0 +1,103 @@
+//! Pages in what a disk request needs, while its guest runs on. The pages are pinned, so they stay.
+//!
+//! A guest's requests take turns, the one that lacks least first, with a few reads at a time. So
+//! neither its own faults nor another guest's queue on the paging volumes behind all of them.
+
+use super::request::{Request, pages_of};
+use super::{Store, conclude, minidisks, transfer};
+use crate::intercepts::stop_for_lost_page;
+use crate::live::Cp;
+use cp_core::{Content, GuestId, Micros, PageIn, RESERVE_FRAMES};
+use std::collections::BTreeSet;
+use std::io;
+
+const READS_AT_ONCE: usize = 4;
+/// While the reserve is used up, how soon to look again and how long to wait before each step.
+const FRAMES_RETRY: Micros = 2_000;
+const FRAMES_PATIENCE: Micros = 200_000;
+
+pub fn start(cp: &mut Cp, id: GuestId, mut request: Request) {
+    let guest = cp.user(id).guest().expect("the guest is logged on");
+    let is_absent = |page: &_| !guest.area.table.get(*page).is_resident();
+    request.absent = request
+        .guest_pages()
+        .filter(is_absent)
+        .map(|page| (id, page))
+        .collect();
+    if let Store::Virtual(disk) = &guest.link.disks.disks[request.disk].store {
+        let pages = pages_of(&request.rest);
+        request.virtual_disk_pins = Some(disk.pin(pages.clone()));
+        request
+            .absent
+            .extend(disk.paged_out(pages).map(|page| (disk.id, page)));
+    }
+    if request.absent.is_empty() {
+        return transfer::start(cp, id, request);
+    }
+    request.took_frames = true;
+    let disks = minidisks(cp, id);
+    disks
+        .paging
+        .insert((request.absent.len(), request.tag), request);
+    disks.paging_due = Some(0);
+}
+
+pub fn bring_in_pages(cp: &mut Cp, id: GuestId, now: Micros) {
+    let is_short = cp.storage.pool().free() < -RESERVE_FRAMES;
+    let disks = minidisks(cp, id);
+    if is_short && now - *disks.held_back_since.get_or_insert(now) < FRAMES_PATIENCE {
+        disks.paging_due = Some(now + FRAMES_RETRY);
+        return;
+    }
+    (disks.held_back_since, disks.paging_due) = (None, None);
+    let Some((_, mut request)) = disks.paging.pop_first() else {
+        return;
+    };
+    let due = match read_some(cp, &mut request, now) {
+        Err(error) => return stop_for_lost_page(cp, id, &error),
+        Ok(Some(due)) => {
+            let key = (request.absent.len(), request.tag);
+            minidisks(cp, id).paging.insert(key, request);
+            due
+        }
+        Ok(None) => {
+            proceed(cp, id, request);
+            now
+        }
+    };
+    let disks = minidisks(cp, id);
+    disks.paging_due = (!disks.paging.is_empty()).then_some(due);
+}
+
+/// Returns when the first read ends, unless every page is there.
+fn read_some(cp: &mut Cp, request: &mut Request, now: Micros) -> io::Result<Option<Micros>> {
+    let (mut reads, mut on_their_way) = (BTreeSet::new(), Vec::new());
+    while reads.len() < READS_AT_ONCE
+        && let Some((owner, page)) = request.absent.pop()
+    {
+        if let PageIn::ReadyAt(at) = cp.storage.page_in(owner, page, now)? {
+            reads.insert(at);
+            on_their_way.push((owner, page));
+        }
+    }
+    request.absent.extend(on_their_way.into_iter().rev());
+    Ok(reads.first().copied())
+}
+
+/// A page that the guest gave up while it was paged out has no frame for the bytes.
+fn proceed(cp: &mut Cp, id: GuestId, request: Request) {
+    let table = &cp
+        .user(id)
+        .guest()
+        .expect("the guest is logged on")
+        .area
+        .table;
+    if request
+        .guest_pages()
+        .any(|page| table.get(page).content() == Content::Zero)
+    {
+        let cause = io::Error::other("the guest gave up a page of the request");
+        return conclude(cp, id, request, Err(cause));
+    }
+    transfer::start(cp, id, request);
+}
