@@ -30,6 +30,8 @@ pub struct Shortage {
     eager_tick: Micros,
     retry_at: Micros,
     caps_due_at: Micros,
+    /// The last attempt to steal met something that waiting for the paging volumes will not end.
+    pub is_blocked: bool,
     /// Since when guests have waited for frames that CP could not free.
     stuck_since: Option<Micros>,
     warned_of_paging_space: bool,
@@ -43,6 +45,7 @@ impl Shortage {
             eager_tick: 0,
             retry_at: 0,
             caps_due_at: 0,
+            is_blocked: false,
             stuck_since: None,
             warned_of_paging_space: false,
         }
@@ -209,6 +212,10 @@ impl<E: Engine> Cp<E> {
 
     /// Returns when to steal again, if CP need not wait to be rung.
     fn react_to(&mut self, progress: Progress, now: Micros) -> Option<Micros> {
+        self.shortage.is_blocked = matches!(
+            progress,
+            Progress::NeedsPurge | Progress::PagingFull | Progress::Failed(_)
+        );
         let obstacle = match progress {
             Progress::Enough => return None,
             Progress::More | Progress::BusyUntil(_) => {

@@ -287,6 +287,10 @@ impl<B: Backing> RealStorage<B> {
             .map(|(id, _)| id)
     }
 
+    pub fn paging_volumes(&self) -> u32 {
+        self.config.devices.paging_volumes
+    }
+
     /// Paging space in use, and all of it.
     pub fn paging_use(&self) -> (u64, u64) {
         (self.dasd.used_pages(), self.dasd.capacity_pages())

@@ -1,20 +1,21 @@
 //! Pages in what a disk request needs, while its guest runs on. The pages are pinned, so they stay.
 //!
-//! A guest's requests take turns, the one that lacks least first, with a few reads at a time. So
-//! neither its own faults nor another guest's queue on the paging volumes behind all of them.
+//! A guest's requests take turns, the one that lacks least first, with one read for each volume.
+//! So neither its own faults nor another guest's queue on the paging volumes
+//! behind all of them.
 
 use super::request::{Request, pages_of};
 use super::{Store, conclude, minidisks, transfer};
 use crate::intercepts::stop_for_lost_page;
 use crate::live::Cp;
-use cp_core::{Content, GuestId, Micros, PageIn, RESERVE_FRAMES};
+use cp_core::{Content, GuestId, Micros, PageIn};
 use std::collections::BTreeSet;
 use std::io;
 
-const READS_AT_ONCE: usize = 4;
-/// While the reserve is used up, how soon to look again and how long to wait before each step.
+/// A step waits for this many free frames. If it took the count below zero, every guest that needs
+/// one frame would wait until the last request had its pages.
+const FRAMES_PER_STEP: i64 = 32;
 const FRAMES_RETRY: Micros = 2_000;
-const FRAMES_PATIENCE: Micros = 200_000;
 
 pub fn start(cp: &mut Cp, id: GuestId, mut request: Request) {
     let guest = cp.user(id).guest().expect("the guest is logged on");
@@ -43,13 +44,14 @@ pub fn start(cp: &mut Cp, id: GuestId, mut request: Request) {
 }
 
 pub fn bring_in_pages(cp: &mut Cp, id: GuestId, now: Micros) {
-    let is_short = cp.storage.pool().free() < -RESERVE_FRAMES;
+    let pool = cp.storage.pool();
+    // When CP can steal nothing, the requests' own pins may be the cause.
+    let must_wait = pool.is_short() && pool.free() < FRAMES_PER_STEP && !cp.shortage.is_blocked;
     let disks = minidisks(cp, id);
-    if is_short && now - *disks.held_back_since.get_or_insert(now) < FRAMES_PATIENCE {
-        disks.paging_due = Some(now + FRAMES_RETRY);
+    disks.paging_due = must_wait.then_some(now + FRAMES_RETRY);
+    if must_wait {
         return;
     }
-    (disks.held_back_since, disks.paging_due) = (None, None);
     let Some((_, mut request)) = disks.paging.pop_first() else {
         return;
     };
@@ -72,7 +74,7 @@ pub fn bring_in_pages(cp: &mut Cp, id: GuestId, now: Micros) {
 /// Returns when the first read ends, unless every page is there.
 fn read_some(cp: &mut Cp, request: &mut Request, now: Micros) -> io::Result<Option<Micros>> {
     let (mut reads, mut on_their_way) = (BTreeSet::new(), Vec::new());
-    while reads.len() < READS_AT_ONCE
+    while reads.len() < cp.storage.paging_volumes() as usize
         && let Some((owner, page)) = request.absent.pop()
     {
         if let PageIn::ReadyAt(at) = cp.storage.page_in(owner, page, now)? {
