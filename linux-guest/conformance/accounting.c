@@ -85,6 +85,10 @@ static void test_usage(void)
 
 void test(void)
 {
+	struct diagnose segment = diagnose(0x64, FIRST_TEST_PAGE, 0, 0x0c, 0);
+
+	check(segment.cc == 2 && segment.ry == 44, "DIAG 64 finds no saved segment");
+	expect(diagnose(0xdc, FIRST_TEST_PAGE, 0, 0, 0).ry, 5, "DIAG DC is not authorized");
 	test_timer();
 	test_partitions();
 	test_usage();

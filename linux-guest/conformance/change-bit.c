@@ -95,8 +95,23 @@ static void test_refused_store(enum state state)
 	      format("a channel program's store into %s fails", name_of(state)));
 }
 
+/* The branch starts a new block, so that the first store's TLB entry is still there. */
+static void test_store_straight_after_sske(void)
+{
+	u64 page = page_in(Pr);
+
+	asm volatile("	j	0f\n"
+		     "	nopr\n"
+		     "0:	mvi	0(%0),1\n"
+		     "	sske	%1,%0\n"
+		     "	mvi	0(%0),2" : : "a" (page), "d" (0) : "cc", "memory");
+	steal(page);
+	expect(state_of(page), Sp, "a store straight after SSKE turns the change bit on again");
+}
+
 void test(void)
 {
+	test_store_straight_after_sske();
 	test_cpu();
 	test_devices();
 	test_refused_store(Uz);

@@ -67,6 +67,8 @@ def trials(scratch: Path) -> list[Trial]:
         "essa-operands-simulated": replace(alone("essa-operands"), essa="simulated"),
         "accounting": alone("accounting"),
         "speed-ups": alone("speed-ups"),
+        "nullification": alone("nullification"),
+        "lost-code": system_for(replace(guest("lost-code"), cpus=2)),
         "no-memassist": system_for(replace(guest("no-memassist"), memassist=False)),
         "change-bit": system_for(replace(guest("change-bit"), disks=(disk,))),
         "merging": system_for(replace(guest("merging"), cpus=2, classes="AG", disks=(own_disk,))),

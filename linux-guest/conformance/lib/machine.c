@@ -160,7 +160,7 @@ struct diagnose diagnose(u64 code, u64 rx, u64 rx1, u64 ry, u64 ry1)
 	switch (code) {
 	DIAGNOSE_CASE(0x008); DIAGNOSE_CASE(0x00c); DIAGNOSE_CASE(0x010);
 	DIAGNOSE_CASE(0x204); DIAGNOSE_CASE(0x258); DIAGNOSE_CASE(0x2fc);
-	DIAGNOSE_CASE(0xffc);
+	DIAGNOSE_CASE(0x064); DIAGNOSE_CASE(0x0dc); DIAGNOSE_CASE(0xffc);
 	default:
 		abandon("no instruction for DIAGNOSE X'%x'", code);
 	}
