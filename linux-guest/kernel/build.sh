@@ -2,11 +2,13 @@
 # Builds a patched kernel tree from tinyconfig and the fragment `config`.
 # Run again, it goes on from where it stopped.
 #
-# usage: build.sh TREE OUT
+# usage: build.sh TREE OUT [VARIANT]     (a file in variants/, whose options win)
 # makes: OUT/kernel, and OUT/config with every option resolved
 set -eu
 tree=$1 out=$2
-fragment=$(cd "$(dirname "$0")" && pwd)/config
+here=$(cd "$(dirname "$0")" && pwd)
+variant=${3:+$here/variants/$3}
+fragment=cpsim.config
 export ARCH=s390 CROSS_COMPILE=s390x-linux-gnu- KBUILD_BUILD_USER=cpsim KBUILD_BUILD_HOST=cpsim
 
 # Kconfig silently overrules an option whose dependencies are not met.
@@ -17,12 +19,16 @@ options_not_taken() {
 
 cd "$tree"
 if [ ! -e configured ]; then
+	{
+		grep -o 'CONFIG_[A-Z0-9_]*' "${variant:-/dev/null}" | grep -vwFf - "$here/config"
+		cat "${variant:-/dev/null}"
+	} >"$fragment"
 	make tinyconfig
 	scripts/kconfig/merge_config.sh -m -Q .config "$fragment"
 	make olddefconfig
 	overruled=$(options_not_taken)
 	if [ -n "$overruled" ]; then
-		printf 'These options did not come out as %s asks:\n%s\n' "$fragment" "$overruled" >&2
+		printf 'These options did not come out as %s asks:\n%s\n' "$here/config" "$overruled" >&2
 		exit 1
 	fi
 	touch configured

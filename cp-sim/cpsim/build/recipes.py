@@ -38,6 +38,13 @@ def kernel(choices: Choices) -> Recipe:
     return _patched("kernel", title, sources.kernel_source(choices), GUEST / "kernel")
 
 
+def kernel_variant(choices: Choices, variant: str) -> Recipe:
+    """The guest kernel with the options of a file in linux-guest/kernel/variants."""
+    title = f"Building the {variant} kernel (about 6 minutes on 2 cores)"
+    source = sources.kernel_source(choices)
+    return _patched(f"kernel-{variant}", title, source, GUEST / "kernel", variant)
+
+
 def root_image(choices: Choices) -> Recipe:
     packages = sources.guest_packages(choices)
 

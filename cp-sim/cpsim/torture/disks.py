@@ -1,13 +1,17 @@
 """The disks of a torture run. The layout is that of linux-guest/programs/torture/torture.h."""
 
+import os
 import shutil
 import struct
 from pathlib import Path
+from typing import BinaryIO
 
+from cpsim.system.spec import PAGE_BYTES
 from cpsim.system.temporary_disks import make_file_system
 
 FILE_BYTES = 1 << 20
 READ_ONLY_FILES = 12
+BLOCK_BYTES = 1024
 WRITABLE_DISK = "48M"
 _STEP = 0x9E3779B97F4A7D00
 
@@ -31,3 +35,29 @@ def make_read_only_disk(image: Path) -> None:
 def make_writable_disk(image: Path) -> None:
     """Empty, and with a journal, since its guest is reset without warning."""
     make_file_system("mke2fs", "-q", "-t", "ext4", "-b", "4096", str(image), WRITABLE_DISK)
+
+
+def find_lost_data(image: BinaryIO, places: bytes, synced: bytes) -> str | None:
+    """Reads the durable files from the image itself, as linux-guest/programs/torture/durable.c
+    describes them. Each word must be of its synced generation or a later one.
+    """
+    pages = (
+        os.pread(image.fileno(), PAGE_BYTES, at * PAGE_BYTES)
+        for (at,) in struct.iter_unpack(">i", places)
+    )
+    found = bytearray().join(pages)
+    generations = found[7::8]
+    found[7::8] = bytes(len(generations))
+    files = range(READ_ONLY_FILES, READ_ONLY_FILES + len(found) // FILE_BYTES)
+    expected = b"".join(map(file_contents, files))
+    for block, oldest in enumerate(synced):
+        start, end = block * BLOCK_BYTES, (block + 1) * BLOCK_BYTES
+        is_stale = any(
+            (each - oldest) % 256 >= 128 for each in set(generations[start // 8 : end // 8])
+        )
+        if is_stale or found[start:end] != expected[start:end]:
+            return (
+                f"corruption seen on the disk after an IPL: file {files[start // FILE_BYTES]}, "
+                f"offset {start % FILE_BYTES:#x} lacks generation {oldest}, which was synced"
+            )
+    return None

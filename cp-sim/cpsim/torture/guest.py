@@ -5,7 +5,7 @@ import random
 import re
 import threading
 import time
-from typing import Any
+from typing import Any, BinaryIO
 
 from cpsim.config.modes import Mode
 from cpsim.errors import RunError
@@ -15,6 +15,7 @@ from cpsim.system.readiness import BootWatch
 from cpsim.system.running import BOOT_TIMEOUT_S
 from cpsim.system.spec import PAGE_BYTES
 from cpsim.system.waiting import wait_until
+from cpsim.torture.disks import find_lost_data
 from cpsim.torture.mechanisms import balloon_command
 from cpsim.torture.report import Failure, FailureKind
 from vmrm.control import ControlError
@@ -56,6 +57,7 @@ class GuestDriver(threading.Thread):
         self,
         system_name: str,
         userid: str,
+        image: BinaryIO,
         mode: Mode,
         seed: int,
         round_s: float,
@@ -64,6 +66,7 @@ class GuestDriver(threading.Thread):
         super().__init__(daemon=True)
         self.userid = userid
         self.ipls = 0
+        self.disk_checks = 0
         self.balloon_moves = 0
         # The latest totals of each run of the guest program.
         self.rounds: dict[int, dict[str, Any]] = {}
@@ -71,6 +74,7 @@ class GuestDriver(threading.Thread):
         self.witness_returned = False
         self.failure: Failure | None = None
         self._system_name = system_name
+        self._image = image
         self._mode = mode
         self._random = random.Random(f"{seed} {userid}")
         self._round_s = round_s
@@ -134,7 +138,9 @@ class GuestDriver(threading.Thread):
                     self._page_out_witness(system, totals)
                 return
             if output.all_progressed_after(length_s):
+                totals = self.rounds[self.ipls]
                 self._ipl(system)
+                self._check_disk(totals)
                 raise _EndOfRoundError
             chance = CMM1_MOVE_CHANCE if self._mode.cmm1 else VIRTIO_MOVE_CHANCE
             if self._mode.ballooning and (not self.balloon_moves or balloon.random() < chance):
@@ -176,6 +182,13 @@ class GuestDriver(threading.Thread):
             user = system.logged_on_guest(self.userid)
             if user["resets"] > resets and watch.is_ready(user["cpu_s"]):
                 break
+
+    def _check_disk(self, totals: dict[str, Any]) -> None:
+        """The guest has not mounted it again yet."""
+        claims = (bytes.fromhex(totals[name]) for name in ("places", "synced"))
+        if loss := find_lost_data(self._image, *claims):
+            self._fail("corruption", loss)
+        self.disk_checks += 1
 
     def look_for_oops(self, system: RunningSystem) -> None:
         """What the kernel said explains a failure better than its consequences do."""

@@ -63,6 +63,7 @@ class Report:
     mode: Mode = DEFAULT_MODE
     seconds: float = 0.0
     ipls: int = 0
+    disk_checks: int = 0
     balloon_moves: int = 0
     tally: Tally = field(default_factory=Tally)
     counters: dict[str, int] = field(
@@ -95,6 +96,7 @@ class Report:
             "stalls": kinds["stall"],
             **self.counters,
             "ipls": self.ipls,
+            "disk_checks": self.disk_checks,
             "balloon_moves": self.balloon_moves,
             "discards_met": dict(self.tally.discards_met),
             "operations": dict(self.tally.operations),

@@ -3,10 +3,10 @@
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from cpsim.build import cache_directory, ensure_products
 from cpsim.config.modes import Mode
@@ -49,8 +49,8 @@ def torture(
     # A build that fails is no finding of ours, so it must not end up in the report.
     ensure_products()
     try:
-        with _started(mode, seed, inject, progress) as system:
-            _drive(system, seconds, report, progress)
+        with _started(mode, seed, inject, progress) as (system, images):
+            _drive(system, images, seconds, report, progress)
             if not report.passed:
                 report.logs = str(system.logs.path)
                 raise _KeepLogsError
@@ -64,14 +64,18 @@ def torture(
 @contextmanager
 def _started(
     mode: Mode, seed: int, inject: Injection | None, progress: Progress
-) -> Iterator[RunningSystem]:
+) -> Iterator[tuple[RunningSystem, Mapping[str, BinaryIO]]]:
     """CP holds the images open, so they are deleted early: even SIGKILL then leaves none."""
     cache_directory().mkdir(parents=True, exist_ok=True)
     with ExitStack() as running:
         with tempfile.TemporaryDirectory(prefix="torture-", dir=cache_directory()) as directory:
             spec = _make_system(Path(directory), mode, seed, inject)
             system = running.enter_context(start(spec, progress=progress))
-        yield system
+            images = {
+                guest.userid: running.enter_context(guest.disks[-1].path.open("rb", buffering=0))
+                for guest in spec.guests
+            }
+        yield system, images
 
 
 def _make_system(directory: Path, mode: Mode, seed: int, inject: Injection | None) -> SystemSpec:
@@ -104,11 +108,17 @@ def _make_system(directory: Path, mode: Mode, seed: int, inject: Injection | Non
     )
 
 
-def _drive(system: RunningSystem, seconds: float, report: Report, progress: Progress) -> None:
+def _drive(
+    system: RunningSystem,
+    images: Mapping[str, BinaryIO],
+    seconds: float,
+    report: Report,
+    progress: Progress,
+) -> None:
     over = threading.Event()
     round_s = min(seconds / 2, LONGEST_ROUND_S)
     drivers = [
-        GuestDriver(system.name, userid, report.mode, report.seed, round_s, over)
+        GuestDriver(system.name, userid, images[userid], report.mode, report.seed, round_s, over)
         for userid in USERIDS
     ]
     began = time.monotonic()
@@ -168,6 +178,7 @@ def _wait_for_drivers(system: RunningSystem, drivers: Sequence[GuestDriver]) -> 
 def _collect(drivers: Sequence[GuestDriver], report: Report) -> None:
     for driver in drivers:
         report.ipls += driver.ipls
+        report.disk_checks += driver.disk_checks
         report.balloon_moves += driver.balloon_moves
         for totals in driver.rounds.values():
             report.tally.add(totals)

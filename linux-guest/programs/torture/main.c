@@ -54,6 +54,7 @@ static void report(void)
 	       ledger->bytes_verified, ledger->corruptions, ledger->witness_checks);
 	print_list("witness_frames", ledger->witness_frames, WITNESS_PAGES);
 	print_list("progress", ledger->progress, WORKERS);
+	print_durable_files();
 	printf("\"operations\": {");
 	print_operations();
 	printf("}, \"discards_met\": {");
@@ -84,6 +85,7 @@ int main(int argc, char **argv)
 	for (int file = READ_ONLY_FILES; file < FILES; file++) {
 		name_file(name, sizeof(name), argv[3], file);
 		create_file(name, file);
+		locate_durable_file(name, file);
 	}
 	create_twins();
 	if (fork_child())

@@ -29,7 +29,7 @@ void corrupt(const char *path_name, int file, size_t offset, uint64_t found, uin
 {
 	ledger->corruptions++;
 	fprintf(stderr, "corruption seen by %s: %s %d, offset %#zx holds %016lx, not %016lx\n",
-		path_name, file < FILES ? "file" : "arena", file, offset, found, expected);
+		path_name, file < FILES || file >= FILES + WORKERS ? "file" : "arena", file, offset, found, expected);
 	_exit(1);
 }
 

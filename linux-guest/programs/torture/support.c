@@ -3,6 +3,8 @@
 #include "torture.h"
 
 #include <err.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 static uint64_t random_state;
@@ -63,5 +65,35 @@ void wait_for_child(pid_t child)
 
 	check(waitpid(child, &status, 0), "waitpid");
 	if (status)
+		errx(1, "a child process ended with wait status %#x", status);
+}
+
+int reopen_direct(int fd)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "/proc/self/fd/%d", fd);
+	return check(open(name, O_RDWR | O_DIRECT), name);
+}
+
+/* In a child process, beside whatever the caller does next. */
+pid_t start_repeating(void (*step)(int fd), int fd)
+{
+	pid_t child = check(fork(), "fork");
+
+	if (child)
+		return child;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (;;)
+		step(fd);
+}
+
+void stop_repeating(pid_t child)
+{
+	int status;
+
+	kill(child, SIGKILL);
+	check(waitpid(child, &status, 0), "waitpid");
+	if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
 		errx(1, "a child process ended with wait status %#x", status);
 }

@@ -21,6 +21,8 @@
 #define READ_ONLY_FILES	12
 #define WRITABLE_FILES	8
 #define FILES		(READ_ONLY_FILES + WRITABLE_FILES)
+/* The first writable files are never cut, so their blocks stay in one place on the disk. */
+#define DURABLE_FILES	4
 #define FILE_BLOCKS	(FILE_BYTES / BLOCK)
 #define MAX_RANGE	(256UL << 10)
 #define WORKERS		6
@@ -35,6 +37,8 @@ struct ledger {
 	/* For each block, the generation that a writer has begun, and has finished. */
 	_Atomic uint8_t begun[FILES][FILE_BLOCKS];
 	_Atomic uint8_t finished[FILES][FILE_BLOCKS];
+	/* What has been synced, and so must outlast an IPL. */
+	_Atomic uint8_t synced[DURABLE_FILES][FILE_BLOCKS];
 	atomic_ulong bytes_verified;
 	atomic_ulong corruptions;
 	atomic_ulong operations[MAX_PATHS];
@@ -78,6 +82,9 @@ void nap(void);
 void *map_anonymous(size_t length, int sharing);
 void read_fully(int fd, char *data, size_t length);
 void wait_for_child(pid_t child);
+int reopen_direct(int fd);
+pid_t start_repeating(void (*step)(int fd), int fd);
+void stop_repeating(pid_t child);
 
 /* pattern.c */
 uint64_t expected_word(int file, size_t offset, uint8_t generation);
@@ -117,9 +124,26 @@ void by_direct_io(const struct range *range);
 
 /* writes.c */
 void create_file(const char *name, int file);
+void begin_generation(int file, char *data, size_t offset, size_t length);
+void finish_generation(int file, size_t offset, size_t length);
+void verify_rewritten(const struct range *range);
 void by_write(const struct range *range);
 void by_shared_mapping(const struct range *range);
 void by_truncation(const struct range *range);
+
+/* pins.c */
+void by_pinned_mapping(const struct range *range);
+void by_direct_io_into_mapping(const struct range *range);
+
+/* durable.c */
+void locate_durable_file(const char *name, int file);
+void sync_file(const struct range *range);
+void print_durable_files(void);
+
+/* modelled_file.c */
+void create_modelled_file(const char *name, int file);
+void by_random_calls(const struct range *range);
+void by_cuts_during_io(const struct range *range);
 
 /* anonymous.c */
 void create_arena(int worker);

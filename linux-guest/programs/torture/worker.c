@@ -31,6 +31,10 @@ static const struct path {
 	{ "write", by_write, WRITER, 5 },
 	{ "shared_mapping", by_shared_mapping, WRITER, 5 },
 	{ "truncation", by_truncation, ALONE, 4 },
+	{ "pinned_mapping", by_pinned_mapping, WRITER, 4 },
+	{ "direct_io_into_mapping", by_direct_io_into_mapping, WRITER, 3 },
+	{ "random_calls", by_random_calls, READ_ONLY_FILE, 6 },
+	{ "cuts_during_io", by_cuts_during_io, READ_ONLY_FILE, 3 },
 	{ "anonymous_memory", by_anonymous_memory, READ_ONLY_FILE, 20 },
 	{ "twin_pages", by_twin_pages, READ_ONLY_FILE, 10 },
 };
@@ -64,7 +68,9 @@ static const struct path *choose_path(void)
 
 static int choose_file(enum needs needs)
 {
-	if (needs >= WRITER)
+	if (needs == ALONE)
+		return FILES - 1 - random_below(WRITABLE_FILES - DURABLE_FILES);
+	if (needs == WRITER)
 		return READ_ONLY_FILES + random_below(WRITABLE_FILES);
 	return random_below(needs == ANY_FILE ? FILES : READ_ONLY_FILES);
 }
@@ -98,7 +104,11 @@ static void take(const struct path *path, const char *read_only, const char *wri
 
 void work(int worker, uint64_t seed, const char *read_only, const char *writable)
 {
+	char name[256];
+
 	seed_random(seed * WORKERS + worker);
+	name_file(name, sizeof(name), writable, FILES + WORKERS + worker);
+	create_modelled_file(name, FILES + WORKERS + worker);
 	name_file(scratch_name, sizeof(scratch_name), writable, FILES + worker);
 	create_arena(worker);
 	for (;;) {

@@ -17,14 +17,14 @@ void create_file(const char *name, int file)
 	close(fd);
 }
 
-static void begin_generation(int file, char *data, size_t offset, size_t length)
+void begin_generation(int file, char *data, size_t offset, size_t length)
 {
 	for (size_t at = 0; at < length; at += BLOCK)
 		fill_block(data + at, file, offset + at,
 			   ++ledger->begun[file][(offset + at) / BLOCK]);
 }
 
-static void finish_generation(int file, size_t offset, size_t length)
+void finish_generation(int file, size_t offset, size_t length)
 {
 	for (size_t block = offset / BLOCK; block < (offset + length) / BLOCK; block++)
 		ledger->finished[file][block] = ledger->begun[file][block];
@@ -47,14 +47,14 @@ static size_t choose_blocks(const struct range *range, size_t *at)
 }
 
 /* Dirty or written back, the pages must now show the new generation and no other. */
-static void verify_rewritten(const struct range *range)
+void verify_rewritten(const struct range *range)
 {
 	struct range now = *range;
 
 	for (size_t block = 0; block < FILE_BLOCKS; block++)
 		now.oldest[block] = ledger->finished[range->file][block];
 	if (random_below(2))
-		check(fdatasync(range->fd), "fdatasync");
+		sync_file(range);
 	nap();
 	read_and_verify(&now);
 }
