@@ -5,6 +5,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+from hypothesis import HealthCheck, settings
+
 from cpsim.system.spec import MIB, DeviceModel, GuestSpec, SystemSpec
 from cpsim.system.waiting import wait_until
 
@@ -13,6 +16,19 @@ CPSIM = [sys.executable, "-m", "cpsim"]
 
 # Generous, because nothing here tests speed: a deadline only turns a hang into a failure.
 DEADLINE_S = 120
+
+
+def fuzzed(examples):
+    """Settings for a property test. `make test-long` runs it at length, with its own seed."""
+    at_length = "CPSIM_TEST_SEED" in os.environ
+    chosen = settings(
+        derandomize=not at_length,
+        database=None,
+        deadline=None,
+        max_examples=examples * (20 if at_length else 1),
+        suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+    )
+    return lambda test: pytest.mark.fuzz(chosen(test))
 
 
 def linux(userid="LINUX01", mib=128, **fields):

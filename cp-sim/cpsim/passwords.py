@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+_WORD = r"pass(?!through)|pwd?(?==)|secret|token|regcode|credential|psk|key(?==)"
 _NAMED = re.compile(
-    r"(?P<follows>^[^=]*(?:pass(?!through)|pwd?(?==)|secret|token|regcode|credential|psk|key(?==))[^=]*=)"
-    r"(?P<text>.+)",
-    re.IGNORECASE,
+    rf"(?<![\w.-])(?P<follows>[\w.-]*(?:{_WORD})[\w.-]*=)(?P<text>.+)", re.IGNORECASE
 )
 # A password may hold any character, so it runs to the last @.
 _IN_URL = re.compile(r"(?P<follows>://[^:/]*:)(?P<text>.+)@")
@@ -21,21 +20,24 @@ class Password:
     text: str
 
 
-def _find(parameter: str) -> re.Match[str] | None:
-    in_address = _IN_URL if "://" in parameter else _IN_ADDRESS
-    return _NAMED.search(parameter) or in_address.search(parameter)
+def _find(parameter: str) -> list[re.Match[str]]:
+    """From left to right. One that is named runs to the parameter's end."""
+    named = _NAMED.search(parameter)
+    rest = parameter[: named.start("text")] if named else parameter
+    in_address = (_IN_URL if "://" in rest else _IN_ADDRESS).search(rest)
+    return [found for found in (in_address, named) if found]
 
 
 def passwords_in(parameters: Iterable[str]) -> list[Password]:
     """Linux also repeats a quoted value without its quotes."""
     forms = dict.fromkeys(form for text in parameters for form in (text, text.replace('"', "")))
-    return [Password(found["follows"], found["text"]) for found in map(_find, forms) if found]
+    return [Password(found["follows"], found["text"]) for form in forms for found in _find(form)]
 
 
 def without_passwords(parameters: Iterable[str]) -> list[str]:
-    return [
-        f"{text[: found.start('text')]}***{text[found.end('text') :]}"
-        if (found := _find(text))
-        else text
-        for text in parameters
-    ]
+    shown = []
+    for text in parameters:
+        for found in reversed(_find(text)):
+            text = f"{text[: found.start('text')]}***{text[found.end('text') :]}"
+        shown.append(text)
+    return shown

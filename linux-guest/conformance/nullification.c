@@ -26,6 +26,7 @@ static void stmg(u64 at)	{ AT("lghi %%r0,1; lghi %%r1,2; stmg %%r0,%%r1,0(%0)");
 static void stmh(u64 at)	{ AT("lghi %%r0,1; lghi %%r1,2; stmh %%r0,%%r1,4(%0)"); }
 static void stam(u64 at)	{ AT("stam %%a0,%%a3,0(%0)"); }
 static void stcm(u64 at)	{ AT("lghi %%r0,1; stcm %%r0,7,6(%0)"); }
+static void xc(u64 at)		{ AT("xc 0(16,%0),0(%0)"); }
 static void stcke(u64 at)	{ AT("stcke 0(%0)"); }
 static void stfle(u64 at)	{ AT("lghi %%r0,1; stfle 0(%0)"); }
 static void stctg(u64 at)	{ AT("stctg %%c0,%%c1,0(%0)"); }
@@ -53,7 +54,7 @@ static const struct instruction {
 } instructions[] = {
 	{ "TR", tr }, { "TRE", tre }, { "TROO", troo, IN_UNITS },
 	{ "STMG", stmg }, { "STMH", stmh }, { "STAM", stam }, { "STCM", stcm },
-	{ "STFLE", stfle }, { "KIMD's query", query },
+	{ "XC", xc }, { "STFLE", stfle }, { "KIMD's query", query },
 	{ "STCKE", stcke, NO_NOTICE_TEST }, { "STCTG", stctg, NO_NOTICE_TEST },
 	{ "PACK", pack, BACKWARDS }, { "UNPK", unpk, BACKWARDS },
 	{ "PKA", pka, BACKWARDS }, { "UNPKA", unpka, BACKWARDS },

@@ -79,3 +79,19 @@ def test_patches_apply_in_order_and_files_are_added(tmp_path):
 def test_a_patch_that_does_not_apply_leaves_no_tree_to_resume_from(tmp_path):
     assert prepare(tmp_path, ("other", "first")) != 0
     assert not (tmp_path / "tree").exists()
+
+
+@pytest.mark.parametrize(
+    ("release", "applies"),
+    [("x a b c d", True), ("a b c x d", False), ("a b c d a b c d", False)],
+    ids=["moved", "changed", "ambiguous"],
+)
+def test_a_hunk_may_move_but_must_fit_exactly_and_only_once(tmp_path, release, applies):
+    (tmp_path / "top").mkdir()
+    (tmp_path / "top/file").write_text(release.replace(" ", "\n") + "\n")
+    subprocess.run(["tar", "cf", "source.tar", "top"], cwd=tmp_path, check=True)
+    (tmp_path / "patches").mkdir()
+    hunk = "--- a/file\n+++ b/file\n@@ -1,4 +1,5 @@\n a\n b\n+hook\n c\n d\n"
+    (tmp_path / "patches/1.patch").write_text(hunk)
+    command = [SCRIPTS / "prepare-tree.sh", tmp_path / "source.tar", tmp_path, tmp_path / "tree"]
+    assert (subprocess.run(command, capture_output=True).returncode == 0) == applies

@@ -96,7 +96,16 @@ def test_an_entry_that_cannot_run_says_why(load, statement, obstacle):
 def test_forms_of_mdisk(entry, operands, volume, offset, size, mode):
     disk = entry(f"MDISK 00C {operands}").disks[0xC]
     assert (disk.volume, disk.offset_bytes) == (volume, offset)
-    assert (disk.size_bytes, disk.mode) == (size, mode)
+    assert (disk.size_bytes, disk.mode.access) == (size, mode)
+
+
+@pytest.mark.parametrize(
+    ("word", "access", "lock"),
+    [("MRV", "MR", None), ("SR", "R", "stable"), ("MVS", "M", "stable"), ("WE", "W", "exclusive")],
+)
+def test_stable_and_exclusive_modes(entry, word, access, lock):
+    mode = entry(f"LINK A 1 2 {word}").disks[2].mode
+    assert (mode.access, mode.lock) == (access, lock)
 
 
 def test_miniopt_applies_to_the_mdisk_before_it(entry):

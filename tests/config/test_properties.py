@@ -4,7 +4,7 @@ import contextlib
 import json
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from cpsim.config.describe import describe
@@ -13,16 +13,10 @@ from cpsim.config.render import render
 from cpsim.config.units import MIB, format_size, parse_size
 from cpsim.errors import InputError
 from tests.config.forms import FORMS
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, fuzzed
 from vmrm.config import load_config
 
-seeded = settings(
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=100,
-    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
-)
+seeded = fuzzed(100)
 
 userids = st.text("ABCXYZ019$@", min_size=1, max_size=8)
 forms = st.sampled_from(list(FORMS.values()))
@@ -90,7 +84,15 @@ junk = st.one_of(
 
 @pytest.mark.parametrize(
     "name",
-    ["demo.toml", "site/system.toml", "site/user.direct", "site/vmrm.config", "site/linux.parm"],
+    [
+        "demo.toml",
+        "site/system.toml",
+        "site/user.direct",
+        "site/vmrm.config",
+        "site/linux.parm",
+        "sweeps/ibm-study.toml",
+        "../vmrm/mom/shipped/10-balloon.policy",
+    ],
 )
 @seeded
 @given(edits=st.lists(st.tuples(st.randoms(use_true_random=True), junk), min_size=1, max_size=3))

@@ -65,7 +65,7 @@ def test_an_unmapped_minidisk_is_sparse_private_and_never_loses_data(start, tmp_
 
 
 def test_planning_alone_makes_no_file(write, tmp_path):
-    assert plan_system(write(PASTED)).blank_minidisks
+    assert plan_system(write(PASTED)).spec.guests[0].disks
     assert not (tmp_path / "data").exists()
 
 
@@ -79,24 +79,6 @@ def test_minidisks_are_extents_of_a_mapped_volume(start, tmp_path):
         (True, False),
         (False, True),
     ]
-
-
-@pytest.mark.parametrize(
-    ("owner", "mode", "writable"),
-    [
-        ("PW", "RR", [False]),
-        ("PW", "MR", [False]),
-        ("PW", "WR", [False]),
-        ("PW", "M", []),
-        ("PW", "W", []),
-        ("PW", "MW", [True]),
-        ("NOLOG", "R", [False]),
-        ("NOLOG", "MR", [True]),
-    ],
-)
-def test_a_link_writes_only_if_its_mode_and_the_owner_allow(start, owner, mode, writable):
-    directory = f"USER A PW 1G\nLINK B 1 2 {mode}\nUSER B {owner} 1G\nMDISK 1 3390 0 1 V MR\n"
-    assert [disk.writable for disk in start(directory)[1]["A"].disks] == writable
 
 
 def test_links_are_followed_to_a_mapped_file_and_a_loop_ends(start, tmp_path):

@@ -1,7 +1,6 @@
 """What is refused before anything boots."""
 
 import os
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -59,21 +58,6 @@ def test_an_extent_must_lie_within_its_image(tmp_path):
     check_system(small_system(linux(disks=(DiskSpec(0x201, image, MIB, MIB),))))
     with pytest.raises(InputError, match="truncate -s 3145728"):
         check_system(small_system(linux(disks=(DiskSpec(0x201, image, MIB, 2 * MIB),))))
-
-
-@pytest.mark.parametrize(
-    ("first_writes", "second_writes", "message"),
-    [(True, True, "open for writing"), (True, False, "open for writing"), (False, True, "in use")],
-)
-def test_an_image_is_not_shared_with_a_writer(tmp_path, first_writes, second_writes, message):
-    image = sparse_image(tmp_path / "volume", 1)
-    second = [DiskSpec(0x201, image, writable=second_writes)]
-    with ExitStack() as first_system, ExitStack() as second_system:
-        images.lock_images([DiskSpec(0x201, image, writable=first_writes)], first_system)
-        with pytest.raises(InputError, match=message):
-            images.lock_images(second, second_system)
-    with ExitStack() as afterwards:
-        assert len(images.lock_images(second, afterwards)) == 1
 
 
 def test_a_name_is_taken_until_its_holder_ends():

@@ -50,8 +50,7 @@ def system(shared, image):
         sample = shared.sample()
         users = users_by_id(sample)
         assert pages_held(users["VICTIM"]) == 0
-        # Paging space is counted in blocks, some of which are partly empty.
-        assert sample["storage"]["paging_used"] - users["SURVIVOR"]["dasd_pages"] < PAGED_OUT
+        assert sample["storage"]["paging_used"] == users["SURVIVOR"]["dasd_pages"]
 
 
 def test_a_killed_guest(system):

@@ -1,11 +1,14 @@
 """`cpsim torture` passes on a sound system, and fails on one that loses pages."""
 
 import json
+import os
 
 import pytest
 
+from cpsim.build import recipes
+from cpsim.build.choices import Choices
 from cpsim.config.modes import Mode
-from cpsim.torture import Report
+from cpsim.torture import Report, disks
 from cpsim.torture.mechanisms import unproved
 
 # Those that a few seconds reach many times over; docs/torture.md has the rarer ones.
@@ -33,7 +36,13 @@ def passing_run(cpsim, seconds, *options, reaches):
 @pytest.mark.guests
 def test_no_byte_is_lost_while_pages_are_discarded_and_paged(cpsim):
     def every_path(report):
-        return report["discard_faults"] and all(map(report["discards_met"].get, COMMON_PATHS))
+        met = all(map(report["discards_met"].get, COMMON_PATHS))
+        return (
+            met
+            and report["discard_faults"]
+            and report["disk_checks"]
+            and report["operations"]["pinned_mapping"]
+        )
 
     report = passing_run(cpsim, 15, "--seed", 7, reaches=every_path)
 
@@ -62,6 +71,39 @@ def test_no_byte_is_lost_while_pages_are_merged_and_copied(cpsim):
 
     for count in ("ksm_merges", "cow_breaks", "discards", "stolen_stable"):
         assert report[count] > 0, count
+
+
+@pytest.mark.long
+@pytest.mark.guests
+@pytest.mark.parametrize(
+    ("mode", "kernel", "seconds"),
+    [
+        ("both", None, 600),
+        ("cmma+fpr+balloon+ksm", None, 600),
+        ("both+ksm", "debug", 300),
+        ("cmma-unused+cmm1", "no-page-discard", 30),
+    ],
+)
+def test_at_length(cpsim, monkeypatch, mode, kernel, seconds):
+    if kernel:
+        built = recipes.kernel_variant(Choices.load(), kernel).ensure()
+        monkeypatch.setenv("CPSIM_KERNEL", str(built.directory / "kernel"))
+    seed = os.environ.get("CPSIM_TEST_SEED", "1")
+    done = cpsim("torture", "--mode", mode, "--seconds", seconds, "--seed", seed, timeout=3000)
+    print(done.stdout)
+    assert done.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("synced", "damage", "is_lost"),
+    [(0, b"", False), (250, b"", False), (1, b"", True), (0, bytes(8), True)],
+)
+def test_the_host_sees_a_stale_or_lost_block_on_the_disk(tmp_path, synced, damage, is_lost):
+    contents = disks.file_contents(disks.READ_ONLY_FILES)
+    (tmp_path / "image").write_bytes(damage + contents[len(damage) :])
+    places = b"".join(page.to_bytes(4) for page in range(256))
+    with (tmp_path / "image").open("rb") as image:
+        assert bool(disks.find_lost_data(image, places, bytes([synced]) * 1024)) == is_lost
 
 
 def test_a_mechanism_that_never_acted_is_named():

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support import fuzzed
 from vmrm.mom.entity import GUEST_FIELDS, HOST_FIELDS, Entity
 from vmrm.mom.evaluator import Evaluator, evaluate
 from vmrm.mom.reader import Program, parse
@@ -153,7 +154,7 @@ FORMS = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@fuzzed(300)
 @given(FORMS)
 def test_any_policy_runs_or_is_refused_with_its_line(text):
     try:

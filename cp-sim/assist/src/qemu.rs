@@ -54,3 +54,42 @@ impl Qemu {
         unsafe { (self.net_receive)(frame.as_ptr(), frame.len()) }
     }
 }
+
+#[cfg(test)]
+impl Qemu {
+    /// A machine without storage, on which every service does nothing.
+    pub fn absent() -> Self {
+        extern "C" fn nothing() {}
+        extern "C" fn ignore<A>(_: A) {}
+        extern "C" fn ignore_two<A, B>(_: A, _: B) {}
+        extern "C" fn refuse<A>(_: u64, _: A, _: usize) -> bool {
+            false
+        }
+        extern "C" fn refuse_logical(_: u64, _: *mut u8, _: usize, _: bool) -> bool {
+            false
+        }
+        extern "C" fn succeed(_: i32) -> i32 {
+            0
+        }
+        Self {
+            version: ABI_VERSION,
+            cpus: 1,
+            storage_size: 0,
+            settle_cpus: nothing,
+            forget_code: ignore_two,
+            read: refuse,
+            write: refuse,
+            set_pending: ignore_two,
+            disk_done: ignore_two,
+            net_receive: ignore_two,
+            ipl: nothing,
+            signal_shutdown: nothing,
+            access_logical: refuse_logical,
+            request_save: nothing,
+            save_devices: succeed,
+            load_devices: succeed,
+            set_balloon: ignore,
+            forget_frame: ignore,
+        }
+    }
+}

@@ -9,6 +9,8 @@
 mod backing;
 mod dasd;
 mod guest;
+#[cfg(test)]
+mod interleavings;
 mod map;
 mod mdc;
 mod page;
@@ -20,6 +22,11 @@ mod table;
 mod victims;
 mod volumes;
 mod xstor;
+
+#[cfg(test)]
+use interleavings::AtomicU64;
+#[cfg(not(test))]
+use std::sync::atomic::AtomicU64;
 
 pub use backing::{Backing, Block, Cause, GuestId, SharedFrame, TrackSlot, XstorSlot};
 pub use guest::{Change, Copier, GuestStorage, Reason, Releaser, SavedState, Touch};

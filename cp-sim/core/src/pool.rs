@@ -1,7 +1,8 @@
 //! The count of free frames, and the epoch, which CP shares with every guest.
 
+use crate::AtomicU64;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
 /// Memory that starts as zeros, and that other processes may share.
 pub type Cells = Arc<dyn AsRef<[AtomicU64]> + Send + Sync>;

@@ -4,10 +4,10 @@
 //! the guest empties its TLBs and notes the epoch as `purged`. So a page with an older stamp is
 //! in no TLB, and CP can take it with one compare-and-swap, without stopping the guest.
 
-use crate::{Cells, Change, Content, EssaOp, Page, PageWord, SharedFrame, Usage};
+use crate::{AtomicU64, Cells, Change, Content, EssaOp, Page, PageWord, SharedFrame, Usage};
 use cp_control::{Census, Counters};
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::*};
+use std::sync::atomic::Ordering::*;
 
 const GROUP_PAGES: Page = 512;
 

@@ -215,17 +215,32 @@ fn run_0_keeps_merged_pages_and_run_2_copies_them_all() {
 }
 
 #[test]
-fn shared_frames_stay_resident_but_get_only_half_of_storage() {
+fn shared_frames_get_only_half_of_storage() {
     let mut rig = twins(Rig::new(config(200, 1000, 1000)), 150);
     merge(&mut rig);
     assert_eq!(rig.sample().ksm.pages_shared, 100);
     assert!(matches!(rig.replenish(), Progress::Enough));
-    assert_eq!(rig.sample().ksm.pages_sharing, 100);
 
     rig.cp.set_frames(60);
     assert!(matches!(rig.replenish(), Progress::Enough));
     assert!(rig.sample().ksm.pages_shared <= 52);
     assert!((0..150).all(|page| rig.read(GUEST, page) == Ok(u64::from(page) + 1)));
+    rig.check();
+}
+
+#[test]
+fn idle_merged_pages_go_before_a_working_set_unless_a_twin_is_in_use() {
+    let mut rig = twins(Rig::new(config(200, 1000, 1000)), 80);
+    merge(&mut rig);
+    rig.now += 60_000_000;
+    rig.purge();
+    (100..240).for_each(|page| assert!(rig.write(GUEST, page, 5000 + u64::from(page))));
+    (0..10).for_each(|page| assert!(rig.read(OTHER, page).is_ok()));
+    rig.purge();
+    assert!(matches!(rig.replenish(), Progress::Enough));
+    let is_resident = |page| rig.guest(GUEST).table.get(page).is_resident();
+    assert!((0..10).chain(100..240).all(is_resident));
+    assert!((0..80).all(|page| rig.read(OTHER, page) == Ok(u64::from(page) + 1)));
     rig.check();
 }
 

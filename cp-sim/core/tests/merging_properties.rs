@@ -218,20 +218,23 @@ fn frames_are_conserved_and_no_guest_sees_another_s_store() {
         ..Default::default()
     };
     let (merges, copies) = (Cell::new(0), Cell::new(0));
-    let outcome = TestRunner::new(settings).run(&steps(), |steps| {
-        let mut judge = Judge {
-            rig: Rig::new(config(FRAMES, 32, 4096)),
-            expected: BTreeMap::new(),
-            io: Vec::new(),
-        };
-        judge.rig.set_ksm(KsmRun::Merge);
-        steps.into_iter().for_each(|step| judge.step(step));
-        let counters = judge.rig.user(GUEST).counters;
-        merges.update(|total| total + counters.ksm_merges);
-        copies.update(|total| total + counters.cow_breaks);
-        judge.finish();
-        Ok(())
-    });
+    let outcome = TestRunner::new(proptest::test_runner::contextualize_config(settings)).run(
+        &steps(),
+        |steps| {
+            let mut judge = Judge {
+                rig: Rig::new(config(FRAMES, 32, 4096)),
+                expected: BTreeMap::new(),
+                io: Vec::new(),
+            };
+            judge.rig.set_ksm(KsmRun::Merge);
+            steps.into_iter().for_each(|step| judge.step(step));
+            let counters = judge.rig.user(GUEST).counters;
+            merges.update(|total| total + counters.ksm_merges);
+            copies.update(|total| total + counters.cow_breaks);
+            judge.finish();
+            Ok(())
+        },
+    );
     outcome.unwrap();
     assert!(
         merges.get() > 1000 && copies.get() > 1000,

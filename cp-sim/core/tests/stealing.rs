@@ -140,6 +140,43 @@ fn without_xstor_old_pages_that_follow_new_ones_still_fill_their_blocks() {
 }
 
 #[test]
+fn paging_space_holds_its_size_in_pages_however_they_lie() {
+    let mut rig = small(0, 80);
+    for first in (0..600).step_by(64) {
+        let pages = first..600.min(first + 64);
+        fill(&mut rig, GUEST, pages.clone(), EssaOp::SetStable);
+        rig.cp.set_disk_delay(false);
+        let paged_out = pages.clone().step_by(8).all(|page| {
+            rig.cp.steal_range(GUEST, page..page + 1, rig.now);
+            matches!(
+                rig.cp.migrate_range(GUEST, page..page + 1, rig.now),
+                Progress::Enough
+            )
+        });
+        assert!(paged_out, "paging space is full at page {first}");
+        pages
+            .filter(|page| page % 8 > 0)
+            .for_each(|page| rig.release(GUEST, page));
+        rig.check();
+    }
+    assert_eq!(rig.sample().storage.paging_used, 75);
+    assert!(
+        (0..600)
+            .step_by(8)
+            .all(|page| rig.read(GUEST, page) == Ok(1000 + u64::from(page)))
+    );
+}
+
+#[test]
+fn the_cache_goes_when_older_pages_have_nowhere_to_go() {
+    let mut rig = small(0, 0);
+    fill(&mut rig, GUEST, 0..80, EssaOp::SetStable);
+    (0..4).for_each(|track| rig.cache(track));
+    assert!(matches!(rig.replenish(), Progress::Enough));
+    assert!(rig.sample().mdc.storage_pages < 64);
+}
+
+#[test]
 fn full_paging_space_or_a_full_disk_loses_nothing() {
     for disk_is_full in [false, true] {
         let mut rig = small(32, 16);

@@ -50,14 +50,23 @@ is_verdict = _marked(b'<testsuites name="cpsim check"')
 UNFINISHED = "unfinished.json"
 RESULT: Kinds = {"result.json": is_result, UNFINISHED: is_result}
 BENCHMARK: Kinds = {"bench.json": lambda path: _fields(path).keys() >= {"targets", "departures"}}
-REPORT: Kinds = {
+_CHARTS = "chart-[0-9]*-*.svg"
+_PAGE_AND_TABLES: Kinds = {
     "report.html": _marked(b"<title>cpsim report</title>"),
-    "chart-[0-9]*-*.svg": _marked(b" (live)</text>", b" (modelled)</text>"),
     **dict.fromkeys(
         ("summary.csv", "runs.csv", "series.csv", "decisions.csv"),
         _marked(b"case,mode,source,servers,"),
     ),
 }
+_is_chart = _marked(b" (live)</text>", b" (modelled)</text>")
+_ANY_REPORT: Kinds = {**_PAGE_AND_TABLES, _CHARTS: _is_chart}
+
+
+def report_files(cases: int) -> Kinds:
+    return {
+        **_PAGE_AND_TABLES,
+        **{f"chart-{case}-*.svg": _is_chart for case in range(1, cases + 1)},
+    }
 
 
 def default_folder(experiment_file: Path, what_is_measured: object) -> Path:
@@ -111,11 +120,11 @@ def write_result(path: Path, text: str) -> None:
         unchanged = path.stat().st_size == len(text) and path.read_bytes() == text.encode()
     write_whole(path, text)
     if path.name == "result.json" and not unchanged:
-        _remove(path.parent, {**REPORT, "junit.xml": is_verdict}, keep=())
+        _remove(path.parent, {**_ANY_REPORT, "junit.xml": is_verdict}, keep=())
 
 
 def remove_report(directory: Path, keep: Collection[str]) -> None:
-    _remove(directory, REPORT, keep)
+    _remove(directory, _ANY_REPORT, keep)
 
 
 def _remove(directory: Path, kinds: Kinds, keep: Collection[str]) -> None:

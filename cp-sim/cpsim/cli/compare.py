@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from cpsim.analysis.outputs import REPORT, check_folder, default_folder
+from cpsim.analysis.outputs import check_folder, default_folder, report_files
 from cpsim.analysis.schema import Result
 from cpsim.cli.measuring import measure_and_print, measuring_options
 from cpsim.config.experiment import load_experiment
@@ -29,7 +29,7 @@ def command(
     experiment = load_experiment(file, overrides)
     experiments = [experiment.with_mode(mode) for mode in parse_modes(modes)]
     out = out or default_folder(file, [engine, *(each.resolved() for each in experiments)])
-    check_folder(out, REPORT)
+    check_folder(out, report_files(cases=1))
     measure_and_print(experiments, engine, out, as_json, then=partial(_report, out))
 
 

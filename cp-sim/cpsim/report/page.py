@@ -9,7 +9,7 @@ import jinja2
 
 from cpsim.analysis.figures import Point, cases_of, figures_of, is_dilated
 from cpsim.analysis.files import write_whole
-from cpsim.analysis.outputs import REPORT, check_folder, remove_report
+from cpsim.analysis.outputs import check_folder, remove_report, report_files
 from cpsim.analysis.schema import Result, describe
 from cpsim.config.prose import describe_servers, is_plain_apache
 from cpsim.config.units import format_size
@@ -36,9 +36,10 @@ class Section:
 
 
 def write_report(result: Result, directory: Path) -> Path:
-    check_folder(directory, REPORT)
+    cases = list(cases_of(result.runs))
+    check_folder(directory, report_files(len(cases)))
     with styled():
-        sections = [_section(points) for points in cases_of(result.runs)]
+        sections = [_section(points) for points in cases]
     files = csv_files(result)
     for number, section in enumerate(sections, start=1):
         for chart in (*section.comparisons, *section.frames, *section.decisions):

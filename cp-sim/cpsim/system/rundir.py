@@ -90,19 +90,26 @@ def _chosen_root() -> Path:
                 f"Name a directory of at most {MAX_ROOT_BYTES} characters."
             )
         return root
+    session = _session_entry()
+    if session and not session.is_symlink() and any(session.glob("*/.cpsim")):
+        return session  # Systems are running there.
     # Not in XDG_RUNTIME_DIR, which a logout empties while the system runs on.
     return Path(f"/tmp/cpsim-{os.geteuid()}")
 
 
-def _link_from_session(root: Path) -> None:
-    """$XDG_RUNTIME_DIR/cpsim is where scripts look for the sockets."""
+def _session_entry() -> Path | None:
+    """Where scripts look for the sockets."""
     session = Path(os.environ.get("XDG_RUNTIME_DIR", ""))
-    link = session / "cpsim"
-    with suppress(OSError):
-        # After su, the variable still names the previous user's directory.
-        if session.is_absolute() and session.stat().st_uid == os.geteuid():
-            if not link.is_symlink() and link.is_dir():
-                link.rmdir()
+    # After su, the variable still names the previous user's directory.
+    ours = session.is_absolute() and session.is_dir() and session.stat().st_uid == os.geteuid()
+    return session / "cpsim" if ours else None
+
+
+def _link_from_session(root: Path) -> None:
+    if (link := _session_entry()) and not link.is_symlink():
+        with suppress(OSError):
+            link.rmdir()
+        with suppress(OSError):
             link.symlink_to(root)
 
 

@@ -4,7 +4,7 @@ use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::net::sockopt;
 use smoltcp::iface::SocketHandle;
 use smoltcp::socket::tcp::{Socket, SocketBuffer, State};
-use smoltcp::time::Instant;
+use smoltcp::time::{Duration, Instant};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
@@ -12,6 +12,8 @@ use std::os::unix::net::UnixStream;
 
 const FROM_GUEST_BYTES: usize = 512 * 1024;
 const TO_GUEST_BYTES: usize = 64 * 1024;
+/// How long a guest may leave the bytes of a client that has gone unread.
+const UNREAD_PATIENCE: Duration = Duration::from_millis(250);
 
 pub fn new_socket() -> Socket<'static> {
     let buffer = |bytes| SocketBuffer::new(vec![0; bytes]);
@@ -34,6 +36,9 @@ pub struct Connection {
     watches_for_room: bool,
     /// The other end has closed the stream, and not only ended its input.
     hung_up: bool,
+    bytes_from_host: usize,
+    /// Since then, how many of those the guest had taken, and when to give up on the rest.
+    unread: Option<(usize, Instant)>,
     aborted: bool,
 }
 
@@ -59,6 +64,8 @@ impl Connection {
             writable: true,
             watches_for_room: false,
             hung_up: false,
+            bytes_from_host: 0,
+            unread: None,
             aborted: false,
         }
     }
@@ -83,11 +90,24 @@ impl Connection {
             .and_then(|()| self.pump_to_guest(socket))
             .and_then(|()| self.watch_for_room(poll_set))
             .is_err()
-            // The end of the stream would wait for ever behind bytes that the guest does not read.
-            || (self.hung_up && socket.may_recv() && socket.send_queue() > 0)
         {
             self.abort(socket);
         }
+    }
+
+    /// The end of a stream waits behind its bytes, so a guest that reads none would never hear of
+    /// it. Returns when to call again.
+    pub fn reset_if_abandoned(&mut self, socket: &mut Socket, now: Instant) -> Option<Instant> {
+        if !self.hung_up || socket.send_queue() == 0 {
+            return None;
+        }
+        let taken = self.bytes_from_host - socket.send_queue();
+        self.unread.take_if(|(before, _)| *before != taken);
+        let (_, give_up_at) = *self.unread.get_or_insert((taken, now + UNREAD_PATIENCE));
+        if now >= give_up_at {
+            self.abort(socket);
+        }
+        Some(give_up_at)
     }
 
     fn watch_for_room(&mut self, poll_set: &OwnedFd) -> io::Result<()> {
@@ -119,7 +139,7 @@ impl Connection {
             match read.map_err(io::Error::other)?? {
                 None => self.readable = false,
                 Some(0) => socket.close(),
-                Some(_) => {}
+                Some(bytes) => self.bytes_from_host += bytes,
             }
         }
         Ok(())

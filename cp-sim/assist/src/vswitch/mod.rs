@@ -187,9 +187,11 @@ impl Vswitch {
     /// Moves what can be moved, sends what is due, and arranges to be called again.
     fn run(&mut self, now: Instant) {
         let patience = SILENT_GUEST_PATIENCE.into();
+        let mut resets_due = Vec::new();
         for connection in &mut self.connections {
             let socket = self.sockets.get_mut(connection.handle);
             connection.pump(socket, &self.poll_set);
+            resets_due.extend(connection.reset_if_abandoned(socket, now));
             if !self.wire.guest_is_up && now >= connection.opened + patience {
                 connection.abort(socket);
             }
@@ -210,6 +212,7 @@ impl Vswitch {
             .poll_at(now, &self.sockets)
             .into_iter()
             .chain(give_up_at)
+            .chain(resets_due)
             .min();
         match due {
             Some(due) => self.run_by(due, now),
@@ -236,5 +239,40 @@ impl Vswitch {
         time::timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting)
             .expect("a valid timer");
         self.timer_due = due;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    /// An ARP request for the host, and a TCP segment to its first local port.
+    const FRAMES: [&[u8]; 2] = [
+        b"\xff\xff\xff\xff\xff\xffRT\0\x12\x34\x56\x08\x06\0\x01\x08\0\x06\x04\0\x01\
+          RT\0\x12\x34\x56\x0a\0\x02\x0f\0\0\0\0\0\0\x0a\0\x02\x02",
+        b"RU\x0a\0\x02\x02RT\0\x12\x34\x56\x08\0\x45\0\0\x2c\0\0\x40\0\x40\x06\0\0\
+          \x0a\0\x02\x0f\x0a\0\x02\x02\0\x50\x04\x01\0\0\0\x01\0\0\0\0\x50\x12\xff\xff\0\0\0\0data",
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn no_frame_from_a_guest_stops_the_switch(
+            which in 0..2usize,
+            length in 0..90usize,
+            changes in prop::collection::vec((0..60usize, any::<u8>()), 0..4),
+        ) {
+            let mut frame = FRAMES[which].to_vec();
+            frame.resize(frame.len().max(60), 0);
+            changes.into_iter().for_each(|(at, byte)| frame[at] = byte);
+            frame.resize(length, 0);
+            let poll_set = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+            let mut switch = Vswitch::new(Qemu::absent(), poll_set, &[])?;
+            switch.take_frame(&frame);
+            prop_assert_eq!(switch.saved().1, length >= smoltcp::wire::ETHERNET_HEADER_LEN);
+        }
     }
 }

@@ -13,7 +13,7 @@ pub struct Memory {
     pub frames: HashMap<(GuestId, Page), u64>,
     pub shared: HashMap<SharedFrame, u64>,
     pub xstor: HashMap<XstorSlot, u64>,
-    pub blocks: HashMap<Block, Vec<u64>>,
+    pub blocks: HashMap<Block, Vec<Option<u64>>>,
     pub tracks: HashMap<TrackSlot, u64>,
     pub disk_is_full: bool,
 }
@@ -43,8 +43,10 @@ impl Backing for Memory {
         if self.disk_is_full {
             return Err(io::ErrorKind::StorageFull.into());
         }
-        self.blocks
-            .insert(block, slots.iter().map(|slot| self.xstor[slot]).collect());
+        self.blocks.insert(
+            block,
+            slots.iter().map(|slot| Some(self.xstor[slot])).collect(),
+        );
         Ok(())
     }
 
@@ -57,13 +59,23 @@ impl Backing for Memory {
         for (index, page) in pages.iter().enumerate() {
             if let Some(page) = *page {
                 assert_eq!(
-                    self.frames
-                        .insert((guest, page), self.blocks[&block][index]),
+                    self.frames.insert(
+                        (guest, page),
+                        self.blocks[&block][index].expect("a trimmed slot")
+                    ),
                     None
                 );
             }
         }
         Ok(())
+    }
+
+    fn trim_block(&mut self, block: Block, slots: Range<usize>) {
+        let written = self.blocks.get_mut(&block).into_iter().flatten();
+        written
+            .take(slots.end)
+            .skip(slots.start)
+            .for_each(|slot| *slot = None);
     }
 
     fn checksum(&mut self, guest: GuestId, page: Page) -> u64 {

@@ -287,6 +287,7 @@ impl Rig {
 
     /// Frames are conserved, each has one owner, and CP's books agree with what is really held.
     pub fn check(&self) {
+        self.cp.assert_invariants();
         let (
             memory,
             Sample {
@@ -302,6 +303,11 @@ impl Rig {
         );
         assert!(memory.xstor.len() as u64 + mdc.xstor_pages <= storage.xstor_pages.max(32));
         assert!(storage.paging_used <= storage.paging_pages);
+        let on_host = memory.blocks.values().flatten().flatten().count();
+        assert!(
+            on_host as u64 <= storage.paging_pages,
+            "the paging file is too large"
+        );
         let (mut resident, mut in_xstor, mut shared) = (0, 0, 0);
         for (&id, guest) in &self.guests {
             for page in 0..GUEST_PAGES {

@@ -8,6 +8,7 @@ had none when it was made. A symbolic link then ties it to the place.
 import hashlib
 import json
 import os
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,7 +34,11 @@ class BlankMinidisks:
             if isinstance(disk, Minidisk) and disk.medium == "image"
         }
         self._directory_file = None if folder else directory.path
-        self.moved_from = None if folder or self.folder.exists() else self._folder_left_behind()
+        self.moved_from = (
+            None
+            if folder or self.folder.exists()
+            else self._folder_left_behind(directory.path.name)
+        )
         present = list((self.moved_from or self.folder).glob("*.img"))
         self._names = {path.name for path in present}
         self._ties = {path.name: str(path.readlink()) for path in present if _is_tie(path)}
@@ -61,7 +66,8 @@ class BlankMinidisks:
             return
         try:
             if self.moved_from:
-                self.moved_from.rename(self.folder)
+                # The file may yet come back to its old place, or be in use there.
+                self.folder.symlink_to(self.moved_from.name)
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             for name in self._ties.keys() - self._names:
                 (self.folder / name).symlink_to(self._ties[name])
@@ -80,29 +86,34 @@ class BlankMinidisks:
             write_whole(self.folder / _RECORD, json.dumps(record))
 
     def _tie_files_to_places(self) -> None:
-        """Where two files have one place, each owner keeps its own."""
+        """Where two statements have one place, a file stays its owner's alone."""
+        statements = Counter(map(_place, self._disks.values()))
         tied = set(self._ties.values())
         for (owner, _), disk in self._disks.items():
             own = file = _owners_name(owner, disk)
             while file in tied:
                 file = f"_{file}"
             if file in self._names and (place := _place(disk)):
-                is_taken = f"{place}.img" in self._names or f"{place}.img" in self._ties
-                self._ties.setdefault(f"{place}.{own}" if is_taken else f"{place}.img", file)
+                is_shared = statements[place] > 1 or f"{place}.img" in self._names
+                self._ties.setdefault(f"{place}.{own}" if is_shared else f"{place}.img", file)
 
     def _outline(self) -> set[str]:
         return {
             f"{owner} {_place(disk) or disk.device}" for (owner, _), disk in self._disks.items()
         }
 
-    def _folder_left_behind(self) -> Path | None:
-        """That of a directory file that is gone, and all of whose minidisks this one has."""
+    def _folder_left_behind(self, name: str) -> Path | None:
+        """That of a directory file that is gone. This one has the same minidisks, or the same name
+        and more of them.
+        """
         outline, found = self._outline(), []
         for path in self.folder.parent.glob(f"*/{_RECORD}"):
             with suppress(OSError, ValueError, LookupError, TypeError):
                 record = json.loads(path.read_text())
-                if set(record["minidisks"]) <= outline and not Path(record["file"]).exists():
-                    found.append((path.stat().st_mtime, path.parent))
+                file, minidisks = Path(record["file"]), set(record["minidisks"])
+                has_grown = file.name == name and minidisks < outline
+                if (minidisks == outline or has_grown) and not file.exists():
+                    found.append((path.stat().st_mtime, path.parent.resolve()))
         return max(found)[1] if found else None
 
 

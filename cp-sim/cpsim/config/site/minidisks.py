@@ -46,6 +46,7 @@ class MinidiskPlanner:
         self._settings = settings
         self._notes = notes
         self._writers: dict[_Extent, str] = {}
+        self._owners: dict[_Extent, str] = {}
         self._examine = cache(examine)
 
     def attach(self, users: Sequence[User]) -> dict[str, list[DiskSpec]]:
@@ -94,7 +95,7 @@ class MinidiskPlanner:
             f"minidisks with no image start blank, and persist in {blank.folder}", owner
         )
         if blank.moved_from:
-            self._notes.add(f"the directory file has moved, and takes over {blank.moved_from}")
+            self._notes.add(f"the directory file has moved, and goes on using {blank.moved_from}")
         return _Extent(blank.file_for(owner, disk, disk.size_bytes), 0, disk.size_bytes)
 
     def _on_volume(self, owner: str, disk: Minidisk, path: Path) -> _Extent:
@@ -125,6 +126,10 @@ class MinidiskPlanner:
             mode = AccessMode("RR", mode.lock)
         if _writes(mode):
             self._writers.setdefault(extent, userid)
+        if isinstance(disk, Minidisk):
+            statement = f"{userid} {disk.device:04X}"
+            if (first := self._owners.setdefault(extent, statement)) != statement and _writes(mode):
+                self._notes.add(f"MDISK {disk.device:04X} is the same disk as {first}", userid)
         return DiskSpec(
             disk.device,
             extent.path,

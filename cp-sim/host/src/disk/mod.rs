@@ -45,6 +45,8 @@ pub struct Minidisks {
     paging: BTreeMap<(usize, u64), Request>,
     /// When to go on with the first of those.
     pub paging_due: Option<Micros>,
+    /// Since when it has been held back for lack of frames.
+    held_back_since: Option<Micros>,
     /// By the time at which the modelled disk ends them, and their tag.
     pub completions: BTreeMap<(Micros, u64), ToGuest>,
 }

@@ -8,7 +8,7 @@ use super::request::{Request, pages_of};
 use super::{Store, conclude, minidisks, transfer};
 use crate::intercepts::stop_for_lost_page;
 use crate::live::Cp;
-use cp_core::{Content, GuestId, Micros, PageIn};
+use cp_core::{Content, GuestId, Micros, PageIn, RESERVE_FRAMES};
 use std::collections::BTreeSet;
 use std::io;
 
@@ -16,6 +16,8 @@ use std::io;
 /// one frame would wait until the last request had its pages.
 const FRAMES_PER_STEP: i64 = 32;
 const FRAMES_RETRY: Micros = 2_000;
+/// But CPUs may take each frame as it is freed, so after this long a step goes into the reserve.
+const FRAMES_PATIENCE: Micros = 50_000;
 
 pub fn start(cp: &mut Cp, id: GuestId, mut request: Request) {
     let guest = cp.user(id).guest().expect("the guest is logged on");
@@ -46,12 +48,15 @@ pub fn start(cp: &mut Cp, id: GuestId, mut request: Request) {
 pub fn bring_in_pages(cp: &mut Cp, id: GuestId, now: Micros) {
     let pool = cp.storage.pool();
     // When CP can steal nothing, the requests' own pins may be the cause.
-    let must_wait = pool.is_short() && pool.free() < FRAMES_PER_STEP && !cp.shortage.is_blocked;
+    let is_short = pool.is_short() && pool.free() < FRAMES_PER_STEP && !cp.shortage.is_blocked;
+    let has_reserve = pool.free() > -RESERVE_FRAMES;
     let disks = minidisks(cp, id);
-    disks.paging_due = must_wait.then_some(now + FRAMES_RETRY);
-    if must_wait {
+    let waited = now - *disks.held_back_since.get_or_insert(now);
+    if is_short && !(waited >= FRAMES_PATIENCE && has_reserve) {
+        disks.paging_due = Some(now + FRAMES_RETRY);
         return;
     }
+    (disks.held_back_since, disks.paging_due) = (None, None);
     let Some((_, mut request)) = disks.paging.pop_first() else {
         return;
     };
