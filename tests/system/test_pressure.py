@@ -74,7 +74,8 @@ def test_a_request_gets_its_pages_beside_a_guest_that_takes_every_frame(boot, tm
     system = boot(small_system(victim(image), linux(mib=1024), xstor_bytes=0, mdc=False))
     system.shell(
         "VICTIM",
-        f"mkfifo /tmp/go; (exec 3>{DISK}; yes | head -c 65536 >&3; read go </tmp/go; sync) >/dev/null 2>&1 &",
+        f"mkfifo /tmp/go; (exec 3>{DISK}; yes | head -c 65536 >&3; read go </tmp/go; sync)"
+        " >/dev/null 2>&1 &",
     )
     eventually(is_paged_out)
     system.command("CPSIM STORAGE 32M")
