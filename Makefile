@@ -65,10 +65,10 @@ test: setup test-packages ## Run the usual tests, those with real guests include
 	$(BIN)/pytest
 
 test-long: export CPSIM_TEST_SEED := $(or $(SEED),$(strip $(shell od -An -N4 -tu4 /dev/urandom)))
-test-long: setup ## Run the slow tests, with a fresh seed or SEED=N (OPTIONS go to pytest)
+test-long: setup ## Run the slow tests, with a fresh seed or SEED=N (TESTS go to pytest)
 	@echo "To repeat this run: make test-long SEED=$(CPSIM_TEST_SEED)"
 	export PROPTEST_RNG_SEED=$(CPSIM_TEST_SEED) PROPTEST_CASES=4000; $(CARGO) test --locked
-	$(BIN)/pytest -m 'long or fuzz' --hypothesis-seed=$(CPSIM_TEST_SEED) $(OPTIONS)
+	$(BIN)/pytest -m 'long or fuzz' --hypothesis-seed=$(CPSIM_TEST_SEED) $(TESTS)
 
 regress: .venv/installed ## Check the model against its baseline (UPDATE=1 replaces that)
 	$(BIN)/cpsim compare configs/regress.toml --engine model \

@@ -115,7 +115,7 @@ def test_an_interruption_leaves_the_finished_result_and_its_report(
     invoke, save, monkeypatch, command
 ):
     def only_one(*arguments):
-        monkeypatch.setattr(runner, "run_one", lambda *_: signal.raise_signal(signal.SIGINT))
+        monkeypatch.setattr(runner, "run_one", lambda *_: signal.default_int_handler(0, None))
         return run_one(*arguments)
 
     out, run_one = save("out", *live_pair()), runner.run_one

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cpsim.errors import InputError
-from cpsim.system import images, rundir, start
+from cpsim.system import rundir, start
 from cpsim.system.checks import check_system
 from cpsim.system.host import host_memory_limit
 from cpsim.system.spec import MIB, DiskSpec, GuestSpec
@@ -18,7 +18,6 @@ MISSING = Path("/nonexistent/image")
 @pytest.fixture(autouse=True)
 def no_grace(monkeypatch):
     monkeypatch.setattr(rundir, "ENDING_S", 0)
-    monkeypatch.setattr(images, "ENDING_S", 0)
 
 
 @pytest.mark.parametrize(

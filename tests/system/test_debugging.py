@@ -85,7 +85,9 @@ def test_a_single_step_over_a_discard_fault_runs_one_instruction(boot, tmp_path)
     subprocess.run([COMPILER, "-O2", "-static", "-o", program, source], check=True)
     system = boot(small_system())
     system.execute(
-        "LINUX01", ["install", "/proc/self/fd/0", "/tmp/stepper"], stdin=program.read_bytes()
+        "LINUX01",
+        ["sh", "-c", "cat >/tmp/stepper; chmod +x /tmp/stepper"],
+        stdin=program.read_bytes(),
     )
     system.shell(
         "LINUX01", "mkfifo /tmp/go; /tmp/stepper /usr/sbin/apache2 /tmp/go >/tmp/steps 2>&1 &"

@@ -38,7 +38,7 @@ GRANTS = [
 
 
 def access(system, userid, device):
-    script = f"[ ! -e {disk_node(device)} ] || blockdev --getro {disk_node(device)}"
+    script = f"cat /sys/bus/ccw/devices/0.0.{device:04x}/virtio*/block/*/ro 2>/dev/null || true"
     return {"": None, "1": "read", "0": "write"}[system.shell(userid, script).strip()]
 
 

@@ -50,7 +50,7 @@ def in_guest(script):
 
 
 def test_down_waits_for_a_guest_that_has_much_to_write(cpsim, up, tmp_path):
-    up("disks.io_ms=2000")
+    up("disks.io_time=1s")
     with attach(NAME) as system:
         system.control.set_disk_delay(False)
         system.shell(

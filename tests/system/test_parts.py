@@ -10,7 +10,7 @@ from prompt_toolkit.document import Document
 
 from cpsim.system import host_memory
 from cpsim.system.prompt import CommandCompleter
-from cpsim.system.qemu import guest_argv, kernel_parameters
+from cpsim.system.qemu import all_disks, guest_argv, kernel_parameters
 from cpsim.system.spec import MIB, DiskSpec
 from cpsim.system.terminal import Keyboard, To
 from tests.support import linux
@@ -24,33 +24,31 @@ def disks(*devices):
     return tuple(DiskSpec(device, Path("/volume"), size_bytes=MIB) for device in devices)
 
 
-@pytest.fixture
-def command_line(monkeypatch):
-    monkeypatch.setattr("cpsim.system.qemu.extent_bytes", lambda _disk: MIB)
-    return lambda guest: " ".join(guest_argv(guest, PRODUCTS, Path("/s"), Path("/a,b/log")))
+def command_line(guest):
+    return " ".join(guest_argv(guest, PRODUCTS, Path("/a,b/socket")))
 
 
-def test_commas_in_paths_do_not_become_qemu_options(command_line):
+def test_commas_in_paths_do_not_become_qemu_options():
     line = command_line(linux())
-    assert "logfile=/a,,b/log" in line
+    assert "path=/a,,b/socket" in line
     assert "library=/p,,q/assist" in line
     assert "-kernel /p,q/kernel" in line
 
 
-def test_root_disk_and_network_give_way_to_the_users_devices(command_line):
-    line = command_line(linux(disks=disks(0x100, 0x101, 0x600)))
-    assert line.index("devno=fe.0.0102") < line.index("devno=fe.0.0100")
-    assert "netdev=vswitch,devno=fe.0.0601" in line
+def test_root_disk_and_network_give_way_to_the_users_devices():
+    guest = linux(disks=disks(0x100, 0x101, 0x600))
+    assert [disk.device for disk in all_disks(guest, PRODUCTS)] == [0x102, 0x100, 0x101, 0x600]
+    assert "netdev=vswitch,devno=fe.0.0601" in command_line(guest)
 
 
-def test_a_bare_metal_image_gets_no_devices_or_parameters(command_line):
+def test_a_bare_metal_image_gets_no_devices_or_parameters():
     line = command_line(linux(kernel=Path("/image"), bare_metal=True))
     assert line.endswith("sclpconsole,chardev=con -kernel /image")
 
 
 def test_the_users_parameters_come_last():
     guest = linux(disks=disks(0x203, 0x191, 0x201, 0x202), parameters=("root=/dev/vdb",))
-    assert kernel_parameters(guest).endswith("no_auto=0.0.0191,0.0.0201-0.0.0203 root=/dev/vdb")
+    assert kernel_parameters(guest).endswith("no_auto=0.0.0191-0.0.0203 root=/dev/vdb")
 
 
 @pytest.mark.parametrize(
