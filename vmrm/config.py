@@ -12,7 +12,9 @@ GOAL_STATEMENTS = ("WORKLOAD", "GOAL", "MANAGE")
 STATEMENTS = ("ADMIN", "NOTIFY", *GOAL_STATEMENTS)
 
 _USERID = re.compile(r"[A-Z0-9$#@_+:-]{1,8}")
-_COMMENT_MARK = re.compile(r"/\*|\*/")
+_COMMENT_MARK = re.compile(r"/\*|\*/|;")
+# A user id may start with #.
+_COMMENT_LINE = re.compile(r"\s*(?:\*|#(?!\w))")
 
 
 @dataclass(frozen=True)
@@ -122,12 +124,16 @@ def _without_comments(path: Path) -> Iterator[tuple[int, str]]:
     """Yields the lines that hold more than comments. As in REXX, `/* */` comments nest."""
     open_comments: list[int] = []
     for line, text in enumerate(read_lines(path, LIMIT_BYTES), start=1):
-        if not open_comments and text.lstrip().startswith("*"):
+        if not open_comments and _COMMENT_LINE.match(text):
             continue
         kept: list[str] = []
         position = 0
         while mark := _COMMENT_MARK.search(text, position):
-            if open_comments and mark[0] == "*/":
+            if mark[0] == ";":
+                if not open_comments:
+                    text = text[: mark.start()]
+                    break
+            elif open_comments and mark[0] == "*/":
                 open_comments.pop()
             elif mark[0] == "*/":
                 # A wildcard that touches a comment, as in `WEB*/* all of them */`.

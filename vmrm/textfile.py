@@ -7,7 +7,7 @@ import codecs
 import difflib
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,8 +34,14 @@ _FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 # XEDIT writes eight digits, or a label of three letters and five digits.
 _SEQUENCE_NUMBER = re.compile(r"(?:[0-9]{3}|[A-Za-z$#@]{3})[0-9]{5}")
-_PREFIX_AREA = re.compile(r"(?:[0-9]{5}|=====)(?: |$)")
+PREFIX_AREA = re.compile(r"(?:[0-9]{5}|=====)(?: |$)")
 _FILE_EDGE = re.compile(r"\s*\* \* \* (?:Top|End) of File \* \* \*", re.IGNORECASE)
+# What else XEDIT shows: the file's heading, the command line, the scale, the keys and the status.
+_XEDIT_HEADING = re.compile(r"\s*\S+ +\S+ +[A-Z][0-6] +[FV] +\d+ +Trunc=\d+ ")
+_XEDIT_FRAME = re.compile(
+    r"\s*(?:====>.*|[|.]\.{3}\+\.{4}1.*|(?:(?:PF)?\d+=\S.*){3}|X E D I T .*|Macro-read .*)$"
+)
+_LABELLED_WORD = re.compile(r"(?<!\S)([A-Za-z$#@]{3})[0-9]{5}(?![^\s,])")
 
 
 class FileError(Exception):
@@ -47,27 +53,35 @@ class FileError(Exception):
 
 
 class Text(NamedTuple):
-    lines: Iterator[str]
+    lines: list[str]
+    exact_lines: list[str]
+    """The same lines, only decoded."""
     fixed_records: bool
     """The file had no line ends: it came from CMS as 80-byte records."""
+    from_cms: bool
+    """That, or most of its lines had sequence numbers or a prefix area."""
 
 
 def read_lines(path: Path, limit_bytes: int) -> list[str]:
     """Returns the file's lines without line ends, padding, sequence numbers or prefix area."""
-    return list(read_text(path, limit_bytes).lines)
+    return read_text(path, limit_bytes).lines
 
 
 def read_text(path: Path, limit_bytes: int) -> Text:
-    text, ebcdic = _decode(_read_bytes(path, limit_bytes))
-    text = _with_plain_spacing(text.rstrip("\x1a\x00"))
-    text = _COLOUR.sub("", _FENCE.sub("", text) if "```" in text else text)
-    fixed_records = "\n" not in text.rstrip("\n") and (ebcdic or _looks_like_records(text))
+    exact, ebcdic = _decode(_read_bytes(path, limit_bytes))
+    exact = _with_plain_line_ends(exact.rstrip("\x1a\x00"), ebcdic)
+    fixed_records = "\n" not in exact.rstrip("\n") and (ebcdic or _looks_like_records(exact))
     if fixed_records:
-        starts = range(0, len(text), RECORD_LENGTH)
-        text = "\n".join(text[start : start + RECORD_LENGTH] for start in starts)
+        starts = range(0, len(exact), RECORD_LENGTH)
+        exact = "\n".join(exact[start : start + RECORD_LENGTH] for start in starts)
+    text = _with_plain_spacing(exact)
+    text = _COLOUR.sub("", _FENCE.sub("", text) if "```" in text else text)
     _refuse_unless_text(path, text)
-    lines = _without_prefix_area(text.split("\n"))
-    return Text((_without_sequence_number(line.rstrip()) for line in lines), fixed_records)
+    plain = [line.rstrip() for line in text.split("\n")]
+    lines = _without_sequence_numbers(_without_screen(plain))
+    stripped = sum(map(str.__ne__, plain, lines))
+    from_cms = fixed_records or 2 * stripped > len(plain) - plain.count("")
+    return Text(lines, exact.split("\n"), fixed_records, from_cms)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
@@ -112,13 +126,16 @@ def _plain_characters(data: bytes, encoding: str) -> int:
     return len(data) - len(data.translate(None, _PLAIN.encode(encoding)))
 
 
-def _with_plain_spacing(text: str) -> str:
-    if not text.isascii():
-        text = _ODD_BLANK.sub(" ", _INVISIBLE.sub("", text))
-        text = _ODD_LINE_END.sub("\n", text)
+def _with_plain_line_ends(text: str, ebcdic: bool) -> str:
     # Two conversions to Windows line ends leave two carriage returns.
     for line_end in ("\r\r\n", "\r\n", "\r"):
         text = text.replace(line_end, "\n")
+    return _ODD_LINE_END.sub("\n", text) if ebcdic or "\n" not in text.rstrip("\n") else text
+
+
+def _with_plain_spacing(text: str) -> str:
+    if not text.isascii():
+        text = _ODD_LINE_END.sub(" ", _ODD_BLANK.sub(" ", _INVISIBLE.sub("", text)))
     return text.replace("\f", " ").replace("\v", " ")
 
 
@@ -140,20 +157,36 @@ def _refuse_unless_text(path: Path, text: str) -> None:
         raise FileError(path, None, f"over the limit of {MOST_LINES} lines; is it the right file?")
 
 
-def _without_prefix_area(lines: list[str]) -> list[str]:
-    """Text copied from an XEDIT screen has a prefix area on the left of every line."""
-    if not all(_PREFIX_AREA.match(line.lstrip()) for line in lines if line.strip()):
+def _without_screen(lines: list[str]) -> list[str]:
+    """Text copied from XEDIT has a prefix area on the left of every line, and perhaps more."""
+    own = (line for line in lines if line and not PREFIX_AREA.match(line.lstrip()))
+    if not all(_XEDIT_HEADING.match(line) or _XEDIT_FRAME.match(line) for line in own):
         return lines
-    bodies = (line.lstrip()[6:] for line in lines)
+    bodies = (line.lstrip()[6:] if PREFIX_AREA.match(line.lstrip()) else "" for line in lines)
     return ["" if _FILE_EDGE.match(body) else body for body in bodies]
 
 
-def _without_sequence_number(line: str) -> str:
-    """Drops columns 73 to 80 only if they hold a number: lines typed on a PC may be longer."""
+def _without_sequence_numbers(lines: list[str]) -> list[str]:
+    """A line typed on a PC can end in such a word by chance, so the whole file decides."""
+    numbered = {index: line for index, line in enumerate(lines) if _ends_in_a_number(line)}
+    padded = any(line[:-8].endswith("  ") for line in numbered.values())
+    if not (padded or len(numbered) == len(lines) - lines.count("") > 1):
+        return lines
+    kept = [line[:-8].rstrip() if index in numbered else line for index, line in enumerate(lines)]
+    if any(not line[-8:].isdigit() for line in numbered.values()):
+        # WEB00007 is a name if the text has others like it.
+        names = set(_LABELLED_WORD.findall("\n".join(kept)))
+        for index, line in numbered.items():
+            if line[-8:-5] in names and not line[:-8].endswith(" " * 8):
+                kept[index] = line
+    return kept
+
+
+def _ends_in_a_number(line: str) -> bool:
+    """In columns 73 to 80."""
     if not line[-5:].isdigit() or not _SEQUENCE_NUMBER.fullmatch(line[-8:]):
-        return line
+        return False
     body = line[:-8]
     column = len(body.expandtabs())
     # Indenting a pasted file moves the numbers to the right, behind their padding.
-    shifted = column > RECORD_LENGTH - 8 and body.endswith("  ")
-    return body.rstrip() if column == RECORD_LENGTH - 8 or shifted else line
+    return column == RECORD_LENGTH - 8 or (column > RECORD_LENGTH - 8 and body.endswith("  "))

@@ -97,6 +97,11 @@ fn six_columns(count: u64) -> String {
 }
 
 pub fn set_reserved(call: &mut Call) -> Lines {
+    // USER may also be the user id.
+    let mut rest = call.operands;
+    if rest.accept("USER") && rest.word().and(rest.peek()).is_some() {
+        call.operands.word();
+    }
     let userid = call.target("A")?;
     let pages = call.operands.parsed(|word| match word {
         "OFF" => Some(0),

@@ -52,7 +52,7 @@ const COMMANDS: &[Command] = commands! {
     "SET MDCache SYSTEM", "ON|OFF|FLUSH", "B", mdc::set_system, "Start, stop or empty the cache";
     "SET MDCache XSTore|XSTORage", "min max", "B", mdc::set_xstore, "Limit the cache in expanded storage";
     "SET MEMAssist", "ON|OFF [FOR] [* | ALL | USER userid]", "BG", memassist::set, "Allow ESSA; OFF waits for an active guest's next reset";
-    "SET REServed", "userid frames|size|OFF", "A", storage::set_reserved, "Protect a guest's frames from stealing";
+    "SET REServed", "[USER] userid frames|size|OFF", "A", storage::set_reserved, "Protect a guest's frames from stealing";
     "SET SMsg", "ON|OFF|IUCV", "G", users::set_smsg, "Accept special messages";
     "SMsg", "userid|* text", "G", users::smsg, "Send a special message";
     "XAUTOlog", "userid", "AB", users::xautolog, "Log a user on";

@@ -52,6 +52,7 @@ def _directory(directory: Directory) -> Description:
     return {
         "users": [_user(user) for user in directory.users.values()],
         "profiles": directory.profiles,
+        "no_effect": directory.no_effect,
         "warnings": directory.warnings,
     }
 

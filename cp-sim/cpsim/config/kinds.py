@@ -8,20 +8,21 @@ from typing import Literal
 
 from cpsim.config.directory.entries import LIMIT_BYTES
 from cpsim.config.directory.keywords import STATEMENTS
+from cpsim.config.foreign import refuse_foreign_kind
 from cpsim.config.text import as_input_errors
 from cpsim.config.tomltext import HEADER, read_toml
 from cpsim.errors import InputError
 from vmrm import config as vmrm_config
-from vmrm.textfile import read_text
+from vmrm.textfile import read_lines
 
 Kind = Literal["experiment", "system", "directory", "vmrm", "parm", "cases", "policy", "ksmtuned"]
 
 _SYSTEM_FILE_TABLES = frozenset({"directory", "volumes", "ipl", "users"})
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
-_SYSTEM_CONFIG = re.compile(r"\b(?:SYSTEM_RESIDENCE|SYSTEM_IDENTIFIER\w*|CP_OWNED)\b")
 _DOTTED_KEY = re.compile(
     r"\s*(?:system|servers|workload|groups|run|directory)\.[\w.]+\s*=", re.IGNORECASE
 )
+_OWN_TABLE = re.compile(r"\s*\[(?:system|servers|workload|groups|run|directory)\b", re.IGNORECASE)
 _PARAMETER = re.compile(r"(?<!\S)[\w.-]+=")
 _KSM_SETTING = re.compile(r"[\s#]*(?:export\s+)?KSM_[A-Z_]+\s*=")
 _NAME_HINTS: dict[Kind, tuple[str, ...]] = {
@@ -29,22 +30,26 @@ _NAME_HINTS: dict[Kind, tuple[str, ...]] = {
     "vmrm": ("vmrm",),
     "parm": ("parm", ".prm"),
 }
+_TITLES: dict[Kind, str] = {
+    "experiment": "an experiment",
+    "system": "a system file",
+    "directory": "a user directory",
+    "vmrm": "a VMRM CONFIG",
+    "parm": "a Linux parm file",
+    "cases": "a file of cases",
+    "policy": "a MOM policy",
+    "ksmtuned": "a ksmtuned.conf",
+}
 _LINES_EXAMINED = 200
 
 
 def kind_of(path: Path) -> Kind:
     """Raises `InputError` for a file that is none of them."""
-    with as_input_errors():
-        if kind := _policy_or_ksmtuned(path):
-            return kind
-        head = [] if path.suffix.lower() == ".toml" else _first_statements(path)
-        if not head or any(HEADER.match(line) or _DOTTED_KEY.match(line) for line in head):
-            tables = {name.lower() for name in read_toml(path)[0]}
-            if tables == {"cases"}:
-                return "cases"
-            return "system" if tables & _SYSTEM_FILE_TABLES else "experiment"
-    if kind := _by_statements(path, head) or _by_name(path):
+    if kind := _by_contents(path) or _by_name(path):
         return kind
+    head = _first_statements(_read(path))
+    if not head:
+        raise InputError(f"{path}: the file is empty, or holds only comments; is it the right one?")
     if _PARAMETER.search(head[0]):
         return "parm"
     raise InputError(
@@ -54,14 +59,45 @@ def kind_of(path: Path) -> Kind:
     )
 
 
-def _policy_or_ksmtuned(path: Path) -> Kind | None:
-    """Either may hold only comments, or lines that look like TOML."""
+def refuse_other_kind(path: Path, wanted: Kind) -> None:
+    """For a file whose place says what it must be. Its own reader deals with any doubt."""
+    if (kind := _by_contents(path)) not in (wanted, None):
+        raise InputError(f"{path}: this is {_TITLES[kind]}, where {_TITLES[wanted]} is needed")
+
+
+def _by_contents(path: Path) -> Kind | None:
     suffix = path.suffix.lower()
     if suffix in (".policy", ".rules") or os.path.isdir(path):  # noqa: PTH112 (is_dir can raise)
         return "policy"
     if suffix == ".toml":
-        return None
-    lines = [line.lstrip() for line in islice(read_text(path, LIMIT_BYTES).lines, _LINES_EXAMINED)]
+        return _kind_of_toml(path)
+    lines = _read(path)
+    if kind := _policy_or_ksmtuned(path, [line.lstrip() for line in lines[:_LINES_EXAMINED]]):
+        return kind
+    head = _first_statements(lines)
+    statements = _COMMENT.sub(" ", "\n".join(head)).splitlines()
+    if not any(map(_OWN_TABLE.match, head)):
+        refuse_foreign_kind(path, statements)
+    if any(HEADER.match(line) or _DOTTED_KEY.match(line) for line in head):
+        return _kind_of_toml(path)
+    return _by_statements(statements)
+
+
+def _read(path: Path) -> list[str]:
+    with as_input_errors():
+        return read_lines(path, LIMIT_BYTES)
+
+
+def _kind_of_toml(path: Path) -> Kind:
+    with as_input_errors():
+        tables = {name.lower() for name in read_toml(path)[0]}
+    if tables == {"cases"}:
+        return "cases"
+    return "system" if tables & _SYSTEM_FILE_TABLES else "experiment"
+
+
+def _policy_or_ksmtuned(path: Path, lines: list[str]) -> Kind | None:
+    """Either may hold only comments, or lines that look like TOML."""
     first = next((line for line in lines if line and not line.startswith("#")), "")
     if first.startswith("("):
         return "policy"
@@ -69,27 +105,14 @@ def _policy_or_ksmtuned(path: Path) -> Kind | None:
     return "ksmtuned" if is_conf else None
 
 
-def _first_statements(path: Path) -> list[str]:
-    statements = []
-    for line in read_text(path, LIMIT_BYTES).lines:
-        is_comment = line.lstrip().startswith(("*", "#")) and "*/" not in line
-        if line and not is_comment:
-            statements.append(line)
-        if len(statements) == _LINES_EXAMINED:
-            break
-    if not statements:
-        raise InputError(f"{path}: the file is empty, or holds only comments; is it the right one?")
-    return statements
+def _first_statements(lines: list[str]) -> list[str]:
+    own = (t for t in lines if t and ("*/" in t or not t.lstrip().startswith(("*", "#", ";"))))
+    return list(islice(own, _LINES_EXAMINED))
 
 
-def _by_statements(path: Path, lines: list[str]) -> Kind | None:
-    for line in _COMMENT.sub(" ", "\n".join(lines)).upper().splitlines():
-        first, *operands = line.split() or [""]
-        if _SYSTEM_CONFIG.search(line):
-            raise InputError(
-                f"{path}: this is a SYSTEM CONFIG, which cpsim does not read; give the user "
-                "directory, and set real storage with --set system.storage=SIZE"
-            )
+def _by_statements(lines: list[str]) -> Kind | None:
+    for line in lines:
+        first, *operands = line.upper().split() or [""]
         if first in vmrm_config.STATEMENTS:
             return "vmrm"
         if first in STATEMENTS and operands and "=" not in operands[0]:
@@ -99,6 +122,5 @@ def _by_statements(path: Path, lines: list[str]) -> Kind | None:
 
 def _by_name(path: Path) -> Kind | None:
     name = path.name.lower()
-    return next(
-        (kind for kind, hints in _NAME_HINTS.items() if any(h in name for h in hints)), None
-    )
+    hinted = (kind for kind, hints in _NAME_HINTS.items() if any(h in name for h in hints))
+    return next(hinted, None) if _first_statements(_read(path)) else None

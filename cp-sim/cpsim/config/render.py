@@ -68,6 +68,7 @@ def _directory(description: Description) -> Iterator[str]:
     yield f"User directory: {sum(user['can_run'] for user in users)} of {len(users)} users can run"
     for user in users:
         yield from _user(user)
+    yield from _section("No effect here", description["no_effect"])
     yield from _section("Warnings", description["warnings"])
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from vmrm.textfile import MIB, FileError, read_lines
+from vmrm.textfile import MIB, FileError, Text, read_text
 
 LIMIT_BYTES = 1 * MIB
 
@@ -32,9 +32,10 @@ _ERROR_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 
 def read_toml(path: Path) -> tuple[dict[str, Any], dict[Key, int]]:
     """Returns the values, and the line on which each key is set."""
-    lines = read_lines(path, LIMIT_BYTES)
+    text = read_text(path, LIMIT_BYTES)
+    lines = text.lines
     try:
-        values = tomllib.loads("\n".join(_repaired_lines(lines)))
+        values = tomllib.loads("\n".join(_repaired_lines(text)))
     except tomllib.TOMLDecodeError as error:
         raise _syntax_error(path, str(error), len(lines)) from None
     except (RecursionError, ValueError):
@@ -54,12 +55,29 @@ def split_key(dotted: str) -> Key:
     return tuple(name.strip("\"'") for name in re.findall(_NAME, dotted))
 
 
-def _repaired_lines(lines: list[str]) -> Iterator[str]:
-    open_quotes = ""
-    for line in lines:
-        repaired = line if open_quotes else _repaired(line)
+def _repaired_lines(text: Text) -> Iterator[str]:
+    """What stands in quotes stays as it is, unless the whole file is made of card images."""
+    if not text.fixed_records and _is_toml("\n".join(text.exact_lines)):
+        yield from text.exact_lines
+        return
+    open_quotes, exact_lines = "", text.lines if text.from_cms else text.exact_lines
+    for line, exact in zip(text.lines, exact_lines, strict=True):
+        if open_quotes or _is_toml(exact):
+            repaired = exact
+        elif _left_open(line, ""):
+            repaired = exact if ASSIGNMENT.match(exact) else line
+        else:
+            repaired = _repaired(line)
         yield repaired
         open_quotes = _left_open(repaired, open_quotes)
+
+
+def _is_toml(text: str) -> bool:
+    try:
+        tomllib.loads(text)
+    except (RecursionError, ValueError):
+        return False
+    return True
 
 
 def _left_open(line: str, open_quotes: str) -> str:

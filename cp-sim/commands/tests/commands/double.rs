@@ -40,6 +40,7 @@ impl Double {
                 paging_pages: 40 * GIB,
                 paging_used: GIB,
                 paging_high: 300_000,
+                last_used_s: Default::default(),
             },
             users: vec![
                 user("LINUX01", "G", true, true),

@@ -5,26 +5,30 @@ it starts. Those that CP knows are kept for logon. Of the rest only the name is 
 operands may hold a password.
 """
 
+from collections import deque
 from itertools import takewhile
+from typing import Literal
 
 from cpsim.config.directory import operands
 from cpsim.config.directory.disks import is_access_mode, read_link
 from cpsim.config.directory.keywords import full_names
-from cpsim.config.directory.model import Entry
+from cpsim.config.directory.model import DefinedStorage, Entry
 from cpsim.config.directory.operands import StatementError
 
 _VERBS = full_names(
     "ATTach AUTOLOg COUPle DEFine DETach FORCE INDicate LINK Query SET SIGnal SMsg SPool TERMinal "
     "VARY XAUTOlog"
 )
-_SUBJECTS = full_names("BALLOON CAP CPU KSM MDCache MEMAssist REServed SMsg STORage")
+_SUBJECTS = full_names("BALLOON CAP CPU KSM MDCache MEMAssist REServed SMsg STorage")
 _RUN_BY_CP = frozenset(
     {"FORCE", "INDICATE", "QUERY", "SIGNAL", "SMSG"}
     | {"SET MDCACHE", "SET MEMASSIST", "SET RESERVED", "SET SMSG"}
     | {"SET BALLOON", "SET CAP", "SET KSM"}
 )
 _ONESELF = frozenset({"FOR", "*", "USER", "&USERID"})
-_NOT_THE_INITIAL_SIZE = frozenset({"STANDBY", "RESERVED", "INCREMENT", "CONFIG", "CONFIGURATION"})
+_STORAGE_WORDS = full_names("AS CONFIGuration INCrement INItial MAXimum REMainder RESERVED STANDBY")
+# The word after these says what they act on, and is no password.
+_HAVE_SUBJECTS = ("SET", "DEFINE", "TERMINAL", "VARY")
 
 
 def read_command(entry: Entry, words: list[str], line: int) -> None:
@@ -55,23 +59,47 @@ def _apply(entry: Entry, command: str, rest: list[str], line: int) -> None:
     elif command in _RUN_BY_CP:
         entry.commands.append(" ".join([command, *rest]))
     else:
-        entry.no_effect.append(f"COMMAND {command}".rstrip())
+        subject = rest[:1] if command in _HAVE_SUBJECTS else []
+        entry.no_effect.append(" ".join(["COMMAND", command, *subject]))
 
 
 def _split_name(words: list[str]) -> tuple[str, list[str]]:
-    verb = _VERBS.get(words[0], "")
+    verb = _VERBS.get(words[0], words[0][:12])
     if verb in ("SET", "DEFINE") and len(words) > 1 and words[1] in _SUBJECTS:
         return f"{verb} {_SUBJECTS[words[1]]}", words[2:]
     return verb, words[1:]
 
 
 def _define_storage(entry: Entry, words: list[str]) -> None:
-    sizes = [word for word in operands.join_units(words) if word not in ("AS", "INITIAL", "INIT")]
-    first = sizes[0] if sizes else ""
-    if len(first) > 2 and any(name.startswith(first) for name in _NOT_THE_INITIAL_SIZE):
-        entry.no_effect.append("COMMAND DEFINE STORAGE")
-    else:
-        entry.defined_storage_bytes = operands.storage_size(first, "DEFINE STORAGE's operand")
+    rest = deque(_STORAGE_WORDS.get(word, word) for word in operands.join_units(words))
+    initial: int | Literal["maximum"] | None = None
+    offline, left_out = 0, []
+    if not rest:
+        raise StatementError("it has no operand; write a size, as in DEFINE STORAGE 2G")
+    while rest:
+        match word := rest.popleft():
+            case "AS" | "INITIAL":
+                pass
+            case "MAXIMUM":
+                initial = "maximum"
+            case "CONFIGURATION":
+                initial = sum(_size(extent.partition(".")[2]) for extent in rest)
+                left_out += ["CONFIGURATION's gaps"] * (len(rest) > 1)
+                rest.clear()
+            case "STANDBY" | "RESERVED" | "INCREMENT":
+                size = rest.popleft() if rest else ""
+                offline += 0 if size == "REMAINDER" else _size(size) * (word != "INCREMENT")
+                left_out.append(word)
+            case _:
+                initial = _size(word)
+    if initial is None and entry.defined_storage:
+        initial = entry.defined_storage.initial_bytes
+    entry.defined_storage = DefinedStorage(initial, offline)
+    entry.no_effect += [f"COMMAND DEFINE STORAGE {word}" for word in left_out]
+
+
+def _size(word: str) -> int:
+    return operands.storage_size(word, "DEFINE STORAGE's operand")
 
 
 def _link_operands(words: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Literal
 from cpsim.config.directory import operands
 from cpsim.config.directory.model import AccessMode, Entry, Link, Minidisk
 from cpsim.config.directory.operands import StatementError
-from cpsim.config.units import PAGE_BYTES
+from cpsim.config.units import PAGE_BYTES, parse_size
 from cpsim.system.spec import Medium
 
 # What a cylinder holds when it is formatted in 4K blocks, as Linux and CMS do.
@@ -36,6 +36,8 @@ _TEMPORARY: dict[str, Medium] = {
 }
 # In DirMaint's prototypes these stand for a place that is yet to be chosen.
 _AUTOMATIC = frozenset({"AUTOG", "AUTOR", "AUTOV"})
+# DirMaint also takes a size in CMS blocks: for a V-DISK, a T-DISK, or a place yet to be chosen.
+_IN_BLOCKS = re.compile("(VDBS|TBLK|[GRV]BLK)0?(512|800|1024|2048|4096|[124]K)")
 _MODE = re.compile("(RR|WR|MR|MW|R|W|M)V?([SE])?D?|([SE])([RWM])")
 _LOCKS: dict[str, Literal["stable", "exclusive"]] = {"S": "stable", "E": "exclusive"}
 _VOLUME = re.compile(r"[A-Z0-9$#@_+:-]{1,6}|&SYSRES")
@@ -48,15 +50,18 @@ def read_mdisk(entry: Entry, words: list[str], line: int) -> None:
             "as in MDISK 0201 3390 1 3338 LXVOL1 MR"
         )
     device = operands.device_number(words[0], "MDISK's device number")
-    unit_bytes = _UNIT_BYTES.get(words[1].partition("-")[0])
+    start_word, unit_bytes = words[2], _UNIT_BYTES.get(words[1].partition("-")[0])
+    if blocks := _IN_BLOCKS.fullmatch(start_word):
+        start_word = {"VDBS": "V-DISK", "TBLK": "T-DISK"}.get(blocks[1], "AUTOG")
+        unit_bytes = parse_size(blocks[2]) if "K" in blocks[2] else int(blocks[2])
     if unit_bytes is None:
         raise StatementError("MDISK's device type is not known; write 3390, 3380, 9336 or FB-512")
-    volume, start, count, rest = _extent(words[2:])
+    volume, start, count, rest = _extent([start_word, *words[3:]])
     if count == 0:
         raise StatementError("MDISK's size is 0; write a number of cylinders or blocks, or END")
     mode = _access_mode(rest[0], "MDISK") if rest else AccessMode("W")
-    size = None if count is None else count * unit_bytes
-    medium = _TEMPORARY.get(words[2], "image")
+    size = None if count is None else -(-count * unit_bytes // 512) * 512
+    medium = _TEMPORARY.get(start_word, "image")
     entry.last_minidisk = Minidisk(device, mode, line, volume, start * unit_bytes, size, medium)
     _attach(entry, entry.last_minidisk)
 

@@ -9,7 +9,7 @@ from cpsim.config.directory.model import Entry
 from cpsim.config.directory.operands import StatementError
 from cpsim.config.directory.statements import READERS, read_ipl, start_entry
 from cpsim.config.units import MIB
-from vmrm.textfile import FileError, nearest, read_lines
+from vmrm.textfile import PREFIX_AREA, FileError, nearest, read_lines
 
 LIMIT_BYTES = 64 * MIB
 MOST_UNKNOWN_LINES = 100
@@ -20,8 +20,9 @@ _ONE_LINE = frozenset({*ENTRY_STATEMENTS, "MDISK", "LINK"})
 _TRAILING_COMMENT = re.compile(r"(?:^|\s)/\*.*\*/$")
 
 
-def read_entries(path: Path) -> tuple[list[Entry], list[str]]:
-    """Returns the entries, and a warning for each line that is no statement."""
+def read_entries(path: Path) -> tuple[list[Entry], list[str], list[str]]:
+    """Returns the entries, the statements outside them, and a warning for each line passed over."""
+    outside: dict[str, None] = {}
     entries: list[Entry] = []
     warnings: list[str] = []
     for line, text in _statements(read_lines(path, LIMIT_BYTES)):
@@ -29,12 +30,14 @@ def read_entries(path: Path) -> tuple[list[Entry], list[str]]:
         keyword = STATEMENTS.get(first)
         try:
             if keyword is None:
-                _refuse_unknown(first, len(warnings))
+                _refuse_unknown(first, words, len(warnings))
                 warnings.append(f"line {line} is not a directory statement, and is ignored")
             elif keyword in ENTRY_STATEMENTS:
                 entries.append(start_entry(keyword, words, line))
+            elif keyword == "LOAD":
+                warnings.append(f"LOAD on line {line} is ignored; copy its file's entries in here")
             elif keyword in GLOBAL_STATEMENTS:
-                continue
+                outside[keyword] = None
             elif not entries:
                 raise StatementError(f"{keyword} is in no entry; put a USER statement before it")
             elif reader := READERS.get(keyword):
@@ -45,7 +48,7 @@ def read_entries(path: Path) -> tuple[list[Entry], list[str]]:
                 entries[-1].no_effect.append(keyword)
         except StatementError as error:
             raise FileError(path, line, str(error)) from None
-    return entries, warnings
+    return entries, list(outside), warnings
 
 
 def _statements(lines: list[str]) -> Iterator[tuple[int, str]]:
@@ -54,6 +57,8 @@ def _statements(lines: list[str]) -> Iterator[tuple[int, str]]:
     parts: list[str] = []
     for line, raw in enumerate(lines, start=1):
         text = (_TRAILING_COMMENT.sub("", raw) if raw.endswith("*/") else raw).strip()
+        if not parts and PREFIX_AREA.match(text):
+            text = text[6:].lstrip()  # One of some lines that were pasted from XEDIT.
         if not text or text[0] in "*#":
             continue
         if not parts and text[-1] != ",":
@@ -74,8 +79,12 @@ def _statements(lines: list[str]) -> Iterator[tuple[int, str]]:
         yield first_line, " ".join(parts)
 
 
-def _refuse_unknown(word: str, seen_before: int) -> None:
+def _refuse_unknown(word: str, following: list[str], seen_before: int) -> None:
     """Ignoring a misspelt USER or MDISK would silently give someone the wrong machine."""
+    bare = word.lstrip("0123456789+->:|=")
+    hidden = STATEMENTS.get(bare or "".join(following[:1]))
+    if hidden in _HONOURED:
+        raise StatementError(f"something stands before {hidden}; remove that")
     guess = nearest(word, set(STATEMENTS.values()))
     if guess in _HONOURED and abs(len(guess) - len(word)) < 2:
         raise StatementError(f"unknown statement {word}; did you mean {guess}?")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 # The capitals of each name are its shortest form.
 _STATEMENTS = """
     ACcount ACIgroup APPCpass AUTOlog BUILD CLass COMMand Console CPU CRYPto D8ONECMD DASDopt
-    DATEFormat DEDicate DIRectory DUMPDEV GLOBALDefs GLOBALOpts IDentity INclude IOPRIOrity Ipl
+    DATEFormat Dedicate DIRectory DUMPDEV GLOBALDefs GLOBALOpts IDentity INclude IOPRIOrity Ipl
     IUCV Link LOAD LOADDEV LOGONBY MACHine MAXSTORage Mdisk MINIopt NAMEsave NICDEF NOPDATA Option
     POOL POSIXGLIST POSIXGROUP POSIXINFO POSIXOPT Profile SCReen SHAre SPEcial Spool SPOOLFile
     STDEvopt STORage SUBCONFig SYSAFFIN User VMRELOCate XAUTOlog XCONFig XSTORE

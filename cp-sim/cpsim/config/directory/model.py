@@ -50,6 +50,20 @@ class Ipl:
     parm: str
 
 
+@dataclass(frozen=True, slots=True)
+class DefinedStorage:
+    initial_bytes: int | Literal["maximum"] | None
+    """None: as it was."""
+    offline_bytes: int = 0
+    """Standby and reserved storage, which counts towards the maximum."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    numbers: range
+    profile: str
+
+
 @dataclass(slots=True)
 class Entry:
     """A USER, IDENTITY, PROFILE or SUBCONFIG statement, and those that follow it."""
@@ -67,7 +81,8 @@ class Entry:
     memassist: bool | None = None
     cpu_addresses: set[int] = field(default_factory=set)
     defined_cpu_addresses: set[int] = field(default_factory=set)
-    defined_storage_bytes: int | None = None
+    defined_storage: DefinedStorage | None = None
+    pool: Pool | None = None
     profiles: list[str] = field(default_factory=list)
     subconfigs: dict[str, str] = field(default_factory=dict)
     """By the name of the system that uses each."""
@@ -103,7 +118,7 @@ class User:
         """Why this user cannot run here, if it cannot."""
         if self.nolog:
             return "it is NOLOG"
-        if self.userid == VMRM_USERID:
+        if self.userid in (VMRM_USERID, "OPERATOR"):
             return "cpsim supplies this user itself"
         if self.userid == "SYSTEM":
             return "the id SYSTEM is reserved"
@@ -123,4 +138,6 @@ class Directory:
     profiles: list[str]
     systems: list[str]
     """The names that BUILD ON statements use."""
+    no_effect: list[str]
+    """The statements that belong to no entry, and change nothing here."""
     warnings: list[str]

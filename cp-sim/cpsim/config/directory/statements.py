@@ -1,14 +1,20 @@
 """The statements that describe a virtual machine. Each reader takes its operands in upper case."""
 
+import re
 from collections.abc import Callable
+from itertools import takewhile
 
 from cpsim.config.directory import operands
 from cpsim.config.directory.commands import read_command
 from cpsim.config.directory.disks import read_link, read_mdisk, read_miniopt
-from cpsim.config.directory.model import MAX_CPUS, Entry, Ipl
+from cpsim.config.directory.keywords import STATEMENTS
+from cpsim.config.directory.model import MAX_CPUS, Entry, Ipl, Pool
 from cpsim.config.directory.operands import StatementError
 
 _MACHINES = ("ESA", "XA", "XC", "Z", "370")
+_PARM = re.compile(r"\sPARM(?:\s+|$)", re.IGNORECASE)
+_QUOTED_PART = re.compile(r"'((?:[^']|'')*)'")
+_LAST_POOL_NUMBER = 99_999
 
 
 def start_entry(kind: str, words: list[str], line: int) -> Entry:
@@ -29,13 +35,16 @@ def start_entry(kind: str, words: list[str], line: int) -> Entry:
 
 def read_ipl(entry: Entry, text: str) -> None:
     """Takes the operands as written, because Linux tells the cases of PARM's text apart."""
-    words = text.split()
-    keywords = text.upper().split()
-    if not words:
+    before, *after = _PARM.split(text, maxsplit=1)
+    keywords, parm = before.upper().split(), "".join(after).strip()
+    if not keywords:
         raise StatementError("IPL has no operand; name a device or a system, as in IPL 0201")
-    parm = " ".join(words[keywords.index("PARM") + 1 :]) if "PARM" in keywords else ""
-    if len(parm) > 1 and parm[0] == parm[-1] == "'":
-        parm = parm[1:-1]
+    if keywords[1:]:
+        entry.no_effect.append(f"IPL {'LOADPARM' if 'LOADPARM' in keywords else 'options'}")
+    if parm.startswith("'"):
+        if _QUOTED_PART.sub("", parm).strip(" ,"):
+            raise StatementError("IPL's PARM is only partly in quotes; put each part in ' and '")
+        parm = " ".join(part.replace("''", "'") for part in _QUOTED_PART.findall(parm))
     if parm.isupper():
         parm = parm.lower()  # Linux does the same with a PARM that it gets from z/VM.
     is_device = operands.is_device(keywords[0])
@@ -83,9 +92,30 @@ def _read_maxstorage(entry: Entry, words: list[str], _line: int) -> None:
     entry.max_storage_bytes = operands.storage_size(size, "MAXSTORAGE's operand")
 
 
-def _read_class(entry: Entry, words: list[str], _line: int) -> None:
-    if words != ["*"]:
-        entry.classes = operands.privilege_classes("".join(words))
+def _read_class(entry: Entry, words: list[str], line: int) -> None:
+    classes = [_first(words), *takewhile(lambda word: len(word) == 1, words[1:])]
+    if classes[0] != "*":
+        entry.classes = operands.privilege_classes("".join(classes))
+    if len(words) > len(classes):
+        entry.warnings.append(f"the words after the classes on line {line} are ignored")
+
+
+def _read_pool(entry: Entry, words: list[str], _line: int) -> None:
+    values = [word for word in words if word not in ("LOW", "HIGH", "PROFILE")]
+    if len(values) != 3 or entry.kind != "USER" or len(entry.name) > 3:
+        raise StatementError(
+            "write POOL LOW number HIGH number PROFILE name, after a USER of 1 to 3 characters"
+        )
+    low, high = (operands.decimal(word, "POOL's bound") for word in values[:2])
+    if not low <= high <= _LAST_POOL_NUMBER:
+        raise StatementError(f"POOL's bounds must rise, to at most {_LAST_POOL_NUMBER}")
+    entry.pool = Pool(range(low, high + 1), operands.name(values[2], "POOL's profile name"))
+
+
+def _read_sysaffin(entry: Entry, words: list[str], line: int) -> None:
+    held = next((STATEMENTS[word] for word in words[1:] if word in STATEMENTS), None)
+    effect = f"its {held} statement is left out" if held else "what follows applies on any system"
+    entry.warnings.append(f"SYSAFFIN on line {line} is not evaluated, so {effect}")
 
 
 def _read_cpu(entry: Entry, words: list[str], _line: int) -> None:
@@ -124,5 +154,7 @@ READERS: dict[str, Callable[[Entry, list[str], int], None]] = {
     "MDISK": read_mdisk,
     "MINIOPT": read_miniopt,
     "OPTION": _read_option,
+    "POOL": _read_pool,
     "STORAGE": _read_storage,
+    "SYSAFFIN": _read_sysaffin,
 }

@@ -1,7 +1,9 @@
 """Combines each USER or IDENTITY with its subconfiguration and profile."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,20 +17,44 @@ Value = TypeVar("Value")
 
 DEFAULT_STORAGE_BYTES = 1 * MIB
 MOST_GUESSES = 20
+# Users, disks and commands, once profiles and pools are applied.
+MOST_ITEMS = 1_000_000
 
 
 def load_directory(path: Path, system: str | None = None) -> Directory:
     """`system` chooses among an IDENTITY's BUILD ON statements. Raises `InputError`."""
     with as_input_errors():
-        entries, warnings = read_entries(path)
-        index = _Index(path, entries, system)
+        entries, no_effect, warnings = read_entries(path)
+        index = _Index(path, list(islice(_with_pools(entries), MOST_ITEMS + 1)), system)
+        layered = [index.layers_of(entry) for entry in index.by_kind["USER"].values()]
+        _refuse_too_many(path, layered)
     warnings += [f"{entry.name}: {warning}" for entry in entries for warning in entry.warnings]
-    users = {
-        entry.name: _combine(index.layers_of(entry), warnings)
-        for entry in index.by_kind["USER"].values()
-    }
+    users = {user.userid: user for user in (_combine(layers, warnings) for layers in layered)}
     systems = list(dict.fromkeys(name for entry in entries for name in entry.subconfigs))
-    return Directory(path, users, [*index.by_kind["PROFILE"]], systems, warnings + index.warnings())
+    profiles = [*index.by_kind["PROFILE"]]
+    return Directory(path, users, profiles, systems, no_effect, warnings + index.warnings())
+
+
+def _with_pools(entries: list[Entry]) -> Iterator[Entry]:
+    for entry in entries:
+        if pool := entry.pool:
+            profiles = [pool.profile, *entry.profiles]
+            yield from (
+                replace(entry, name=f"{entry.name}{n:05}", profiles=profiles) for n in pool.numbers
+            )
+        else:
+            yield entry
+
+
+def _refuse_too_many(path: Path, layered: list[list[Entry]]) -> None:
+    layers = (layer for each in layered for layer in each)
+    items = len(layered) + sum(len(layer.disks) + len(layer.commands) for layer in layers)
+    if items >= MOST_ITEMS:
+        problem = (
+            f"with its profiles applied it has {items:,} users, disks and commands, and the limit "
+            f"is {MOST_ITEMS:,}; leave out the entries that you do not need"
+        )
+        raise FileError(path, None, problem)
 
 
 class _Index:
@@ -114,19 +140,22 @@ def _last(values: list[Value | None]) -> Value | None:
 def _storage(userid: str, layers: list[Entry], warnings: list[str]) -> tuple[int, int]:
     storage = _last([layer.storage_bytes for layer in layers])
     maximum = _last([layer.max_storage_bytes for layer in layers])
-    defined = _last([layer.defined_storage_bytes for layer in layers])
+    defined = _last([layer.defined_storage for layer in layers])
     if storage is None:
         storage = DEFAULT_STORAGE_BYTES
     elif maximum is not None and storage > maximum:
         warnings.append(f"{userid}: its storage is cut to its maximum, {format_size(maximum)}")
         storage = maximum
-    if defined is not None and maximum is not None and defined > maximum:
-        warnings.append(
-            f"{userid}: DEFINE STORAGE {format_size(defined)} is ignored, because the maximum is "
-            f"{format_size(maximum)}; raise the maximum"
-        )
-    elif defined is not None:
-        storage = defined
+    if defined:
+        asked = defined.initial_bytes or storage
+        size = (maximum or storage) if asked == "maximum" else asked
+        if maximum is not None and size + defined.offline_bytes > maximum:
+            warnings.append(
+                f"{userid}: DEFINE STORAGE {format_size(size + defined.offline_bytes)} is ignored, "
+                f"because the maximum is {format_size(maximum)}; raise the maximum"
+            )
+        else:
+            storage = size
     return storage, max(storage, maximum or 0)
 
 

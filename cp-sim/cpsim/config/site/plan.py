@@ -7,9 +7,10 @@ from pathlib import Path
 from cpsim.config.directory import Directory, User, load_directory
 from cpsim.config.document import Document
 from cpsim.config.hardware import system_spec
-from cpsim.config.kinds import kind_of
+from cpsim.config.kinds import kind_of, refuse_other_kind
 from cpsim.config.management import vmrm_spec
 from cpsim.config.modes import Mode
+from cpsim.config.parmfile import usable_bytes
 from cpsim.config.site.blank_minidisks import BlankMinidisks
 from cpsim.config.site.boot import BootPlanner, Load
 from cpsim.config.site.minidisks import MinidiskPlanner
@@ -20,8 +21,17 @@ from cpsim.config.site.systemfile import SystemFile
 from cpsim.config.text import as_input_errors, some_of
 from cpsim.config.units import MIB, format_size
 from cpsim.errors import InputError
-from cpsim.system.spec import MIN_LINUX_BYTES, DiskSpec, GuestSpec, SystemSpec, VmrmSpec
+from cpsim.system.spec import (
+    BUILT_KERNEL_CPUS,
+    MIN_LINUX_BYTES,
+    DiskSpec,
+    GuestSpec,
+    SystemSpec,
+    VmrmSpec,
+)
 from vmrm.config import load_config, matches
+from vmrm.mom.outline import outline
+from vmrm.mom.reader import read_program
 
 DEFAULT_LOGONS = 8
 MOST_LOGONS = 256
@@ -41,6 +51,7 @@ class Plan:
 def plan_system(path: Path, mode: Mode | None = None, overrides: Sequence[str] = ()) -> Plan:
     document = _read_document(path, overrides)
     settings = document.validate(SystemFile)
+    _check_kinds(settings, path)
     directory = load_directory(settings.directory.file, settings.directory.system)
     check_references(document, settings, directory)
     chosen = mode or settings.run.mode
@@ -53,7 +64,7 @@ def plan_system(path: Path, mode: Mode | None = None, overrides: Sequence[str] =
     minidisks = MinidiskPlanner(directory, settings, notes)
     disks = minidisks.attach(started + waiting)
     guests = [
-        _guest(user, loads[user.userid], disks[user.userid], autolog=group is started)
+        _guest(user, loads[user.userid], disks[user.userid], group is started, notes)
         for group in (started, waiting)
         for user in group
     ]
@@ -61,12 +72,12 @@ def plan_system(path: Path, mode: Mode | None = None, overrides: Sequence[str] =
     if mode.partition:
         guests = _partitioned(guests, hardware.storage_bytes // max(len(started), 1), notes)
     spec = replace(hardware, guests=tuple(guests), vmrm=_vmrm(settings, mode, guests, notes))
-    lines = notes.lines() + directory.warnings + summarise_no_effect(started + waiting)
+    lines = notes.lines() + directory.warnings + summarise_no_effect(started + waiting, directory)
     return Plan(spec, mode, directory, lines, minidisks.blank_minidisks)
 
 
-def summarise_no_effect(users: Sequence[User]) -> list[str]:
-    names = sorted({name for user in users for name in user.no_effect})
+def summarise_no_effect(users: Sequence[User], directory: Directory) -> list[str]:
+    names = sorted({name for user in users for name in user.no_effect}.union(directory.no_effect))
     return [f"accepted, with no effect here: {', '.join(names)}"] if names else []
 
 
@@ -79,6 +90,16 @@ def _read_document(path: Path, overrides: Sequence[str]) -> Document:
     document = Document(path, {"directory": {"file": str(path.absolute())}})
     document.override(overrides)
     return document
+
+
+def _check_kinds(settings: SystemFile, given: Path) -> None:
+    if not settings.directory.file.samefile(given):
+        refuse_other_kind(settings.directory.file, "directory")
+    if settings.vmrm.config:
+        refuse_other_kind(settings.vmrm.config, "vmrm")
+    boots = (*settings.ipl.values(), *settings.users.values())
+    for parmfile in {boot.parmfile for boot in boots if boot.parmfile}:
+        refuse_other_kind(parmfile, "parm")
 
 
 def _runnable(directory: Directory, notes: Notes) -> list[User]:
@@ -138,12 +159,19 @@ def _hardware(
     return system_spec(system, settings.disks.scaled_to(system.storage), (), seed=settings.run.seed)
 
 
-def _guest(user: User, load: Load, disks: list[DiskSpec], autolog: bool) -> GuestSpec:
+def _guest(user: User, load: Load, disks: list[DiskSpec], autolog: bool, notes: Notes) -> GuestSpec:
+    cpus = user.cpus if load.kernel else min(user.cpus, BUILT_KERNEL_CPUS)
+    if cpus < user.cpus:
+        notes.add(
+            f"it gets {cpus} of its {user.cpus} CPUs, as cpsim's kernel uses no more", user.userid
+        )
+    usable = usable_bytes(load.parameters, user.storage_bytes)
     return GuestSpec(
         userid=user.userid,
         storage_bytes=user.storage_bytes,
         max_storage_bytes=user.max_storage_bytes,
-        cpus=user.cpus,
+        usable_bytes=usable if usable < user.storage_bytes else None,
+        cpus=cpus,
         classes=user.classes,
         memassist=user.memassist,
         autolog=autolog,
@@ -178,6 +206,13 @@ def _vmrm(
         notes.add(f"VMRM {moves} in mode {mode}; use cmm1, both or balloon")
     if table.policy and mode.policy != "mom":
         notes.add(f"vmrm.policy has no effect in mode {mode}; add mom")
+    if mode.policy == "mom":
+        with as_input_errors():
+            for warning in outline(read_program(table.policy_paths)).warnings:
+                notes.add(warning)
+    for guest in guests if mode.ballooning else ():
+        if table.floor >= (guest.usable_bytes or guest.storage_bytes):
+            notes.add("vmrm.floor is not below its size, so it never shrinks", guest.userid)
     if settings.ksm.stop_after_scans:
         notes.add("ksm.stop_after_scans applies only to a measurement; use SET KSM RUN 0")
     return vmrm_spec(table.config or "NOTIFY MEMORY *\n", table, settings.ksm, mode)
