@@ -59,11 +59,24 @@ def make_manager(
         scale = options.ksm_scale / options.dilation if options.ksm == "ksmtuned" else None
         files = PolicyFiles(options.policy)
         return MomPolicy(
-            first, manages, options.floor_pages, kind_of, files, options.history, scale
+            first,
+            manages,
+            options.floor_pages,
+            kind_of,
+            files,
+            options.history,
+            scale,
+            options.interface,
         )
 
     names = dict.fromkeys(rule.policy for rule in rules)
-    return Manager(first, [make_policy(name) for name in names], tuner)
+    return Manager(
+        first,
+        [make_policy(name) for name in names],
+        tuner,
+        options.floor_pages,
+        dict(options.usable_pages),
+    )
 
 
 def run(options: argparse.Namespace) -> None:

@@ -90,13 +90,18 @@ class Balloon:
             self.reversals += 1
         self.target_pages, self.inflating, self.set_by_operator = target_pages, inflating, False
 
-    def decide(self, user: UserSample, new_target: int | None, reason: str) -> GuestDecision:
+    def decide(
+        self, user: UserSample, new_target: int | None, reason: str, repeat: bool = False
+    ) -> GuestDecision:
+        """With `repeat`, a target that has not changed is sent again."""
         action: Action = "hold"
         if new_target is not None and new_target != self.target_pages:
             self.aim(new_target)
             action = "shrink" if self.inflating else "grow"
         elif self.target_pages != self.told_pages:
             action, reason = "resend", "it was reset, or the last target did not reach it"
+        elif repeat:
+            action = "resend"
         return GuestDecision(
             userid=user["userid"],
             action=action,

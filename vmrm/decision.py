@@ -1,6 +1,6 @@
 """What any policy decides in one interval. Each `Decision` is a line of the decision log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from vmrm.sample import Sample
@@ -57,6 +57,8 @@ class Decision:
     # Of the MOM policy that decided, and a fault in it or in the files that should replace it.
     policy_sha256: str | None = None
     error: str | None = None
+    # What the user should know of, by kind.
+    warnings: dict[str, str] = field(default_factory=dict)
 
     @property
     def messages(self) -> list[GuestDecision]:

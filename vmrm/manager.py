@@ -1,24 +1,36 @@
 """Joins what the balloon policies and the scanner's tuner decide into one decision."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from vmrm.alarms import Alarms
 from vmrm.decision import Decision, GuestDecision, Policy
 from vmrm.ksm.tuning import Tuner
 from vmrm.observation import observe
+from vmrm.real_size import with_real_sizes
 from vmrm.sample import Sample
 
 
 class Manager:
     """Each guest belongs to at most one policy. Without a tuner, the scanner is left alone."""
 
-    def __init__(self, first: Sample, policies: Sequence[Policy], tuner: Tuner | None) -> None:
+    def __init__(
+        self,
+        first: Sample,
+        policies: Sequence[Policy],
+        tuner: Tuner | None,
+        floor_pages: int,
+        usable_pages: Mapping[str, int],
+    ) -> None:
+        self._alarms = Alarms(first, floor_pages)
+        self._usable_pages = usable_pages
         self._previous = first
         self._policies = policies
         self._tuner = tuner
         self._owners: dict[str, Policy] = {}
 
     def decide(self, sample: Sample) -> Decision:
+        sample = with_real_sizes(sample, self._usable_pages)
         parts = [policy.decide(sample) for policy in self._policies]
         self._owners = {
             guest.userid: policy
@@ -26,7 +38,8 @@ class Manager:
             for guest in part.guests
         }
         decision = _joined(parts) if parts else self._without_balloons(sample)
-        self._previous = sample
+        warnings = decision.warnings | self._alarms.after(sample, decision.guests)
+        self._previous, decision = sample, replace(decision, warnings=warnings)
         if self._tuner is None or decision.ksm:
             return decision
         ksm = self._tuner.tune(sample)
@@ -55,4 +68,5 @@ def _joined(parts: Sequence[Decision]) -> Decision:
         ksm=next((part.ksm for part in parts if part.ksm), None),
         policy_sha256=next((part.policy_sha256 for part in parts if part.policy_sha256), None),
         error=next((part.error for part in parts if part.error), None),
+        warnings={kind: text for part in parts for kind, text in part.warnings.items()},
     )

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast, get_args
 
 from vmrm.config import is_userid_pattern
 from vmrm.decision import BalloonKind, PolicyName
+from vmrm.mom.fields import Interface
 from vmrm.sample import PAGES_PER_MIB
 
 
@@ -36,8 +37,17 @@ def parse_arguments() -> argparse.Namespace:
         metavar="USERID=POLICY/BALLOON,...",
         help="for the guests that NOTIFY MEMORY names; the first match counts",
     )
+    add(
+        "--usable-pages",
+        type=_size_of,
+        action="append",
+        default=[],
+        metavar="USERID=PAGES",
+        help="if less than its storage",
+    )
     add("--policy", type=Path, action="append", default=[], help="a MOM policy's file or folder")
     add("--history", type=_least(1, int), default=10, help="samples that a MOM policy averages")
+    add("--interface", choices=get_args(Interface), default="libvirt", help="whose units MOM gets")
     add("--ksm", choices=("ksmtuned", "fixed"), help="how to tune the page scanner, if at all")
     add("--ksm-conf", type=Path, help="a ksmtuned.conf")
     add("--ksm-interval-s", type=_least(0), help="in place of KSM_MONITOR_INTERVAL")
@@ -54,6 +64,11 @@ def _least(least: float, kind: Callable[[str], float] = float) -> Callable[[str]
         return kind(text)
 
     return number
+
+
+def _size_of(text: str) -> tuple[str, int]:
+    userid, _, pages = text.partition("=")
+    return userid, int(pages)
 
 
 def _rules(text: str) -> list[Rule]:

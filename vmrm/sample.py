@@ -118,6 +118,12 @@ class UserSample(TypedDict):
     census: Census | None
 
 
+class LastUsed(TypedDict):
+    stolen_volatile: float
+    stolen_stable: float
+    dasd_out: float
+
+
 class StorageSample(TypedDict):
     frames: int
     free_frames: int
@@ -126,6 +132,7 @@ class StorageSample(TypedDict):
     paging_pages: int
     paging_used: int
     paging_high: int
+    last_used_s: LastUsed
 
 
 class Limits(TypedDict):

@@ -25,10 +25,14 @@ def serve(
     """Decides once an interval, until the connection raises `CpEndedError`."""
     sample = control.sample()
     policy = make_policy(undilated(sample, dilation))
+    warned: dict[str, str] = {}
     while True:
         sample = control.sample(at_s=sample["time_s"] + interval_s, census=True)
         decision = replace(policy.decide(undilated(sample, dilation)), time_s=sample["time_s"])
         log.info("%.1f s: %s", decision.time_s, decision.reason)
+        for kind in decision.warnings.keys() - warned.keys():
+            log.warning("warning: %s", decision.warnings[kind])
+        warned = decision.warnings
         guests = tuple(_carry_out(control, policy, guest) for guest in decision.guests)
         ksm = decision.ksm and _set_scanner(control, decision.ksm)
         _record(replace(decision, guests=guests, ksm=ksm), decisions)

@@ -110,7 +110,8 @@ def test_guarded_takes_what_a_cycle_has_freed_and_makes_nobody_swap():
 def test_guarded_follows_a_moving_load_and_undoes_the_shrink_that_hurts():
     run = measure("moving", "guarded")
     assert run["tx_per_s"] > max(measure("moving", m)["tx_per_s"] for m in ("balloon", "mom"))
-    reasons = [guest["reason"] for guest in entries(run, "LINUX01") if guest["action"] == "grow"]
+    guests = (guest for userid in ("LINUX01", "LINUX02") for guest in entries(run, userid))
+    reasons = [guest["reason"] for guest in guests if guest["action"] == "grow"]
     assert any("a shrink hurt and is undone" in reason for reason in reasons)
 
 

@@ -46,6 +46,7 @@ class ToyCp:
             "last_smsg": None,
             "counters": _counters(),
             "census": None,
+            "stats": None,
         }
 
     def reset(self, userid):
@@ -96,7 +97,7 @@ class ToyCp:
         }
         return {
             "time_s": self.time_s,
-            "storage": {"frames": self.frames, "xstor_pages": self.xstor},
+            "storage": {"frames": self.frames, "free_frames": 0, "xstor_pages": self.xstor},
             "mdc": mdc,
             "counters": dict(self.counters),
             "users": copy.deepcopy(list(self.users.values())),

@@ -1,11 +1,15 @@
 """MOM's fields, from CP's samples. Memory is in kB. What a sample lacks is None, never zero."""
 
 from datetime import datetime
+from typing import Literal
 
 from vmrm.balloon import Balloon
 from vmrm.mom.entity import Row
 from vmrm.observation import free_kib, fresh_stats, rise
-from vmrm.sample import KIB_PER_PAGE, Counters, Sample, UserSample
+from vmrm.sample import KIB_PER_PAGE, Counters, GuestStats, Sample, UserSample
+
+# MOM gets a guest's counts from one of these: as totals from libvirt, and for a second from vdsm.
+Interface = Literal["libvirt", "vdsm"]
 
 # What oVirt reports for a guest whose processors have no limit.
 _UNLIMITED_CPUS = {"vcpu_quota": -1, "vcpu_period": 100_000, "vcpu_user_limit": 100}
@@ -33,7 +37,14 @@ def host_row(before: Sample, now: Sample, clock: datetime) -> Row:
     }
 
 
-def guest_row(before: UserSample | None, now: UserSample, balloon: Balloon, floor: int) -> Row:
+def guest_row(
+    before: UserSample | None,
+    now: UserSample,
+    seconds: float,
+    balloon: Balloon,
+    floor: int,
+    interface: Interface,
+) -> Row:
     """`before` is None if the guest has logged on or been reset since the last sample."""
     whole = now["storage_pages"]
     row: dict[str, float | None] = {
@@ -50,21 +61,35 @@ def guest_row(before: UserSample | None, now: UserSample, balloon: Balloon, floo
         row["host_minor_faults"] = _minor_faults(new) - _minor_faults(old)
         row["host_major_faults"] = new["dasd_in"] - old["dasd_in"]
     if stats := fresh_stats(now):
-        free, cache = stats["free_pages"], stats["cache_pages"]
+        total, free, cache = stats["total_pages"], stats["free_pages"], stats["cache_pages"]
         row |= {
-            "mem_available": _kib(stats["total_pages"]),
+            # libvirt's balloon does not give way unless asked to, so there it lowers MemTotal.
+            "mem_available": None
+            if total is None
+            else _kib(max(0, total - balloon.held_pages(now))),
             "mem_unused": _kib(free),
             "mem_free": None if free is None or cache is None else _kib(free + cache),
             "mem_usable": _kib(stats["available_pages"]),
             "mem_cache": _kib(cache),
-            "major_fault": stats["major_faults"],
-            "minor_fault": stats["minor_faults"],
         }
-        if earlier := before and before["stats"]:
-            row["swap_in"] = rise(earlier["swap_in"], stats["swap_in"])
-            row["swap_out"] = rise(earlier["swap_out"], stats["swap_out"])
-            row["refaults"] = rise(earlier["refaults"], stats["refaults"])
+        earlier = before["stats"] if before else None
+        row["refaults"] = rise(earlier["refaults"], stats["refaults"]) if earlier else None
+        old_counts = _counts(earlier) if earlier else {}
+        for name, count in _counts(stats).items():
+            if interface == "libvirt":
+                row[name] = count
+            elif (risen := rise(old_counts.get(name), count)) is not None:
+                row[name] = round(risen / seconds)
     return row
+
+
+def _counts(stats: GuestStats) -> dict[str, int | None]:
+    return {
+        "swap_in": _kib(stats["swap_in"]),
+        "swap_out": _kib(stats["swap_out"]),
+        "major_fault": stats["major_faults"],
+        "minor_fault": stats["minor_faults"],
+    }
 
 
 def _kib(pages: int | None) -> int | None:

@@ -9,6 +9,10 @@ from vmrm.mom.reader import Constant, Expression, Form, Name, Program
 
 EFFECTIVE_CONTROLS = ("balloon_target", *KSM_CONTROLS)
 MOST_WARNINGS = 20
+DISABLED = (
+    "balloonEnabled is 0, as in vdsm's own folder, so this policy shrinks nobody; "
+    "add (set balloonEnabled 1) to 01-parameters.policy"
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,11 @@ def outline(program: Program) -> Outline:
                 constants.setdefault(name, value)
             case Form((Name("set" | "setq"), Name(name), Constant(value))) if name in constants:
                 constants[name] = value
+            case Form((Name("set" | "setq"), Name(name), Name(other))) if name in constants:
+                if other in constants:
+                    constants[name] = constants[other]
+                else:
+                    del constants[name]
     functions, controls, variables, called = {}, {}, set(), []
     for head, *operands in (form.items for form in _calls(program.expressions)):
         match head, operands:
@@ -40,6 +49,8 @@ def outline(program: Program) -> Outline:
                 called.append(name_called)
     known = BUILT_IN | functions.keys() | variables
     warnings = [f"{n.place}: there is no function {n.text}" for n in called if n.text not in known]
+    if constants.get("balloonEnabled") == 0:
+        warnings.insert(0, DISABLED)
     return Outline(constants, list(functions), list(controls), warnings[:MOST_WARNINGS])
 
 

@@ -12,7 +12,7 @@ from vmrm.mom import fields
 from vmrm.mom.entity import GUEST_FIELDS, HOST_FIELDS, KSM_CONTROLS, Entity, Row
 from vmrm.mom.evaluator import Outcome, evaluate
 from vmrm.mom.in_force import PolicyFiles, Verdict
-from vmrm.mom.outline import outline
+from vmrm.mom.outline import DISABLED, outline
 from vmrm.mom.reader import Program
 from vmrm.observation import free_kib, observe
 from vmrm.sample import KIB_PER_PAGE, PAGES_PER_MIB, Sample, UserSample, users_by_id
@@ -30,6 +30,7 @@ class MomPolicy:
         files: PolicyFiles,
         history: int = 10,
         ksm_scale: float | None = None,
+        interface: fields.Interface = "libvirt",
     ) -> None:
         """Without `ksm_scale`, the policy's KSM controls have no effect."""
         self._previous = first
@@ -37,6 +38,8 @@ class MomPolicy:
         self._balloons = Balloons(first, manages, kind_of, floor_pages)
         self._files = files
         self._ksm_scale = ksm_scale
+        self._interface = interface
+        self._warnings: dict[str, str] = {}
         self._host_rows: deque[Row] = deque(maxlen=history)
         self._guest_rows: dict[str, deque[Row]] = {}
         self._in_force: Program | None = None
@@ -60,6 +63,7 @@ class MomPolicy:
             ksm=ksm,
             policy_sha256=verdict.program.sha256 if verdict.program else None,
             error=verdict.error,
+            warnings=self._warnings,
         )
 
     def delivered(self, message: GuestDecision) -> None:
@@ -68,14 +72,23 @@ class MomPolicy:
     def _remember(self, sample: Sample, managed: dict[str, UserSample]) -> None:
         earlier = users_by_id(self._previous)
         self._host_rows.append(fields.host_row(self._previous, sample, datetime.now()))
-        histories = {}
+        histories, seconds = {}, sample["time_s"] - self._previous["time_s"]
         for userid, user in managed.items():
             before = earlier.get(userid)
             if before and not (before["logged_on"] and before["resets"] == user["resets"]):
                 before = None
             rows = self._guest_rows.get(userid) if before else None
             histories[userid] = rows = rows or deque(maxlen=self._host_rows.maxlen)
-            rows.append(fields.guest_row(before, user, self._balloons[userid], self._floor_pages))
+            rows.append(
+                fields.guest_row(
+                    before,
+                    user,
+                    seconds,
+                    self._balloons[userid],
+                    self._floor_pages,
+                    self._interface,
+                )
+            )
         self._previous, self._guest_rows = sample, histories
 
     def _evaluate(self, program: Program, managed: dict[str, UserSample]) -> Outcome:
@@ -92,7 +105,9 @@ class MomPolicy:
     def _note(self, verdict: Verdict) -> None:
         if verdict.program and verdict.program is not self._in_force:
             self._in_force = verdict.program
-            self._sets_ksm = not set(KSM_CONTROLS).isdisjoint(outline(verdict.program).controls)
+            found = outline(verdict.program)
+            self._sets_ksm = not set(KSM_CONTROLS).isdisjoint(found.controls)
+            self._warnings = {"disabled": DISABLED} if DISABLED in found.warnings else {}
             log.info("policy in force: %s", " ".join(map(str, verdict.program.files)))
         for message in verdict.outcome.messages if verdict.outcome else ():
             log.info("policy says: %s", message)
@@ -110,7 +125,9 @@ class MomPolicy:
         size = min(whole, max(asked, self._floor_pages))
         has = (whole - balloon.held_pages(user)) // PAGES_PER_MIB
         reason = f"{setting.place} asks for {asked // PAGES_PER_MIB} MiB, and it has {has}"
-        return balloon.decide(user, whole - size, reason + ("; the floor holds" * (size > asked)))
+        reason += "; the floor holds" * (size > asked)
+        # As in MOM. That refills a balloon which gave way when its guest ran out of memory.
+        return balloon.decide(user, whole - size, reason, repeat=True)
 
     def _tune(self, sample: Sample, outcome: Outcome | None) -> KsmDecision | None:
         settings = {k: v for k, v in outcome.host.items() if k in KSM_CONTROLS} if outcome else {}

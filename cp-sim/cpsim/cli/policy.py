@@ -42,8 +42,13 @@ def evaluate_policy(policies: tuple[Path, ...], sample: Path, as_json: bool) -> 
         outcome = evaluate(program, host, guests)
     for message in outcome.messages:
         click.echo(f"debug: {message}", err=True)
-    for reason in dict.fromkeys(outcome.withheld.values()):
-        click.echo(f"not acted on: {reason}", err=True)
+    controlled = {name for name, controls in outcome.guests.items() if controls}
+    verdicts = (
+        f"{'a pass was left out' if name in controlled else 'not acted on'}: {reason}"
+        for name, reason in outcome.withheld.items()
+    )
+    for verdict in dict.fromkeys(verdicts):
+        click.echo(verdict, err=True)
     if as_json:
         by_guest = {name: _values(controls) for name, controls in outcome.guests.items()}
         click.echo(json.dumps({"host": _values(outcome.host), "guests": by_guest}, indent=2))

@@ -14,12 +14,15 @@ from cpsim.config.units import MIB
 from cpsim.config.values import ANY_CASE, Count, LongTime, Size, Table, Time, size_between
 from cpsim.system.spec import KsmSpec, ManagedGuests, VmrmSpec
 from vmrm.ksm.conf import load_conf
+from vmrm.mom.fields import Interface
 from vmrm.mom.reader import read_program
 from vmrm.textfile import FileError
 
 # Linux's own settings.
 USUAL_PAGES_TO_SCAN = 100
 USUAL_SLEEP_S = 0.020
+# Each decision takes a census of every page.
+SHORTEST_INTERVAL_S = 0.1
 FIXING_KEYS = ("pages_to_scan", "sleep", "stop_after_scans")
 
 
@@ -37,6 +40,7 @@ class Vmrm(Table):
     overask: Count = Field(default=0, ge=0, le=1000)
     policy: tuple[str, ...] | None = Field(default=None, min_length=1)
     history: Count = Field(default=10, ge=1, le=1000)
+    interface: Annotated[Interface, ANY_CASE] = "libvirt"
     # Filled in, so that a result says which text ran and not only where it was.
     policy_sha256: str | None = None
 
@@ -54,6 +58,8 @@ class Vmrm(Table):
     def _read_policy(self, info: ValidationInfo) -> Self:
         if not isinstance(info.context, Document):
             return self
+        if self.interval < SHORTEST_INTERVAL_S:
+            raise fault_at(("interval",), "VMRM cannot decide so often; use at least 100ms")
         try:
             program = read_program(self.policy_paths) if self.policy else None
         except FileError as error:
@@ -117,6 +123,7 @@ def vmrm_spec(
         guests=guests,
         policy_paths=vmrm.policy_paths,
         history=vmrm.history,
+        interface=vmrm.interface,
         ksm=_ksm_spec(ksm, vmrm) if run.ksm else None,
     )
 
