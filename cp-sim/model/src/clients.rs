@@ -220,7 +220,7 @@ impl Clients {
             for connection in &server.connections {
                 tally.finished &= connection.state == State::Finished;
                 if let State::Waiting { since, .. } = connection.state {
-                    tally.waiting_s = tally.waiting_s.max((now - since) as f64 / 1e6);
+                    tally.open_s.push((now - since) as f64 / 1e6);
                 }
             }
             tally

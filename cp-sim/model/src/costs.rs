@@ -1,6 +1,6 @@
 //! Processor time for each operation, worked out from the figures of IBM's study.
 
-use cp_control::{EssaKind, MachineType};
+use cp_control::{Counters, EssaKind, MachineType};
 use std::ops::{AddAssign, Mul};
 
 /// Microseconds of a real processor.
@@ -90,6 +90,14 @@ impl Costs {
                 ..simulated
             },
         }
+    }
+
+    /// CP's own time for all the paging so far. Discards are part of the fitted cost of a read.
+    pub fn paging_us(&self, counters: &Counters) -> f64 {
+        let copied = counters.stolen_stable + counters.xstor_in;
+        let transferred = counters.dasd_in + counters.dasd_out;
+        copied as f64 * (self.intercept.cp + self.use_page.total())
+            + transferred as f64 * self.transfer_page.total()
     }
 
     /// Clearing a frame for a guest. The page-management assist does it without entering CP.

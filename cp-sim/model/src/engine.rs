@@ -9,7 +9,7 @@ use crate::linux::{self, Disk, Driver, Hints, Linux};
 use crate::pace::Pace;
 use anyhow::{Context, Result, ensure};
 use cp_control::{
-    ClockRequest, Definition, MachineDefinition, ModelDefinition, Reply, Site, Work,
+    ClockRequest, Counters, Definition, MachineDefinition, ModelDefinition, Reply, Site, Work,
     WorkloadRequest,
 };
 use cp_core::{FramePool, GuestId, GuestStorage, Micros, Page, private_cells};
@@ -153,8 +153,8 @@ impl Engine for Model {
         self.definition.processors
     }
 
-    fn cp_cpu_s(&self) -> f64 {
-        self.cp_time / 1e6
+    fn cp_cpu_s(&self, work: &Counters) -> f64 {
+        (self.cp_time + self.costs.paging_us(work)) / 1e6
     }
 
     fn user_cpu_s(&self, id: GuestId, _pid: Option<u32>) -> f64 {

@@ -20,15 +20,17 @@ pub enum Hints {
 
 impl Hints {
     pub fn chosen_by(kernel_parameters: &[String], has_essa: bool) -> Self {
-        let is_off = |name: &str| {
-            let mut values = kernel_parameters
-                .iter()
-                .filter_map(|each| each.strip_prefix(name));
-            matches!(values.next_back(), Some("off" | "no" | "n" | "0"))
+        let are_off = |name: &'static str| {
+            let values = kernel_parameters.iter();
+            let values = values.filter_map(move |each| each.strip_prefix(name));
+            values.map(|value| {
+                let value = value.trim_matches('"').to_ascii_lowercase();
+                value.starts_with(['n', 'f', '0']) || value.starts_with("of")
+            })
         };
-        if !has_essa || is_off("cmma=") {
+        if !has_essa || are_off("cmma=").any(|off| off) {
             Self::None
-        } else if is_off("page_discard=") {
+        } else if are_off("page_discard=").next_back() == Some(true) {
             Self::Unused
         } else {
             Self::UnusedAndVolatile

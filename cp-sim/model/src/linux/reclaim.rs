@@ -58,6 +58,7 @@ impl Linux {
                 Victim::Clean(piece) => {
                     self.memory.free(self.cache.remove(piece), host);
                     self.statistics.note_eviction(piece);
+                    self.writeback.is_outrun = false;
                 }
                 Victim::Dirty(pieces) => return Reclaimed::After(self.begin_writing(pieces)),
                 Victim::Pending => return Reclaimed::After(Step::Sleep(RETRY)),
@@ -72,8 +73,15 @@ impl Linux {
             return Victim::Clean(piece);
         }
         let mut dirty = batch(self.cache.idle_files().map(|(piece, _)| piece), Page::MAX);
-        if dirty.is_empty() {
-            let oldest = self.cache.idle_anonymous().take_while(|(_, dirty)| *dirty);
+        // A sweep uses the oldest piece next. Linux knows ages only roughly, and so gets past it.
+        let passed_over = match self.writeback.is_outrun {
+            true => self.cache.idle_anonymous().count() / 2,
+            false => 0,
+        };
+        let has_clean = || self.cache.idle_anonymous().any(|(_, dirty)| !dirty);
+        if dirty.is_empty() && !(self.writeback.is_outrun && has_clean()) {
+            let anonymous = self.cache.idle_anonymous().skip(passed_over);
+            let oldest = anonymous.take_while(|(_, dirty)| *dirty);
             dirty = batch(oldest.map(|(piece, _)| piece), self.swap.room());
         }
         if !dirty.is_empty() {

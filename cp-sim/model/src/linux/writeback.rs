@@ -22,6 +22,8 @@ pub struct Writeback {
     /// `vm.dirty_expire_centisecs`
     expiry: Micros,
     flusher_runs: bool,
+    /// A piece was stored to again while it was being swapped out, and none has gone since.
+    pub is_outrun: bool,
 }
 
 impl Writeback {
@@ -127,6 +129,7 @@ impl Linux {
     pub(super) fn end_writing(&mut self, pieces: &[Piece], host: &mut Host) {
         for &piece in pieces {
             self.writeback.writing_pages -= piece.pages;
+            self.writeback.is_outrun |= piece.is_anonymous() && self.cache.entry(piece).dirty;
             self.put(piece, host);
         }
     }
