@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from cpsim.config.experiment import load_experiment
+from cpsim.experiment.runner import run_one
 from cpsim.system.spec import MIB, DeviceModel, GuestSpec, SystemSpec
 from cpsim.system.waiting import wait_until
 
@@ -93,3 +95,13 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def agreement(path, measure_s, times, *overrides, engine="model"):
+    """A run's rate over that of a longer one; None if the first is not trusted."""
+    short, long = (
+        run_one(load_experiment(path, [*overrides, f"run.measure={seconds}"]), engine, None, print)
+        for seconds in (measure_s, times * measure_s)
+    )
+    print(path.name, short["mode"], short["tx_per_s"], long["tx_per_s"], short["doubts"])
+    return short["tx_per_s"] / long["tx_per_s"] if short["trusted"] else None

@@ -10,7 +10,6 @@ NAMES = {
     "cpsim.build.rust": "cached ensure",
     "cpsim.config.experiment": "Servers Vmrm Workload",
     "cpsim.experiment.bench": "Bench Clients Engine Json Progress Tally",
-    "cpsim.experiment.clients": "client_plan",
     "cpsim.system.checks": "host_memory_limit",
     "cpsim.system.running": "Progress",
     "vmrm.policy": "Action Decision GuestDecision",

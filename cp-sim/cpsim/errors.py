@@ -18,3 +18,9 @@ class InputError(CpsimError):
 
 class RunError(CpsimError):
     """A build, a run or a check failed."""
+
+
+class UntrustedError(CpsimError):
+    """A measurement ran to its end, but its figures cannot be trusted."""
+
+    exit_status = 3

@@ -6,14 +6,17 @@ import signal
 import socket
 import subprocess
 import sys
+from unittest.mock import MagicMock
 
+import distributed
 import pytest
 
 from cpsim.analysis.intervals import mean_of
+from cpsim.analysis.outputs import result_folder
 from cpsim.config.cases import read_cases
+from cpsim.config.experiment import Experiment
 from cpsim.sweep import driver, workers
 from cpsim.sweep.plan import plan
-from cpsim.sweep.store import open_store
 from tests.support import CPSIM, DEADLINE_S, REPOSITORY, children, eventually, is_alive
 
 SWEEP = ["sweep", REPOSITORY / "configs/regress.toml", "--engine=model", "--set=run.measure=6s"]
@@ -128,15 +131,13 @@ def test_bad_input_starts_nothing(invoke, tmp_path, options, message):
 
 
 def test_two_sweeps_cannot_share_a_directory(invoke, tmp_path):
-    with open_store(tmp_path, "model", ""):
+    with result_folder(tmp_path):
         done = invoke(*SWEEP, "--out", tmp_path)
     assert done.exit_code == 2 and "another sweep" in done.stderr
 
 
 def test_a_dask_cluster_gives_the_same_runs(invoke, serial, tmp_path):
-    from distributed import LocalCluster
-
-    with LocalCluster(
+    with distributed.LocalCluster(
         n_workers=1,
         threads_per_worker=2,
         host="127.0.0.1",
@@ -149,6 +150,15 @@ def test_a_dask_cluster_gives_the_same_runs(invoke, serial, tmp_path):
         assert done.exit_code == 0, done.stderr
         assert cluster.scheduler.n_tasks == 8
     assert invoke("check", tmp_path, "--baseline", serial[0]).exit_code == 0
+
+
+def test_a_worker_with_other_software_or_another_policy_refuses(tmp_path, monkeypatch):
+    monkeypatch.setattr(distributed, "get_worker", MagicMock)
+    (policy := tmp_path / "my.policy").write_text("1")
+    experiment = Experiment.model_validate({"vmrm": {"policy": str(policy)}})
+    ours = workers.source_mark("model")
+    assert "another cpsim" in workers._on_cluster(experiment, "model", "old", {}, tmp_path)
+    assert f"another {policy}" in workers._on_cluster(experiment, "model", ours, {}, tmp_path)
 
 
 def test_a_missing_scheduler_or_dask_is_explained(invoke, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cpsim.build.cache import BUILDS_KEPT, Recipe, fingerprint
+from cpsim.build.cache import BUILDS_KEPT, Recipe, cache_directory, fingerprint
 from cpsim.errors import RunError
 from tests.support import eventually, is_alive
 
@@ -110,3 +110,11 @@ def test_a_cache_that_cannot_be_written_is_explained(cache, builds):
     cache.write_text("a file in its place")
     with pytest.raises(RunError, match="Set CPSIM_CACHE"):
         counted(builds).ensure()
+
+
+def test_an_imported_release_takes_the_place_of_another():
+    recipe = Recipe("thing", "A thing", ["input"], lambda job: {"thing": "1.1"})
+    recipe.ensure()
+    (cache_directory() / "imported").mkdir()
+    recipe.adopt(cache_directory() / "imported", {"thing": "1.2"})
+    assert recipe.cached().versions == {"thing": "1.2"}

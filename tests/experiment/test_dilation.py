@@ -1,5 +1,6 @@
 """Time dilation, and the finding that calls for it."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,7 @@ def test_every_time_stretches_and_nothing_else():
     assert after["disks"]["io_time"] == pytest.approx(0.030)
     assert after["disks"]["page_time"] == pytest.approx(0.00025)
     assert after["vmrm"]["interval"] == 7.5
-    assert after["run"] == before["run"] | {"measure": 75, "settle": 150}
+    assert after["run"] == before["run"] | {"measure": 75, "settle": 54000}
     assert (after["system"], after["servers"]) == (before["system"], before["servers"])
 
 
@@ -89,17 +90,19 @@ def test_table_summary_and_report_tell_the_two_rates_apart(thrashing, tmp_path):
     assert "time dilated 4" in page
 
 
-def limit(host_busy, cp_s, guest_s, offered_per_s=200, dilation=1):
+def limit(host_busy, cp_s, guest_s, offered_per_s=200, dilation=1, processors=2):
     """100 transactions a second for 10 s, from a guest with two CPUs."""
     users = [{"userid": "LINUX01", "guest": True, "cpus": 2}]
     start, end = ({"time_s": t, "cp_cpu_s": s, "users": users} for t, s in ((0, 0), (10, cp_s)))
-    span = Span(start, end, {"LINUX01": Tally([1.0] * 1000)}, {"LINUX01": guest_s})
-    return host_limit.with_limit({"cpu_busy": host_busy}, span, offered_per_s, dilation)
+    span = Span(start, end, {"LINUX01": Tally(Counter({1.0: 1000}))}, {"LINUX01": guest_s})
+    return host_limit.with_limit(
+        {"cpu_busy": host_busy, "processors": processors}, span, offered_per_s, dilation
+    )
 
 
 @pytest.mark.parametrize(
     ("busy", "part"),
-    [((0.95, 1, 1), "its processors"), ((0.2, 9.5, 1), "CP's one"), ((0.2, 1, 19), "one guest")],
+    [((0.95, 5, 12), "its processors"), ((0.2, 9.5, 1), "CP's one"), ((0.2, 1, 19), "one guest")],
 )
 def test_any_saturated_part_is_named_with_a_dilation_that_frees_it(busy, part):
     host = limit(*busy)
@@ -112,3 +115,7 @@ def test_no_dilation_is_suggested_where_none_is_needed_or_none_helps():
     easy, flat_out = limit(0.8, 8, 16), limit(1, 1, 1, offered_per_s=None)
     assert (easy["cpu_limited"], easy["suggested_dilation"]) == (False, None)
     assert flat_out["cpu_limited"] and "dilation" not in host_limit.explain(flat_out)
+
+
+def test_no_dilation_is_suggested_against_other_programs():
+    assert limit(1, 1, 1)["suggested_dilation"] is None

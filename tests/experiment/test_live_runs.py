@@ -3,15 +3,17 @@
 import json
 import os
 import signal
+import threading
 
 import pytest
 
 from cpsim.config.experiment import load_experiment
+from cpsim.errors import RunError
 from cpsim.experiment import runner, table
 from cpsim.experiment.live import LiveEngine
 from cpsim.experiment.procedure import measure
 from cpsim.experiment.result import describe_run
-from cpsim.experiment.verdict import problems, warnings
+from cpsim.experiment.verdict import judge
 from vmrm.sample import users_by_id
 
 pytestmark = pytest.mark.guests
@@ -34,6 +36,7 @@ interval = "500ms"
 measure = "4s"
 # Only a limit: a run goes on as soon as its paging and balloons are steady.
 settle = "60s"
+dilation = 1
 """
 
 
@@ -48,8 +51,11 @@ def small(tmp_path_factory):
 def runs(cpsim, small):
     out = small.parent / "out"
     done = cpsim("compare", small, "--modes", "none,cmm1,cmma", "--json", "--out", out)
-    assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
+    # A busy host may limit a run.
+    assert done.returncode == (0 if all(run["trusted"] for run in result["runs"]) else 3), (
+        done.stderr
+    )
     assert result == json.loads((out / "result.json").read_text())
     assert result["schema"] == runner.SCHEMA == 1
     return {run["mode"]: run for run in result["runs"]}
@@ -112,7 +118,41 @@ def test_a_killed_and_a_hung_guest_are_named_and_the_other_goes_on(small):
         run = describe_run(experiment, "live", {}, measure(experiment, bench, sabotage))
         stopped = users_by_id(bench.control.sample())["LINUX02"]
     assert (stopped["logged_on"], stopped["resident_pages"], stopped["dasd_pages"]) == (False, 0, 0)
-    killed, hung = problems(run)
+    killed, hung = judge(run)["problems"]
     assert killed.startswith("LINUX01 logged off") and hung.startswith("LINUX02 hung")
     assert run["errors"] > 0 and run["guests"][2]["transactions"] > 0
-    assert not run["settled"] and warnings(run)[0].startswith("never settled")
+    assert not run["settled"] and judge(run)["doubts"][0].startswith("never settled")
+
+
+def briefly(small, *overrides):
+    ample = ["servers.count=1", "workload.files=4", "run.settle=0s", "run.measure=2s"]
+    return runner.run_one(load_experiment(small, [*ample, *overrides]), "live", None, print)
+
+
+def test_a_kernel_warning_fails_the_run_and_a_programs_does_not(small):
+    script = "echo WARNING: mine >/dev/console; echo 'BUG: made up' >/dev/kmsg"
+    run = briefly(small, f'workload.setup="{script}"')
+    assert run["problems"] == ["LINUX01 had a kernel warning: BUG: made up"]
+
+
+def test_a_failing_line_of_the_setup_ends_the_run(small):
+    with pytest.raises(RunError, match=r"(?s)workload.setup ended with status 1.*/missing"):
+        briefly(small, 'workload.setup="cat /missing; true"')
+
+
+def test_the_smallest_server_has_threads_for_the_most_connections(small):
+    run = briefly(small, "servers.storage=64M", "workload.connections=256", "workload.think=4s")
+    assert (run["problems"], run["whole_run"]["errors"]) == ([], 0)
+
+
+def test_requests_that_are_still_open_count_in_the_latencies(small):
+    def stop_the_guest(progress):
+        if progress.startswith("measuring for"):
+            os.kill(pid := bench.control.sample()["users"][0]["pid"], signal.SIGSTOP)
+            threading.Timer(4, os.kill, (pid, signal.SIGCONT)).start()
+
+    overrides = ["servers.count=1", "workload.files=4", "run.settle=0s", "run.measure=3s"]
+    experiment = load_experiment(small, overrides)
+    with LiveEngine().start(experiment, None, print) as bench:
+        run = describe_run(experiment, "live", {}, measure(experiment, bench, stop_the_guest))
+    assert run["latency_ms"]["p99"] > 2500 and run["failed_guests"] == []

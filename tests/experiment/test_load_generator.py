@@ -61,22 +61,22 @@ class Site:
         self.server.root, self.server.fault, self.server.requests = root, None, []
 
     @contextmanager
-    def clients(self, prime, socket="www", seed=1, **workload):
+    def clients(self, stage, socket="www", seed=1, **workload):
         settings = {"workload": {"think": "0s", **workload}, "run": {"seed": seed}}
         experiment = Experiment.model_validate({**settings, "servers": {"count": 1}})
         sockets = {"LINUX01": Path(socket)}
         self.server.requests = []
-        with generate_load(self.program, experiment, sockets, self.checksums, prime) as clients:
+        with generate_load(self.program, experiment, sockets, self.checksums, stage) as clients:
             yield clients
 
     def prime(self, **settings):
         total = Tally()
-        with self.clients(prime=True, **settings) as clients:
+        with self.clients("prime", **settings) as clients:
             eventually(lambda: total.add(clients.take()["LINUX01"]) or total.finished)
         return total
 
     def first_choices(self, seed):
-        with self.clients(prime=False, seed=seed, connections=1):
+        with self.clients("load", seed=seed, connections=1):
             eventually(lambda: len(self.server.requests) >= 20)
             paths = [path for _, path in self.server.requests[:20]]
             handler = self.server.requests[0][0]
@@ -96,7 +96,7 @@ def site(tmp_path, monkeypatch):
 
 def test_priming_reads_each_file_once_over_kept_connections(site):
     tally = site.prime()
-    assert (len(tally.latencies_ms), tally.errors, tally.bad_bodies) == (FILES, 0, 0)
+    assert (tally.transactions, tally.errors, tally.bad_bodies) == (FILES, 0, 0)
     assert list(Counter(path for _, path in site.server.requests).values()) == [1] * FILES
     assert len({handler for handler, _ in site.server.requests}) == 2
 
@@ -104,20 +104,20 @@ def test_priming_reads_each_file_once_over_kept_connections(site):
 def test_a_page_of_zeros_is_a_bad_body_and_no_transaction(site):
     site.server.fault = "zero page"
     tally = site.prime()
-    assert (tally.latencies_ms, tally.errors, tally.bad_bodies) == ([], 0, FILES)
+    assert (tally.transactions, tally.errors, tally.bad_bodies) == (0, 0, FILES)
 
 
 def test_a_server_may_close_an_idle_connection(site):
     site.server.fault = "no keep-alive"
     tally = site.prime()
-    assert (len(tally.latencies_ms), tally.errors) == (FILES, 0)
+    assert (tally.transactions, tally.errors) == (FILES, 0)
 
 
 @pytest.mark.parametrize(("fault", "reason"), [("cut", "in the middle"), ("missing", "404")])
 def test_a_wrong_response_is_an_error(site, fault, reason):
     site.server.fault = fault
     tally = site.prime()
-    assert (tally.latencies_ms, tally.errors, tally.timeouts) == ([], 4, 0)
+    assert (tally.transactions, tally.errors, tally.timeouts) == (0, 4, 0)
     assert reason in tally.failing
 
 

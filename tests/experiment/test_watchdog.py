@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from cpsim.experiment.engine import Tally
@@ -6,8 +8,9 @@ from cpsim.experiment.watchdog import Watchdog
 
 
 class Operator:
-    def __init__(self):
-        self.commands = []
+    def __init__(self, guest_answers=False):
+        self.commands, self.control = [], self
+        self.answers = lambda userid: guest_answers
 
     def command(self, text):
         self.commands.append(text)
@@ -26,7 +29,7 @@ def sample(time_s, dasd_in=0, free_frames=100):
         (sample(30), Tally(), False),
         (sample(30, dasd_in=8), Tally(timeouts=1), False),
         (sample(30, free_frames=-5), Tally(timeouts=1), False),
-        (sample(30), Tally(timeouts=1, latencies_ms=[9.0]), False),
+        (sample(30), Tally(timeouts=1, latencies_ms=Counter([9.0])), False),
         (sample(10), Tally(timeouts=1), False),
     ],
 )
@@ -36,3 +39,9 @@ def test_only_a_server_that_times_out_doing_nothing_is_forced(end, tally, hung):
     watchdog.watch(Span(sample(0), end, {"LINUX01": tally}))
     assert operator.commands == (["FORCE LINUX01 IMMEDIATE"] if hung else [])
     assert list(watchdog.forced) == (["LINUX01"] if hung else [])
+
+
+def test_a_guest_whose_linux_answers_is_only_slow():
+    watchdog = Watchdog(Operator(guest_answers=True), timeout_s=30)
+    watchdog.watch(Span(sample(0), sample(30), {"LINUX01": Tally(timeouts=1)}))
+    assert watchdog.forced == {}

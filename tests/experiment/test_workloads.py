@@ -142,13 +142,13 @@ def test_wrong_contents_are_noticed(boot, file):
 
         eventually(holds)
 
-    with load(prime=True) as clients:
+    with load("prime") as clients:
         until(clients, lambda: all(tally.finished for tally in totals.values()))
     assert not any(tally.bad_bodies for tally in totals.values())
     system.shell("LINUX01", OVERWRITE_A_PAGE)
     system.shell("LINUX03", "printf x | dd of=/mnt/table bs=1 seek=70000 conv=notrunc")
     system.shell("LINUX04", "echo again >>/mnt/made")
-    with load(prime=False) as clients:
+    with load("load") as clients:
         spoiled = [totals[userid] for userid in ("LINUX01", "LINUX03", "LINUX04")]
         until(clients, lambda: all(t.bad_bodies for t in spoiled) and totals["LINUX02"].errors)
     assert totals["LINUX01"].bad_bodies == 1

@@ -13,7 +13,7 @@ begin() {
 }
 
 short() {
-	"$@" --modes cmm1,cmma --set servers.count=3 --set run.settle=0s --set run.measure=3s
+	"$@" --modes cmm1,cmma --set servers.count=3 --set run.measure=3s
 }
 
 import_and_run() {

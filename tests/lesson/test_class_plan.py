@@ -32,5 +32,5 @@ def test_the_other_commands(cpsim, tmp_path):
     runs = json.loads((tmp_path / "results/class-sweep/result.json").read_text())["runs"]
     rate = {(run["mode"], run["servers"]): run["tx_per_s"] for run in runs}
     assert rate["none", 2] == pytest.approx(rate["cmma", 2], rel=0.05)
-    assert rate["none", 4] < 0.7 * rate["cmm1", 4]
-    assert rate["cmm1", 8] < rate["cmma", 8] == pytest.approx(2 * rate["cmma", 4], rel=0.1)
+    assert rate["none", 5] < 0.7 * rate["cmm1", 5]
+    assert rate["cmm1", 8] < rate["cmma", 8] == pytest.approx(1.6 * rate["cmma", 5], rel=0.1)

@@ -63,7 +63,7 @@ def test_the_clock_waits_for_vmrm(boot):
 
 def test_commands_act_on_a_guest_under_load(boot):
     system = boot(demo_spec())
-    (plan,) = client_plans(load_experiment(DEMO), prime=False)
+    (plan,) = client_plans(load_experiment(DEMO), "load")
     system.control.workload("start", **plan)
 
     def after(*commands, issuer=None):

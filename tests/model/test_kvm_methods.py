@@ -25,7 +25,7 @@ class Driver:
         experiment = load_experiment(DEMO, f"{AMPLE} {settings}".split())
         self.system = boot(replace(modelled_spec(experiment, lockstep=True), vmrm=None))
         self.bench = ModelBench(experiment, self.system)
-        with self.bench.clients(prime=True):
+        with self.bench.clients("prime"):
             self.wait(30)
 
     def wait(self, seconds, *commands):
@@ -34,7 +34,7 @@ class Driver:
         return self.system.user("LINUX01", census=True)
 
     def load(self):
-        return self.bench.clients(prime=False)
+        return self.bench.clients("load")
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_the_balloon_gives_way_before_the_program_is_killed(drive):
     with guest.load() as clients:
         user = guest.wait(10)
         tally = clients.take()["LINUX01"]
-    assert (len(tally.latencies_ms), tally.errors, user["stats"]["oom_kills"]) == (128, 0, 0)
+    assert (tally.transactions, tally.errors, user["stats"]["oom_kills"]) == (128, 0, 0)
     assert user["balloon"]["target_pages"] == 200 * MIB
     assert user["balloon"]["actual_pages"] == pytest.approx((256 - 24 - 128) * MIB, abs=2 * MIB)
 

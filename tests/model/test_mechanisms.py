@@ -61,7 +61,7 @@ def test_unused_hints_alone_leave_the_page_cache_to_be_paged(model):
 
 
 def test_eager_discards_reach_program_text(model):
-    assert model("cmma", AMPLE, "system.discard=eager")["discard_faults"] > 0
+    assert model("cmma", AMPLE, "system.discard=eager run.settle=5s")["discard_faults"] > 0
     assert model("cmma", AMPLE)["discard_faults"] == 0
 
 
@@ -82,7 +82,7 @@ def test_time_follows_the_size_of_the_files(model, size):
 def test_slow_requests_time_out(model):
     run = model("none", AMPLE, "workload.timeout=10ms")
     assert run["whole_run"]["timeouts"] > 0 == run["whole_run"]["transactions"]
-    assert len(run["failed_guests"]) == 8
+    assert run["problems"] == ["no request succeeded in the measured interval"]
 
 
 def test_cp_stops_a_guest_when_paging_space_is_full(model):

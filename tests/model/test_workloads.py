@@ -75,7 +75,7 @@ def test_a_dirty_page_is_written_every_half_minute(model):
     assert run["disk_writes"] == pytest.approx(100 * 300 / 31.1, rel=0.1)
 
 
-@pytest.mark.parametrize(("expiry", "writes"), [("10s", 100 * 300 / 11.1), ("1h", 0)])
+@pytest.mark.parametrize(("expiry", "writes"), [("10s", 100 * 300 / 11.1), ("6h", 0)])
 def test_the_expiry_sets_how_often_a_dirty_page_is_written(model, expiry, writes):
     run = model("none", DIRTY, f"workload.writes=1 run.measure=300s workload.dirty_expiry={expiry}")
     assert run["disk_writes"] == pytest.approx(writes, rel=0.15)

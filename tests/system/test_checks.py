@@ -30,6 +30,8 @@ def no_grace(monkeypatch):
         (small_system(linux(mib=16)), "too small for Linux. Raise servers.storage"),
         (small_system(GuestSpec("LINUX01", 100 * MIB + 4096)), "whole number of .* 101M"),
         (small_system(linux(cpus=65)), "servers.cpus"),
+        (small_system(linux(cpus=16)), "only 8 of its 16 CPUs"),
+        (small_system(*(linux(f"L{n}", 1 << 20) for n in range(200))), "page tables"),
         (small_system(linux(), linux()), "LINUX01 is defined twice"),
         (small_system(linux("VMRMSVM")), "VMRMSVM is defined twice"),
         (small_system(linux("../A")), "not a user id"),
@@ -48,7 +50,7 @@ def test_each_emulator_counts_against_host_memory():
     nearly_all = host_memory_limit() - 512 * MIB
     check_system(small_system(storage_bytes=nearly_all))
     guests = [linux(f"LINUX{number:02}") for number in range(10)]
-    with pytest.raises(InputError, match="emulators of 10 guests"):
+    with pytest.raises(InputError, match="page tables of 10 guests"):
         check_system(small_system(*guests, storage_bytes=nearly_all))
 
 

@@ -7,10 +7,11 @@ import subprocess
 
 import pytest
 
+from cpsim.build import ensure_products
 from cpsim.errors import RunError
 from cpsim.system import attach, start
 from cpsim.system.rundir import run_directory
-from cpsim.system.spec import MIB
+from cpsim.system.spec import MIB, DiskSpec
 from tests.support import (
     CPSIM,
     DEADLINE_S,
@@ -110,3 +111,14 @@ def test_ending_the_command_leaves_nothing(verb, number, private_systems, tmp_pa
 def test_a_guest_that_cannot_boot_is_named_with_its_last_words(boot):
     with pytest.raises(RunError, match=r"(?s)LINUX01 ended while booting.*panic.*The logs are in"):
         boot(small_system(linux(built_root=False)))
+
+
+def test_a_guest_whose_init_never_gets_anywhere_is_not_called_ready(boot):
+    root = DiskSpec(0x201, ensure_products().root_image)
+    parameters = "root=/dev/vda", "ro", "init=/bin/sleep", "--", "999"
+    said = []
+    boot(
+        small_system(linux(built_root=False, disks=(root,), parameters=parameters)),
+        progress=said.append,
+    )
+    assert "without a login prompt" in said[0]

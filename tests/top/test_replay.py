@@ -73,7 +73,8 @@ def test_the_keyboard_plays_the_recorded_maps(browser, compared, tmp_path):
     show(browser, shutil.copy(compared / "report.html", tmp_path / "handout.html"))
     assert [title.text for title in find(browser, ".panel h4")] == ["none", "cmm1", "cmma"]
     none, cmm1, cmma = last = drawn(browser)
-    assert max(b - a for a, b in pairwise(read_result(compared).runs[0].page_maps.times_s)) < 2.5
+    times_s = read_result(compared).runs[0].page_maps.times_s
+    assert max(b - a for a, b in pairwise(times_s)) < times_s[-1] / 20
     assert last == recorded(compared, -1)
     assert "P" in none and not {"O", "v", "/"} & set(none)
     assert "O" in cmm1 and {"v", "/"} <= set(cmma)

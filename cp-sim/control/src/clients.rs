@@ -116,8 +116,8 @@ pub struct Tally {
     pub timeouts: u64,
     /// Why the latest request failed, if it did.
     pub failing: Option<String>,
-    /// The age of the oldest request that is still open.
-    pub waiting_s: f64,
+    /// The age of each request that is still open.
+    pub open_s: Vec<f64>,
     /// No connection has anything left to request.
     pub finished: bool,
     /// In the chunks that correct responses worked through.

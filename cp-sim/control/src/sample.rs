@@ -41,6 +41,16 @@ pub struct StorageSample {
     pub paging_pages: u64,
     pub paging_used: u64,
     pub paging_high: u64,
+    pub last_used_s: LastUsed,
+}
+
+/// When the page that CP last took in each way had last been used, on CP's clock. CP takes the
+/// oldest first, so little that is older is left.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct LastUsed {
+    pub stolen_volatile: f64,
+    pub stolen_stable: f64,
+    pub dasd_out: f64,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -1,14 +1,15 @@
 """The figures that sweeps summarise and reports draw, and the points they are averaged over."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from cpsim.analysis.intervals import Mean, mean_of
-from cpsim.analysis.schema import Run
+from cpsim.analysis.schema import Group, Run
 from vmrm.sample import PAGES_PER_MIB
 
 PROVENANCE = {"live": "live", "model": "modelled"}
+UNTRUSTED = "*"
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,14 @@ EQUIVALENT_RATE = Figure(
     lambda run: run.tx_per_s if run.equivalent_tx_per_s is None else run.equivalent_tx_per_s,
 )
 
+# By the key that follows the group's name: the title, the unit and the figure.
+OF_EACH_GROUP: dict[str, tuple[str, str, Callable[[Group], float | None]]] = {
+    RATE.key: (RATE.title, RATE.unit, lambda group: group.tx_per_s),
+    MEDIAN.key: (MEDIAN.title, MEDIAN.unit, lambda group: group.latency_ms.p50),
+    TAIL.key: (TAIL.title, TAIL.unit, lambda group: group.latency_ms.p99),
+    "resident_mib": ("Resident memory", "MiB", lambda group: group.resident_mib),
+}
+
 
 @dataclass(frozen=True)
 class Point:
@@ -102,6 +111,13 @@ class Point:
     @property
     def first(self) -> Run:
         return self.runs[0]
+
+    @property
+    def trusted(self) -> bool:
+        return all(run.trusted for run in self.runs)
+
+    def marked(self, label: str) -> str:
+        return label if self.trusted else label + UNTRUSTED
 
     def mean(self, of: Callable[[Run], float | None]) -> Mean | None:
         values = [value for run in self.runs if (value := of(run)) is not None]
@@ -115,7 +131,7 @@ class Point:
         mean = self.mean(figure.of)
         if mean is None:
             return "-"
-        style = ",.1f" if mean.value < 1000 else ",.0f"
+        style = ".2g" if 0 < mean.value < 1 else ",.1f" if mean.value < 1000 else ",.0f"
         return format(mean.value, style) + (
             "" if mean.margin is None else f" ± {mean.margin:{style}}"
         )
@@ -133,7 +149,28 @@ def figures_of(points: Iterable[Point]) -> tuple[Figure, ...]:
     if BALLOONED in present:
         # Balloons that freed nothing are a finding too.
         present.insert(present.index(BALLOONED) + 1, FREED)
-    return (*([EQUIVALENT_RATE] if is_dilated(points) else []), *FIGURES, *present)
+    return (
+        *([EQUIVALENT_RATE] if is_dilated(points) else []),
+        *FIGURES,
+        *present,
+        *of_groups(points),
+    )
+
+
+def shown_figures(points: list[Point]) -> list[Figure]:
+    """A percentile of unlike groups together describes none of them."""
+    pooled = (MEDIAN, TAIL) if len(points[0].first.groups) > 1 else ()
+    return [figure for figure in figures_of(points) if figure not in pooled]
+
+
+def of_groups(points: Iterable[Point]) -> Iterator[Figure]:
+    for name in dict.fromkeys(group.name for point in points for group in point.first.groups):
+        for key, (title, unit, of) in OF_EACH_GROUP.items():
+            yield Figure(f"groups.{name}.{key}", f"{title} of {name}", unit, _of_group(name, of))
+
+
+def _of_group(name: str, of: Callable[[Group], float | None]) -> Callable[[Run], float | None]:
+    return lambda run: next((of(group) for group in run.groups if group.name == name), None)
 
 
 def distinct(runs: Iterable[Run]) -> list[Run]:

@@ -1,14 +1,16 @@
 """The files that cpsim writes into a user's folder. It replaces or removes only its own."""
 
+import fcntl
 import hashlib
 import json
+import os
 import tempfile
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cpsim.analysis.files import is_stream, write_whole
-from cpsim.errors import InputError
+from cpsim.errors import InputError, RunError
 from cpsim.project import data_directory
 
 Recognizer = Callable[[Path], bool]
@@ -102,15 +104,52 @@ class ResultFolder:
     """Takes a result as it grows. An earlier one stays until the new one is finished."""
 
     def __init__(self, folder: Path) -> None:
-        check_folder(folder, RESULT)
         self._path = folder / "result.json"
         self._holds_earlier = _has_contents(self._path)
+        # The latest text, and why it is not in the folder.
+        self.unsaved: tuple[str, InputError] | None = None
 
     def save(self, text: str, finished: bool) -> None:
+        """A full disk does not end the measuring."""
         unfinished = self._path.with_name(UNFINISHED)
-        write_result(unfinished if self._holds_earlier and not finished else self._path, text)
+        try:
+            write_result(unfinished if self._holds_earlier and not finished else self._path, text)
+        except InputError as error:
+            self.unsaved = text, error
+            return
+        self.unsaved = None
         if finished:
             unfinished.unlink(missing_ok=True)
+
+    def require_saved(self) -> None:
+        """Puts a result that the folder could not take elsewhere, and then fails."""
+        if not self.unsaved:
+            return
+        text, error = self.unsaved
+        for parent in (data_directory() / "results", Path(tempfile.gettempdir())):
+            with suppress(OSError, InputError):
+                parent.mkdir(parents=True, exist_ok=True)
+                rescue = Path(tempfile.mkdtemp(prefix="cpsim-rescued-", dir=parent))
+                write_whole(rescue / "result.json", text)
+                raise RunError(f"{error}\nThe result is in {rescue} instead.")
+        raise RunError(f"{error}\nNo other place could take the result either.")
+
+
+@contextmanager
+def result_folder(folder: Path) -> Iterator[ResultFolder]:
+    """Keeps other commands out of the folder meanwhile."""
+    check_folder(folder, RESULT)
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"another sweep or run is writing to {folder}; wait for it, or name another --out"
+            ) from None
+        yield ResultFolder(folder)
+    finally:
+        os.close(lock)
 
 
 def write_result(path: Path, text: str) -> None:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from cpsim.analysis.page_maps import PageMaps
+from cpsim.analysis.trust import doubts
 from cpsim.config.experiment import Experiment
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -38,10 +40,20 @@ class Latency(Part):
 class Host(Part):
     cpu_busy: Amount
     cp_busy: Amount | None = None
+    busiest_guest_busy: Amount | None = None
     cpu_limited: bool = False
 
 
 class GroupTick(Part):
+    resident_mib: Amount
+
+
+class Group(Part):
+    name: Text
+    transactions: Whole
+    tx_per_s: Amount
+    errors: Whole
+    latency_ms: Latency
     resident_mib: Amount
 
 
@@ -151,6 +163,7 @@ class Run(Part):
     guest_swap_out: Whole = 0
     guest_refaults: Whole | None = None
     ksm: Ksm | None = None
+    groups: list[Group] = []
     whole_run: WholeRun = WholeRun()
     host: Host | None
     config: Experiment
@@ -178,6 +191,24 @@ class Run(Part):
             raise ValueError(f"it varies {min(unknown)}, which is no key of an experiment")
         return self
 
+    @model_validator(mode="after")
+    def _doubts_can_be_found(self) -> Self:
+        try:
+            _ = self.doubts
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise ValueError(f"a field that its trust depends on: {error}") from None
+        return self
+
+    @cached_property
+    def doubts(self) -> list[str]:
+        """A baseline keeps its own, but not all that they follow from."""
+        found = [*self.fields.get("doubts", ()), *doubts(self.fields, self.config)]
+        return list(dict.fromkeys(map(printable, found)))
+
+    @property
+    def trusted(self) -> bool:
+        return not (self.problems or self.doubts)
+
     @property
     def settings(self) -> dict[str, Any]:
         """The experiment's values by dotted key."""
@@ -202,6 +233,7 @@ class Result(Part):
     runs: list[Run]
     aborted: list[NotRun] = []
     skipped: list[NotRun] = []
+    notes: list[Text] = []
 
 
 def describe(mode: str, place: Place) -> str:

@@ -14,7 +14,7 @@ from cpsim.benchmark.plan import Plan, changed, flat_out
 from cpsim.config.experiment import Experiment
 from cpsim.errors import RunError
 from cpsim.experiment.clients import LoadGenerator, generate_load
-from cpsim.experiment.engine import Tally
+from cpsim.experiment.engine import Stage, Tally
 from cpsim.experiment.webdisk import file_checksums
 from cpsim.system import RunningSystem
 from cpsim.types import Json
@@ -66,28 +66,28 @@ class Subject:
 
     def fetch_each(self, experiment: Experiment, files: int) -> None:
         """Requests each of the first `files` from every server once, and checks the bodies."""
-        with self._load(flat_out(experiment), files, prime=True) as load:
+        with self._load(flat_out(experiment), files, "prime") as load:
             while not all(tally.finished for tally in self._take(load)):
                 time.sleep(POLL_S)
 
     def round(self, experiment: Experiment, files: int, seconds: float) -> Round:
         reseeded = changed(experiment, run={"seed": next(_seeds)})
-        with self._load(reseeded, files, prime=False) as load:
+        with self._load(reseeded, files, "load") as load:
             # Within one think time every client has connected.
             time.sleep(self.plan.effort.warm_up_s + experiment.workload.think)
             self._take(load)
             before, requests = self._read(load), 0
             while not requests:  # Only a very slow host needs a second pass.
                 time.sleep(seconds)
-                requests = sum(len(tally.latencies_ms) for tally in self._take(load))
+                requests = sum(tally.transactions for tally in self._take(load))
             after = self._read(load)
         return Round(requests, *(end - start for start, end in zip(before, after, strict=True)))
 
     def _load(
-        self, experiment: Experiment, files: int, prime: bool
+        self, experiment: Experiment, files: int, stage: Stage
     ) -> AbstractContextManager[LoadGenerator]:
         program, checksums = self.plan.products.load, file_checksums(experiment.workload)[:files]
-        return generate_load(program, experiment, self.addresses, checksums, prime)
+        return generate_load(program, experiment, self.addresses, checksums, stage)
 
     def _take(self, load: LoadGenerator) -> Iterable[Tally]:
         tallies = load.take()

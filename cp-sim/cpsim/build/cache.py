@@ -66,9 +66,9 @@ class Recipe:
         return product
 
     def adopt(self, files: Path, versions: Versions) -> None:
-        """Takes a directory that was built elsewhere as the product, unless there is one."""
+        """Takes what was built elsewhere as the product, in place of any other release."""
         with locked(self.name):
-            if not self.cached():
+            if (present := self.cached()) is None or present.versions != versions:
                 self._publish(files, versions, self._directory)
 
     def _build_into(self, directory: Path, lock: int) -> None:

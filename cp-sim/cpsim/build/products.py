@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cpsim import __version__
 from cpsim.build import recipes, rust, sources
-from cpsim.build.cache import Recipe, Versions
+from cpsim.build.cache import Recipe, Versions, fingerprint
 from cpsim.build.choices import Choices
 from cpsim.build.packages import Purpose
 from cpsim.errors import InputError
@@ -44,6 +44,14 @@ class Part:
     def files(self) -> tuple[str, ...]:
         return self.builder.programs if isinstance(self.builder, rust.Build) else (self.file_name,)
 
+    @property
+    def mark(self) -> str:
+        """Changes with what would run, and is the same on every machine. Builds nothing."""
+        if not (path := self.ready_made()):
+            return self.recipe.label
+        files = [path / name for name in self.files] if path.is_dir() else [path]
+        return fingerprint([file for file in files if file.exists()])
+
     def ready_made(self) -> Path | None:
         if not (value := os.environ.get(self.variable)):
             return None
@@ -53,7 +61,7 @@ class Part:
 
     def ensure(self) -> tuple[Path, Versions]:
         if path := self.ready_made():
-            return path, {self.name: f"{self.variable}={path}"}
+            return path, {self.name: f"{self.variable}={path}", f"{self.name} digest": self.mark}
         product = self.builder.ensure()
         return product.directory / self.file_name, product.versions
 
@@ -75,6 +83,12 @@ def needed_for() -> Purpose:
     """What system packages are needed for: a machine that has every product builds nothing."""
     has_all = all(os.environ.get(p.variable) or p.builder.cached() for p in parts().values())
     return "run" if has_all else "build"
+
+
+def replaced_guest_parts() -> list[str]:
+    """The variables that name a user's build of something that only real guests run."""
+    variables = (part.variable for name, part in parts().items() if name != "cp")
+    return [variable for variable in variables if os.environ.get(variable)]
 
 
 def ensure_model() -> tuple[Path, Versions]:

@@ -20,6 +20,8 @@ def require_sound(baseline: Result) -> None:
 
 def write_baseline(result: Result, path: Path) -> None:
     require_sound(result)
+    if doubts := [f"{run.mode}: {doubt}" for run in result.runs for doubt in run.doubts]:
+        raise InputError(f"an untrusted run is no baseline ({doubts[0]}); measure it again")
     if any(run.config.system.inject != "none" for run in result.runs):
         raise InputError("a run with system.inject is no baseline; measure it again without")
     document = {"schema": SCHEMA, "runs": list(map(_reduced, result.runs))}

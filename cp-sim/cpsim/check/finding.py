@@ -8,7 +8,7 @@ from typing import Literal
 class Finding:
     subject: str
     figure: str
-    outcome: Literal["passed", "failed", "skipped"]
+    outcome: Literal["passed", "failed", "skipped", "untrusted"]
     detail: str
 
 

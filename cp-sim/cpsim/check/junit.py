@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 
 from cpsim.check.finding import Finding
 
+TAGS = {"failed": "failure", "skipped": "skipped", "untrusted": "error"}
+
 
 def junit_xml(findings: Sequence[Finding], notes: Sequence[str]) -> str:
     outcomes = Counter(finding.outcome for finding in findings)
@@ -13,7 +15,7 @@ def junit_xml(findings: Sequence[Finding], notes: Sequence[str]) -> str:
         "name": "cpsim check",
         "tests": str(len(findings)),
         "failures": str(outcomes["failed"]),
-        "errors": "0",
+        "errors": str(outcomes["untrusted"]),
     }
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals, skipped=str(outcomes["skipped"]))
@@ -24,8 +26,8 @@ def junit_xml(findings: Sequence[Finding], notes: Sequence[str]) -> str:
         if finding.outcome == "passed":
             ElementTree.SubElement(case, "system-out").text = finding.detail
         else:
-            tag = "failure" if finding.outcome == "failed" else "skipped"
-            ElementTree.SubElement(case, tag, message=finding.detail)
+            element = ElementTree.SubElement(case, TAGS[finding.outcome], message=finding.detail)
+            element.text = finding.detail
     ElementTree.SubElement(suite, "system-out").text = "\n".join(notes)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

@@ -38,7 +38,7 @@ def common_engine(result: Result, baseline: Result) -> str:
 def identity(run: Run) -> Settings:
     """What makes the experiment. An injected defect stands for a change of software."""
     settings = run.settings | {"run.mode": "+".join(sorted(run.config.run.mode.mechanisms))}
-    del settings["system.inject"]
+    del settings["system.inject"], settings["run.settle"]  # The second is only a limit.
     del settings["vmrm.policy"], settings["ksm.conf"]  # Their digests count, not where they were.
     # A baseline may come from another checkout, or another machine.
     settings |= {k: PurePath(v).name for k, v in settings.items() if k.endswith(FOLDER_KEY)}

@@ -24,6 +24,10 @@ LEAST_ABSOLUTE = 0.05
 MOST_NOISE_GROWTH = 3
 # Fewer pages than this, 4 MiB, come from one chance event and are nothing to divide by.
 LEAST_PAGES = 1024
+# Hosts differ in speed by a factor of two, so a mode's own rate may fall to this share.
+SLOWEST_SHARE = 0.4
+# Errors may grow by this many standard deviations of counting them.
+ERROR_DEVIATIONS = 3
 
 
 class Quotient(NamedTuple):
@@ -46,10 +50,8 @@ class Quotient(NamedTuple):
         return ours.over(theirs)
 
 
-BETWEEN_MODES = (
-    Quotient("transaction rate", "transactions", "seconds"),
-    Quotient("paging per transaction", "paged", "transactions"),
-)
+RATE = Quotient("transaction rate", "transactions", "seconds")
+BETWEEN_MODES = (RATE, Quotient("paging per transaction", "paged", "transactions"))
 STABLE_SHARE = Quotient("share of steals that took stable pages", "stolen_stable", "stolen")
 
 
@@ -64,6 +66,7 @@ def compare_ratios(pairs: Sequence[Pair]) -> Iterator[Finding]:
     for pair in pairs:
         _require_batches(pair)
         yield _errors(pair)
+        yield _own_rate(pair)
     comparisons = [each for modes in _by_setting(pairs) for each in _comparisons(modes)]
     for comparison in comparisons:
         yield _judge(comparison, confidence=1 - FALSE_ALARMS / len(comparisons))
@@ -119,10 +122,19 @@ def _judge(comparison: Comparison, confidence: float) -> Finding:
     )
 
 
+def _own_rate(pair: Pair) -> Finding:
+    """Ratios cannot see a loss that all modes share."""
+    before, after = (RATE.of(runs, least_whole=0) for runs in pair)
+    assert before and after
+    least = SLOWEST_SHARE * before.value
+    moved = change(before.value, after.value)
+    detail = f"{before.value:.1f} -> {after.value:.1f}{moved}, at least {least:.1f}"
+    return Finding(pair.name, RATE.title, "failed" if after.value < least else "passed", detail)
+
+
 def _errors(pair: Pair) -> Finding:
     before, after = (sum(run.errors for run in runs) for runs in pair)
-    if before:
-        return Finding(
-            pair.name, "errors", "skipped", f"{before} -> {after}; the baseline has some"
-        )
-    return Finding(pair.name, "errors", "failed" if after else "passed", f"0 -> {after}")
+    expected = before * len(pair.after) / len(pair.before)
+    most = math.floor(expected + ERROR_DEVIATIONS * math.sqrt(2 * expected))
+    detail = f"{before} -> {after}" + (f", at most {most}" if before else "")
+    return Finding(pair.name, "errors", "failed" if after > most else "passed", detail)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cpsim.analysis.figures import distinct
-from cpsim.analysis.schema import Result, describe
+from cpsim.analysis.schema import Place, Result, describe
 from cpsim.check.baseline import require_sound
 from cpsim.check.exact import compare_exactly
 from cpsim.check.finding import Finding
@@ -31,7 +31,9 @@ def check(result: Result, baseline: Result) -> list[Finding]:
 def notes(result: Result, baseline: Result) -> list[str]:
     """What may explain a failure: other software, a deliberate defect, a disturbed host."""
     before = baseline.runs[0].versions
-    found = []
+    found = [*result.notes]
+    for run in baseline.runs:
+        found += [f"the baseline's {run.mode} is untrusted: {text}" for text in run.doubts]
     for run in result.runs:
         found += [
             f"{name} is {version}, and {before[name]} in the baseline"
@@ -46,9 +48,17 @@ def notes(result: Result, baseline: Result) -> list[str]:
 
 def _completion(result: Result) -> Iterator[Finding]:
     for run in distinct(result.runs):
-        name = describe(run.mode, run.sweep)
-        subject = f"{name}, repeat {run.sweep.repeat}" if run.sweep.repeat > 1 else name
-        problems = run.problems or ([f"{run.bad_bodies} bad bodies"] if run.bad_bodies else [])
-        yield Finding(subject, "run", "failed" if problems else "passed", "; ".join(problems))
+        subject = _subject(run.mode, run.sweep)
+        if problems := run.problems or ([f"{run.bad_bodies} bad bodies"] if run.bad_bodies else []):
+            yield Finding(subject, "run", "failed", "; ".join(problems))
+        elif run.doubts:
+            yield Finding(subject, "run", "untrusted", f"untrusted: {'; '.join(run.doubts)}")
+        else:
+            yield Finding(subject, "run", "passed", "")
     for lost in result.aborted:
-        yield Finding(describe(lost.mode, lost.sweep), "run", "failed", f"aborted: {lost.error}")
+        yield Finding(_subject(lost.mode, lost.sweep), "run", "failed", f"aborted: {lost.error}")
+
+
+def _subject(mode: str, place: Place) -> str:
+    name = describe(mode, place)
+    return f"{name}, repeat {place.repeat}" if place.repeat > 1 else name

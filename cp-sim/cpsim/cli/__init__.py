@@ -88,7 +88,8 @@ class CommandTable(click.Group):
 def cli(context: click.Context) -> None:
     """Run real s390x Linux guests under a CP that overcommits memory as z/VM does.
 
-    Exit status: 0 done, 1 a run or check failed, 2 bad usage or input.
+    Exit status: 0 done, 1 a run or check failed, 2 bad usage or input, 3 a measurement
+    that cannot be trusted.
     """
     if os.environ.get("NO_COLOR"):
         context.color = False

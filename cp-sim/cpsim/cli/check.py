@@ -15,7 +15,9 @@ from cpsim.check import verdict
 from cpsim.check.baseline import write_baseline
 from cpsim.check.finding import Finding
 from cpsim.check.junit import junit_xml
-from cpsim.errors import InputError, RunError
+from cpsim.errors import InputError, RunError, UntrustedError
+
+MARKS = {"passed": "ok", "failed": "FAILED", "skipped": "skipped", "untrusted": "DOUBT"}
 
 
 @click.command("check")
@@ -41,7 +43,8 @@ def command(
     """Compare the result in DIR with a baseline.
 
     Modelled runs must be equal. Live runs must keep their ratios between modes, to within the
-    noise that was measured. Exit status: 0 unchanged, 1 something moved, 2 not comparable.
+    noise that was measured. Exit status: 0 unchanged, 1 something moved, 2 not comparable,
+    3 a run cannot be trusted.
     """
     if update:
         path = _update(directory, baseline)
@@ -57,12 +60,15 @@ def command(
     counts = Counter(finding.outcome for finding in findings)
     if as_json:
         listed = [asdict(finding) for finding in findings]
-        click.echo(json.dumps({"passed": not counts["failed"], "findings": listed, "notes": notes}))
+        is_passed = not (counts["failed"] or counts["untrusted"])
+        click.echo(json.dumps({"passed": is_passed, "findings": listed, "notes": notes}))
     else:
         _print(findings, notes, exact=reference.runs[0].engine == "model")
     write_whole(junit, junit_xml(findings, notes))
     if counts["failed"]:
         raise RunError(f"regression: {counts['failed']} of {len(findings)} comparisons failed")
+    if counts["untrusted"]:
+        raise UntrustedError("nothing moved, but the result cannot be trusted; measure it again")
     passed = f"No regression: {counts['passed']} comparisons passed, {counts['skipped']} skipped."
     click.echo(passed, err=as_json)
 
@@ -85,7 +91,7 @@ def _print(findings: list[Finding], notes: list[str], exact: bool) -> None:
     for subject, group in groupby(shown, key=lambda finding: finding.subject):
         click.echo(subject)
         for finding in group:
-            mark = {"passed": "ok", "failed": "FAILED", "skipped": "skipped"}[finding.outcome]
+            mark = MARKS[finding.outcome]
             click.echo(f"  {mark:8}{finding.figure}: {finding.detail}")
     for note in notes:
         click.echo(f"Note: {note}.")

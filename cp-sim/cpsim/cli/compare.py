@@ -10,7 +10,6 @@ from cpsim.analysis.schema import Result
 from cpsim.cli.measuring import measure_and_print, measuring_options
 from cpsim.config.experiment import load_experiment
 from cpsim.config.modes import MODE_NAMES, parse_modes
-from cpsim.types import Json
 
 
 @click.command("compare")
@@ -33,7 +32,7 @@ def command(
     measure_and_print(experiments, engine, out, as_json, then=partial(_report, out))
 
 
-def _report(directory: Path, result: Json) -> None:
+def _report(directory: Path, result: Result) -> None:
     from cpsim.report.page import write_report  # matplotlib would slow down --help and errors.
 
-    click.echo(f"The report is {write_report(Result.model_validate(result), directory)}", err=True)
+    click.echo(f"The report is {write_report(result, directory)}", err=True)

@@ -1,12 +1,15 @@
 """What the commands that measure share: their options, their output and their exit status."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
+from cpsim.analysis.outcome import require_trusted
+from cpsim.analysis.outputs import result_folder
+from cpsim.analysis.schema import Result
 from cpsim.config.experiment import Experiment
-from cpsim.errors import RunError
 from cpsim.experiment import runner, table
 from cpsim.types import Json
 
@@ -42,21 +45,43 @@ def measuring_options(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
+def measure(
+    experiments: Sequence[Experiment],
+    engine: str,
+    out: Path | None,
+    show: Callable[[Json], None] = lambda document: None,
+    then: Callable[[Result], None] = lambda result: None,
+) -> Result:
+    """`show` sees the result even if it could not be saved, and `then` even if some runs failed."""
+    progress = partial(click.echo, err=True)
+    if out is None:
+        show(document := runner.run_all(experiments, engine, None, progress))
+        return Result.model_validate(document)
+    for experiment in experiments:
+        runner.ENGINES[engine].check(experiment)  # Before the folder is made.
+    with result_folder(out) as folder:
+
+        def save(document: Json, finished: bool) -> None:
+            folder.save(runner.to_json(document) + "\n", finished)
+
+        show(document := runner.run_all(experiments, engine, out / "logs", progress, save))
+        folder.require_saved()
+        progress(f"The result is in {out / 'result.json'}")
+        then(result := Result.model_validate(document))
+    return result
+
+
 def measure_and_print(
     experiments: Sequence[Experiment],
     engine: str,
     out: Path | None,
     as_json: bool,
-    then: Callable[[Json], None] = lambda result: None,
+    then: Callable[[Result], None] = lambda result: None,
 ) -> None:
-    """`then` sees the result even if some runs failed."""
-    result = runner.run_all(experiments, engine, out, lambda text: click.echo(text, err=True))
-    if as_json:
-        click.echo(runner.to_json(result))
-    elif result["runs"]:
-        click.echo("\n" + table.render(result["runs"]))
-    if out:
-        click.echo(f"The result is in {out / 'result.json'}", err=True)
-    then(result)
-    if failures := runner.failures(result):
-        raise RunError("\n  ".join(["not every run succeeded:", *failures]))
+    def show(document: Json) -> None:
+        if as_json:
+            click.echo(runner.to_json(document))
+        elif document["runs"]:
+            click.echo("\n" + table.render(document["runs"], document["notes"]))
+
+    require_trusted([("", measure(experiments, engine, out, show, then))])

@@ -1,16 +1,17 @@
 """`cpsim sweep`."""
 
-from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
-from cpsim.analysis.outputs import RESULT, check_folder, default_folder
-from cpsim.analysis.schema import Result, describe
+from cpsim.analysis.outcome import require_trusted
+from cpsim.analysis.outputs import default_folder, result_folder
+from cpsim.analysis.schema import Result
 from cpsim.cli.measuring import measuring_options
 from cpsim.config.cases import Case, read_cases
 from cpsim.config.modes import MODE_NAMES, parse_modes
-from cpsim.errors import InputError, RunError
+from cpsim.errors import InputError
 from cpsim.experiment import runner
 from cpsim.sweep import prediction, summary
 from cpsim.sweep.driver import Sweep
@@ -82,22 +83,26 @@ def command(
     beside = Sweep(planned, "model", directory / "model", _processes("model", None))
     if with_model:
         _check_prediction(beside)
-        check_folder(beside.out, RESULT)
-    # Live runs stay saved until the model's are made too.
-    document = sweep.run(fresh, keep_points=with_model or out is not None)
-    result = Result.model_validate(document)
-    click.echo(runner.to_json(document) if as_json else summary.render(result))
-    lines = list(_failures(result))
-    if with_model:
-        click.echo("On the model engine:", err=True)
-        predicted = Result.model_validate(beside.run(fresh, keep_points=out is not None))
-        click.echo(prediction.render(result, predicted), err=as_json)
-        lines += [f"on the model, {line}" for line in _failures(predicted)]
-        if out is None and not lines:
-            sweep.discard_points()
-    click.echo(f"The result is in {directory}; `cpsim report` draws it.", err=True)
-    if lines:
-        raise RunError("\n  ".join(["these runs failed; the same command retries them:", *lines]))
+    sweep.check()
+    sweeps = [sweep, beside] if with_model else [sweep]
+    with ExitStack() as held:
+        folders = [held.enter_context(result_folder(each.out)) for each in sweeps]
+        document = sweep.run(folders[0], fresh)
+        results = {"": (result := Result.model_validate(document))}
+        click.echo(runner.to_json(document) if as_json else summary.render(result))
+        folders[0].require_saved()
+        if with_model:
+            click.echo("On the model engine:", err=True)
+            beside.jobs = sweep.jobs  # They may have been dilated.
+            predicted = results["on the model, "] = Result.model_validate(
+                beside.run(folders[1], fresh)
+            )
+            click.echo(prediction.render(result, predicted), err=as_json)
+            folders[1].require_saved()
+        click.echo(f"The result is in {directory}; `cpsim report` draws it.", err=True)
+        require_trusted(results.items(), "; the same command retries them")
+        for each in sweeps if out is None else ():
+            each.discard_points()
 
 
 def _check_prediction(sweep: Sweep) -> None:
@@ -105,12 +110,6 @@ def _check_prediction(sweep: Sweep) -> None:
         sweep.check()
     except InputError as error:
         raise InputError(f"{error}\nThat is for --with-model; leave it out to run live.") from None
-
-
-def _failures(result: Result) -> Iterator[str]:
-    for run in result.runs:
-        yield from (f"{describe(run.mode, run.sweep)}: {problem}" for problem in run.problems)
-    yield from (f"{describe(lost.mode, lost.sweep)}: {lost.error}" for lost in result.aborted)
 
 
 def _cases(path: Path | None, modes: str | None, vary: tuple[str, ...]) -> list[Case]:

@@ -1,13 +1,13 @@
 """`cpsim validate`."""
 
-from functools import partial
 from pathlib import Path
 
 import click
 
+from cpsim.analysis.outcome import require_trusted
 from cpsim.analysis.outputs import RESULT, check_folder
+from cpsim.cli.measuring import measure
 from cpsim.config.experiment import load_experiment
-from cpsim.errors import RunError
 from cpsim.experiment import runner, validation
 
 CASES = ("none", "cmm1", "cmma", "both")
@@ -33,6 +33,8 @@ CASES = ("none", "cmm1", "cmma", "both")
 def command(file: Path, cases: tuple[str, ...], out: Path | None) -> None:
     """Run cases of the experiment in FILE on both engines, and print how far they disagree."""
     experiments = [load_experiment(file, f"run.mode={case.strip()}".split()) for case in cases]
+    # The live runs must keep the model's dilation.
+    experiments = [each.with_dilation(each.run.dilation) for each in experiments]
     for experiment in experiments:
         runner.ENGINES["live"].check(experiment)  # The model's turn comes first.
     if out:
@@ -40,11 +42,11 @@ def command(file: Path, cases: tuple[str, ...], out: Path | None) -> None:
     results = {}
     for engine in ("model", "live"):
         click.echo(f"On the {engine} engine:", err=True)
-        progress = partial(click.echo, err=True)
-        results[engine] = runner.run_all(experiments, engine, out and out / engine, progress)
-        if failures := runner.failures(results[engine]):
-            raise RunError("\n  ".join([f"not every {engine} run succeeded:", *failures]))
-    pairs = list(zip(cases, results["live"]["runs"], results["model"]["runs"], strict=True))
+        result = results[engine] = measure(experiments, engine, out and out / engine)
+        if result.aborted or any(run.problems for run in result.runs):
+            require_trusted([(f"{engine}, ", result)])
+    live, model = ([run.fields for run in results[engine].runs] for engine in ("live", "model"))
+    pairs = list(zip(cases, live, model, strict=True))
     click.echo(
         validation.render([figure for pair in pairs for figure in validation.compare(*pair)])
     )
@@ -52,3 +54,4 @@ def command(file: Path, cases: tuple[str, ...], out: Path | None) -> None:
         for run in runs:
             for text in run["warnings"]:
                 click.echo(f"Note, {case}, {run['engine']}: {text}.")
+    require_trusted((f"{engine}, ", result) for engine, result in results.items())

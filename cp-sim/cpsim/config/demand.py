@@ -1,8 +1,10 @@
 """What the clients of all an experiment's groups ask for together."""
 
+from collections.abc import Sequence
 from statistics import fmean
 
 from cpsim.config.experiment import Experiment
+from cpsim.config.servers import ServerGroup
 
 
 def longest_round_s(experiment: Experiment) -> float | None:
@@ -12,12 +14,17 @@ def longest_round_s(experiment: Experiment) -> float | None:
 
 
 def offered_rate(experiment: Experiment) -> float | None:
-    """Requests a second by the clock, if all were answered at once. None unless all think."""
-    groups = [(len(group.userids), group.workload) for group in experiment.server_groups()]
-    if any(not each.think or each.kind == "cycle" for _, each in groups):
+    """By the clock, for an experiment that has not been dilated yet."""
+    rate = offered_by(experiment.server_groups())
+    return rate and rate / experiment.run.dilation
+
+
+def offered_by(groups: Sequence[ServerGroup]) -> float | None:
+    """Requests a second, if all were answered at once. None unless all clients think."""
+    loads = [(len(group.userids), group.workload) for group in groups if any(group.workload.load)]
+    if any(not each.think or each.kind == "cycle" for _, each in loads):
         return None
-    rates = (count * each.clients * fmean(each.load) / each.think for count, each in groups)
-    return sum(rates) / experiment.run.dilation
+    return sum(count * each.clients * fmean(each.load) / each.think for count, each in loads)
 
 
 def priming_requests(experiment: Experiment) -> int:

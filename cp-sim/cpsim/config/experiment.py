@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from cpsim.config.document import Document, fault_at
 from cpsim.config.hardware import STUDY_STORAGE, Disks, System
+from cpsim.config.kinds import refuse_other_kind
 from cpsim.config.management import Ksm, Vmrm
 from cpsim.config.modes import Mode
 from cpsim.config.servers import (
@@ -37,7 +38,7 @@ class Run(Table):
     mode: ModeName = Mode.parse("cmma")
     # A result gives its length in hundredths of a second, and rates divide by that.
     measure: LongTime = Field(default=120.0, ge=0.01)
-    settle: LongTime = Field(default=600.0, ge=0)
+    settle: LongTime = Field(default=6 * 3600.0, ge=0)
     saved_system: bool = True
     seed: Count = Field(default=1, ge=0, lt=1 << 63)
     dilation: Factor = Field(default=1.0, ge=1, le=MOST_DILATION)
@@ -120,6 +121,9 @@ class Experiment(Table):
     def with_mode(self, mode: Mode) -> Self:
         return self.model_copy(update={"run": self.run.model_copy(update={"mode": mode})})
 
+    def with_dilation(self, dilation: float) -> Self:
+        return self.model_copy(update={"run": self.run.model_copy(update={"dilation": dilation})})
+
     def server_storage(self) -> int:
         """What the smallest server is defined with."""
         return min(group.storage for group in self.server_groups())
@@ -131,4 +135,5 @@ class Experiment(Table):
 
 def load_experiment(path: Path, overrides: Sequence[str] = ()) -> Experiment:
     """Reads the file and applies each `KEY=VALUE`. Raises `InputError` naming every fault."""
+    refuse_other_kind(Path(path), "experiment")
     return Document.read(path, overrides).validate(Experiment)

@@ -11,6 +11,15 @@ from cpsim.config.values import ANY_CASE, Count, LongTime, Share, Size, Table, T
 Kind = Literal["apache", "memknobs", "cycle", "dirty", "command"]
 MOST_CHUNKS = 1 << 20
 LONGEST_TEXT = 4096
+_PAUSES = {"connections", "think", "think_sd"}
+# The keys that not every kind uses.
+KEYS_OF_KIND: dict[Kind, set[str]] = {
+    "apache": _PAUSES | {"files", "file_size", "delivery"},
+    "memknobs": _PAUSES | {"size", "step", "alike", "period", "min_size"},
+    "cycle": {"size", "step", "alike", "period", "duty", "duty_spread"},
+    "dirty": _PAUSES | {"size", "step", "writes", "dirty_limit", "dirty_expiry"},
+    "command": _PAUSES | {"size", "command", "expect", "directory"},
+}
 
 
 def _fits_an_argument(text: str) -> str:

@@ -9,11 +9,13 @@ from pathlib import Path
 from cpsim.config.experiment import Experiment
 from cpsim.config.workload import Workload
 from cpsim.errors import RunError
-from cpsim.experiment.engine import Tally
+from cpsim.experiment.engine import Stage, Tally
 from cpsim.types import Json
 
 # Repeats have consecutive seeds, so those of groups lie far apart.
 GROUP_SEED_STEP = 1 << 40
+# How many times shorter the pauses of a warm-up are.
+HURRY = 10
 
 
 class LoadGenerator:
@@ -28,7 +30,7 @@ class LoadGenerator:
         line = self._replies.readline()
         if not line.endswith(b"\n"):
             raise RunError("the load generator ended during the run")
-        tallies = (Tally(**fields) for fields in json.loads(line))
+        tallies = (Tally.parse(fields) for fields in json.loads(line))
         return dict(zip(self._userids, tallies, strict=True))
 
     def send(self, line: bytes) -> None:
@@ -39,21 +41,29 @@ class LoadGenerator:
             raise RunError("the load generator ended during the run") from None
 
 
-def client_plans(experiment: Experiment, prime: bool) -> list[Json]:
-    """One for each group."""
-    return [client_plan(experiment, prime, n) for n in range(len(experiment.server_groups()))]
+def client_plans(experiment: Experiment, stage: Stage) -> list[Json]:
+    """One for each group. cp-sim/control/src/clients.rs explains the fields."""
+    plans = []
+    for number, group in enumerate(experiment.server_groups()):
+        seed, workload = experiment.run.seed + number * GROUP_SEED_STEP, group.workload
+        if stage == "warm-up":
+            seed, workload = seed + GROUP_SEED_STEP // 2, _hurried(workload)
+        plans.append(
+            {
+                "servers": len(group.userids),
+                "prime": stage == "prime",
+                "seed": seed % (1 << 64),
+                **_pace(workload),
+                "work": _work(workload),
+            }
+        )
+    return plans
 
 
-def client_plan(experiment: Experiment, prime: bool, group_number: int = 0) -> Json:
-    """cp-sim/control/src/clients.rs explains the fields."""
-    group = experiment.server_groups()[group_number]
-    return {
-        "servers": len(group.userids),
-        "prime": prime,
-        "seed": (experiment.run.seed + group_number * GROUP_SEED_STEP) % (1 << 64),
-        **_pace(group.workload),
-        "work": _work(group.workload),
-    }
+def _hurried(workload: Workload) -> Workload:
+    """A cycle rests, because the load that follows must find its memory untouched."""
+    pauses = {"think": workload.think / HURRY, "think_sd": workload.think_sd / HURRY}
+    return workload.model_copy(update={"load": (0.0,)} if workload.kind == "cycle" else pauses)
 
 
 def _pace(workload: Workload) -> Json:
@@ -87,10 +97,10 @@ def generate_load(
     experiment: Experiment,
     sockets: Mapping[str, Path | str],
     checksums: Sequence[int] | Callable[[Workload], Sequence[int]],
-    prime: bool,
+    stage: Stage,
 ) -> Iterator[LoadGenerator]:
     """`checksums` are those of Apache's files, or give them for each group's workload."""
-    plans = client_plans(experiment, prime)
+    plans = client_plans(experiment, stage)
     checksums_of = checksums if callable(checksums) else lambda _: checksums
     for group, plan in zip(experiment.server_groups(), plans, strict=True):
         plan["sockets"] = [str(sockets[userid]) for userid in group.userids]

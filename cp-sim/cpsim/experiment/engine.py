@@ -3,25 +3,29 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol, Self
 
 from cpsim.config.experiment import Experiment
 from cpsim.types import Json, Progress
 from vmrm.control import ControlClient
+
+# Priming brings the data into memory and finishes. A warm-up is the load with shorter pauses.
+Stage = Literal["prime", "warm-up", "load"]
 
 
 @dataclass
 class Tally:
     """What one server's connections saw. cp-sim/control/src/clients.rs explains each field."""
 
-    latencies_ms: list[float] = field(default_factory=list)
+    # How often each occurred, to four digits, so that a long run takes no more memory.
+    latencies_ms: Counter[float] = field(default_factory=Counter)
     bad_bodies: int = 0
     errors: int = 0
     timeouts: int = 0
     failing: str | None = None
-    waiting_s: float = 0.0
+    open_s: list[float] = field(default_factory=list)
     finished: bool = False
     # By priming inside the guest. These are no transactions.
     files_read: int = 0
@@ -30,8 +34,17 @@ class Tally:
     retouch: Counter[str] = field(default_factory=Counter)
     held_bytes: int = 0
 
+    @classmethod
+    def parse(cls, fields: Json) -> Self:
+        latencies = Counter(float(f"{ms:.4g}") for ms in fields["latencies_ms"])
+        return replace(cls(**fields), latencies_ms=latencies)
+
+    @property
+    def transactions(self) -> int:
+        return self.latencies_ms.total()
+
     def add(self, later: "Tally") -> None:
-        self.latencies_ms += later.latencies_ms
+        self.latencies_ms.update(later.latencies_ms)
         self.bad_bodies += later.bad_bodies
         self.errors += later.errors
         self.timeouts += later.timeouts
@@ -40,7 +53,7 @@ class Tally:
         self.first_touch.update(later.first_touch)
         self.retouch.update(later.retouch)
         self.held_bytes = later.held_bytes
-        self.failing, self.waiting_s, self.finished = later.failing, later.waiting_s, later.finished
+        self.failing, self.open_s, self.finished = later.failing, later.open_s, later.finished
 
 
 class Clients(Protocol):
@@ -49,7 +62,7 @@ class Clients(Protocol):
 
 
 class Bench(Protocol):
-    """A started system, ready to be measured."""
+    """A started system, ready to be measured. VMRM is not logged on yet."""
 
     @property
     def control(self) -> ControlClient: ...
@@ -63,8 +76,17 @@ class Bench(Protocol):
     @property
     def priming_tick_s(self) -> float: ...
 
-    def clients(self, prime: bool) -> AbstractContextManager[Clients]:
-        """Clients that bring the data into memory and finish, or that follow the workload."""
+    @property
+    def is_virtual(self) -> bool:
+        """Its clock runs ahead of the wall's, so waiting costs little."""
+
+    def clients(self, stage: Stage) -> AbstractContextManager[Clients]: ...
+
+    def answers(self, userid: str) -> bool:
+        """Whether the guest's Linux still runs, whatever its server does."""
+
+    def kernel_complaint(self, userid: str) -> str | None:
+        """The first warning or bug on its console."""
 
     def balloon_pages(self, userid: str) -> int | None:
         """What the guest's balloon holds now; None if the guest does not say."""
@@ -79,6 +101,9 @@ class Bench(Protocol):
 class Engine(Protocol):
     def check(self, experiment: Experiment) -> None:
         """Raises `InputError` if the experiment cannot run. Starts nothing."""
+
+    def ignored(self, experiment: Experiment) -> list[str]:
+        """A sentence for each setting that has no effect on this engine."""
 
     def start(
         self, experiment: Experiment, log_directory: Path | None, progress: Progress

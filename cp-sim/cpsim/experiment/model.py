@@ -6,9 +6,10 @@ from pathlib import Path
 
 from cpsim import system
 from cpsim.build import ensure_model
+from cpsim.build.products import replaced_guest_parts
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.clients import client_plans
-from cpsim.experiment.engine import Bench, Clients, Tally
+from cpsim.experiment.engine import Bench, Clients, Stage, Tally
 from cpsim.experiment.system import modelled_spec
 from cpsim.system.checks import check_system
 from cpsim.types import Json, Progress
@@ -18,18 +19,25 @@ class ModelEngine:
     def check(self, experiment: Experiment) -> None:
         check_system(modelled_spec(experiment, lockstep=True))
 
+    def ignored(self, experiment: Experiment) -> list[str]:
+        names = replaced_guest_parts()
+        if any(group.workload.delivery != "sendfile" for group in experiment.server_groups()):
+            names.append("workload.delivery")
+        return [f"the model ignores {name}; use --engine live" for name in names]
+
     @contextmanager
     def start(
         self, experiment: Experiment, log_directory: Path | None, progress: Progress
     ) -> Iterator[Bench]:
         spec = modelled_spec(experiment, lockstep=True)
-        with system.start(spec, log_directory=log_directory) as running:
+        with system.start(spec, log_directory=log_directory, vmrm_waits=True) as running:
             yield ModelBench(experiment, running)
 
 
 class ModelBench:
     # Priming lasts minutes of virtual time, and a sample costs more than a second of it.
     priming_tick_s = 5.0
+    is_virtual = True
 
     def __init__(self, experiment: Experiment, running: system.RunningSystem) -> None:
         self._experiment = experiment
@@ -38,8 +46,8 @@ class ModelBench:
         _, self.versions = ensure_model()
 
     @contextmanager
-    def clients(self, prime: bool) -> Iterator[Clients]:
-        plans = client_plans(self._experiment, prime)
+    def clients(self, stage: Stage) -> Iterator[Clients]:
+        plans = client_plans(self._experiment, stage)
         for plan, site in zip(plans, _sites(self._experiment), strict=True):
             plan["site"] = site
         self.control.workload("start_groups", groups=plans)
@@ -47,8 +55,14 @@ class ModelBench:
         self.control.workload("stop")
 
     def take(self) -> dict[str, Tally]:
-        tallies = (Tally(**fields) for fields in self.control.workload("take")["tallies"])
+        tallies = (Tally.parse(fields) for fields in self.control.workload("take")["tallies"])
         return dict(zip(self._experiment.userids, tallies, strict=True))
+
+    def answers(self, userid: str) -> bool:
+        return True
+
+    def kernel_complaint(self, userid: str) -> str | None:
+        return None
 
     def balloon_pages(self, userid: str) -> int | None:
         pages: int | None = self.control.workload("balloon", userid=userid)["pages"]

@@ -34,7 +34,7 @@ class Monitor:
         self._experiment = experiment
         self._bench = bench
         timeout_s = min(group.workload.timeout for group in experiment.server_groups())
-        self.watchdog = Watchdog(bench.control, timeout_s)
+        self.watchdog = Watchdog(bench, timeout_s)
         self._released_when_asked: Counter[str] = Counter()
         self._decisions: list[Json] = []
         self._decision_bytes = 0
@@ -66,6 +66,12 @@ class Monitor:
         if (decision := self.last_decision()) and decision["growth_pending"]:
             self.read_balloons()
         return span
+
+    def discard_measurement(self) -> None:
+        """An interval that turned out not to be steady was part of settling."""
+        for point in self.series:
+            if point["phase"] == "measure":
+                point["phase"] = "settle"
 
     def decisions(self) -> list[Json]:
         """VMRM's log so far, without a line that is still being written."""

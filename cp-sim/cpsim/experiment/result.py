@@ -1,12 +1,9 @@
 """One run's entry in result.json. docs/results.md describes the fields."""
 
-import math
-from collections.abc import Sequence
-
 from cpsim.config.demand import offered_rate
 from cpsim.config.experiment import Experiment
 from cpsim.config.units import MIB
-from cpsim.experiment.fields import mechanisms, workloads
+from cpsim.experiment.fields import latency, mechanisms, workloads
 from cpsim.experiment.fields.host_limit import with_limit
 from cpsim.experiment.procedure import Measurement
 from cpsim.experiment.span import Span
@@ -17,7 +14,8 @@ from vmrm.sample import PAGE_BYTES, PAGES_PER_MIB, users_by_id
 def describe_run(
     experiment: Experiment, engine: str, versions: dict[str, str], run: Measurement
 ) -> Json:
-    defined = sum(len(group.userids) * group.storage for group in experiment.server_groups())
+    groups, dilation = experiment.server_groups(), experiment.run.dilation
+    defined = sum(len(group.userids) * group.storage for group in groups)
     guests = _guests(experiment, run)
     return {
         "mode": experiment.run.mode.name,
@@ -25,7 +23,13 @@ def describe_run(
         "servers": len(experiment.userids),
         "overcommit": round(defined / experiment.system.storage, 3),
         **_service(run.measured),
-        **_dilation(run.measured, experiment.run.dilation),
+        "latency_ms": latency.percentiles(run.measured, groups, dilation, over=1),
+        # What an undilated run would give on processors that are `dilation` times as fast.
+        "dilation": dilation,
+        "equivalent_tx_per_s": round(
+            dilation * run.measured.transactions / run.measured.seconds, 2
+        ),
+        "equivalent_latency_ms": latency.percentiles(run.measured, groups, dilation, over=dilation),
         **workloads.work(run.measured, run.monitor.whole),
         **workloads.memory(run.monitor.series, experiment.system.storage / MIB),
         **_paging(run.measured),
@@ -40,7 +44,7 @@ def describe_run(
         "whole_run": _whole_run(run.monitor.whole),
         "host": _host(experiment, run),
         "device_model": run.measured.end["devices"],
-        "config": experiment.resolved(),
+        "config": _config(experiment, run),
         "versions": versions,
         "groups": _groups(experiment, run),
         "guests": guests,
@@ -50,11 +54,14 @@ def describe_run(
     }
 
 
-def percentile(ascending: Sequence[float], percent: int) -> float | None:
-    """By nearest rank, so that the figure is one that occurred."""
-    if not ascending:
-        return None
-    return round(ascending[math.ceil(percent * len(ascending) / 100) - 1], 1)
+def _config(experiment: Experiment, run: Measurement) -> Json:
+    """VMRM reads a policy's files by itself, and they may have changed since we did."""
+    config = experiment.resolved()
+    for decision in run.monitor.decisions() if experiment.vmrm.policy else ():
+        config["vmrm"]["policy_sha256"] = (
+            decision["policy_sha256"] or config["vmrm"]["policy_sha256"]
+        )
+    return config
 
 
 def _ratio(part: float, whole: float, digits: int) -> float | None:
@@ -87,23 +94,9 @@ def _priming(span: Span) -> Json:
     return {**_requests(span), "files_read": span.files_read, "disk_delay": False}
 
 
-def _dilation(span: Span, dilation: float) -> Json:
-    """What an undilated run would give on processors that are `dilation` times as fast."""
-    latencies = [ms / dilation for ms in span.latencies_ms]
-    return {
-        "dilation": dilation,
-        "equivalent_tx_per_s": round(dilation * span.transactions / span.seconds, 2),
-        "equivalent_latency_ms": _percentiles(latencies),
-    }
-
-
 def _host(experiment: Experiment, run: Measurement) -> Json | None:
     offered_per_s, dilation = offered_rate(experiment), experiment.run.dilation
     return run.host and with_limit(run.host, run.measured, offered_per_s, dilation)
-
-
-def _percentiles(ascending: Sequence[float]) -> Json:
-    return {f"p{percent}": percentile(ascending, percent) for percent in (50, 95, 99)}
 
 
 def _service(span: Span) -> Json:
@@ -111,7 +104,6 @@ def _service(span: Span) -> Json:
     return {
         **_requests(span),
         "tx_per_s": round(span.transactions / span.seconds, 2),
-        "latency_ms": _percentiles(span.latencies_ms),
         "cpu_ms_per_tx": _ratio(1000 * span.cpu_s, span.transactions, 1),
         "cpu_cores": round(span.cpu_s / span.seconds, 2),
         "processors": processors,
@@ -165,7 +157,7 @@ def _groups(experiment: Experiment, run: Measurement) -> list[Json]:
                 "workload": group.workload.kind,
                 **_requests(span),
                 "tx_per_s": round(span.transactions / span.seconds, 2),
-                "latency_ms": _percentiles(span.latencies_ms),
+                "latency_ms": latency.percentiles(span, [group], experiment.run.dilation, over=1),
                 **workloads.work(span, run.monitor.whole.of(group.userids)),
                 **workloads.paging(span),
                 "guest_refaults": mechanisms.refaults(span),
@@ -182,7 +174,7 @@ def _guests(experiment: Experiment, run: Measurement) -> list[Json]:
     return [
         {
             "userid": userid,
-            "transactions": len(tally.latencies_ms),
+            "transactions": tally.transactions,
             "errors": tally.errors,
             "bad_bodies": tally.bad_bodies,
             "cpu_s": round(run.measured.user_cpu_s[userid], 2),

@@ -1,6 +1,6 @@
 """A stretch of a run: the samples at its ends, and what the clients saw in between."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Self, cast
@@ -42,12 +42,15 @@ class Span:
 
     @property
     def transactions(self) -> int:
-        return sum(len(tally.latencies_ms) for tally in self.tallies.values())
+        return sum(tally.transactions for tally in self.tallies.values())
 
     @property
-    def latencies_ms(self) -> list[float]:
-        """In ascending order."""
-        return sorted(ms for tally in self.tallies.values() for ms in tally.latencies_ms)
+    def latencies_ms(self) -> Counter[float]:
+        """Of the transactions."""
+        counts = Counter[float]()
+        for tally in self.tallies.values():
+            counts.update(tally.latencies_ms)
+        return counts
 
     @property
     def files_read(self) -> int:

@@ -47,12 +47,12 @@ def _describe(experiment: Experiment, web_disks: bool) -> SystemSpec:
     groups, seed = experiment.server_groups(), experiment.run.seed
     guests = [guest for group in groups for guest in _guests(group, seed, web_disks)]
     return hardware.system_spec(
-        experiment.system, experiment.disks, guests, _vmrm(experiment), seed
+        experiment.system, experiment.disks, guests, vmrm_of(experiment), seed
     )
 
 
 def _guests(group: ServerGroup, seed: int, web_disks: bool) -> list[GuestSpec]:
-    workload, parameters = group.workload, group.mode.kernel_parameters
+    workload, parameters = group.workload, (*group.mode.kernel_parameters, "printk.time=1")
     disks: tuple[DiskSpec, ...] = ()
     if workload.kind == "apache":
         parameters += (
@@ -73,7 +73,7 @@ def _guests(group: ServerGroup, seed: int, web_disks: bool) -> list[GuestSpec]:
     return [replace(alike, userid=u, startup=startup(group, u, seed)) for u in group.userids]
 
 
-def _vmrm(experiment: Experiment) -> VmrmSpec | None:
+def vmrm_of(experiment: Experiment) -> VmrmSpec | None:
     modes = {userid: group.mode for group in experiment.server_groups() for userid in group.userids}
     run = experiment.run
     vmrm = vmrm_spec("NOTIFY MEMORY LINUX*\n", experiment.vmrm, experiment.ksm, run.mode, modes)

@@ -44,9 +44,13 @@ def _mib(pages: Figure) -> Figure:
     return _scaled(pages, lambda _: PAGES_PER_MIB)
 
 
+# The style of a time, which must not look like zero.
+SMALL = "small"
+LATENCY: list[Row] = [
+    ("Latency p50, ms", SMALL, _inside("latency_ms", "p50")),
+    ("Latency p99, ms", SMALL, _inside("latency_ms", "p99")),
+]
 SERVICE: list[Row] = [
-    ("Latency p50, ms", ",.0f", _inside("latency_ms", "p50")),
-    ("Latency p99, ms", ",.0f", _inside("latency_ms", "p99")),
     ("Errors", ",", _field("errors")),
     ("Bad bodies", ",", _field("bad_bodies")),
 ]
@@ -85,11 +89,17 @@ HOST: list[Row] = [
 ]
 
 
-def render(runs: Sequence[Json]) -> str:
+def render(runs: Sequence[Json], notes: Sequence[str] = ()) -> str:
     """The runs must differ only in their mode."""
     firsts = range(0, len(runs), RUNS_PER_TABLE)
     tables = (_table(runs[first : first + RUNS_PER_TABLE], _rate_rows(runs)) for first in firsts)
-    remarks = [f"Note, {run['mode']}: {text}." for run in runs for text in run["warnings"]]
+    remarks = [f"Note: {note}." for note in notes]
+    for run in runs:
+        for text in run["warnings"]:
+            remarks.append(
+                f"{'* Untrusted' if text in run['doubts'] else 'Note'}, {run['mode']}: {text}."
+            )
+        remarks += [f"* Failed, {run['mode']}: {text}." for text in run["problems"][:1]]
     lines = [
         textwrap.fill(_heading(runs[0]), WIDTH),
         *plain_lines(WIDTH, *tables),
@@ -131,7 +141,8 @@ def _group_rows(first: Json) -> Iterator[list[Row]]:
     for number, group in enumerate(first["groups"]):
         yield [
             (f"{group['name']}: transactions/s", ",.1f", of_group(number, _field("tx_per_s"))),
-            ("  latency p99, ms", ",.0f", of_group(number, _inside("latency_ms", "p99"))),
+            *((f"  {name.lower()}", style, of_group(number, of)) for name, style, of in LATENCY),
+            ("  errors", ",", of_group(number, _field("errors"))),
             ("  resident, mean MiB", ",.0f", of_group(number, _field("resident_mib"))),
         ]
 
@@ -139,16 +150,26 @@ def _group_rows(first: Json) -> Iterator[list[Row]]:
 def _table(runs: Sequence[Json], rate_rows: list[Row]) -> Table:
     table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
     for run in runs:
-        table.add_column(run["mode"], justify="right", min_width=7, overflow="fold")
+        table.add_column(
+            run["mode"] + "*" * (not run["trusted"]), justify="right", min_width=7, overflow="fold"
+        )
     work, mechanisms = (
         [row for row in rows if any(row[2](run) for run in runs)] for rows in (WORK, MECHANISMS)
     )
-    for section in (rate_rows + SERVICE + work, *_group_rows(runs[0]), MEMORY + mechanisms, HOST):
+    # A percentile of unlike groups together describes none of them.
+    service = SERVICE if len(runs[0]["groups"]) > 1 else LATENCY + SERVICE
+    for section in (rate_rows + service + work, *_group_rows(runs[0]), MEMORY + mechanisms, HOST):
         for label, style, figure in section:
             values = (figure(run) for run in runs)
-            table.add_row(label, *("-" if v is None else format(v, style) for v in values))
+            table.add_row(label, *(_cell(value, style) for value in values))
         table.add_section()
     return table
+
+
+def _cell(value: float | None, style: str) -> str:
+    if value is None:
+        return "-"
+    return format(value, (",.0f" if value >= 1 else ".2g") if style == SMALL else style)
 
 
 def _heading(run: Json) -> str:

@@ -1,7 +1,7 @@
 """Logs hung servers off during a run, so that their frames and paging slots go to the others."""
 
+from cpsim.experiment.engine import Bench
 from cpsim.experiment.span import Span
-from vmrm.control import ControlClient
 from vmrm.sample import users_by_id
 
 # A request begins a moment after the tick that saw the last one end.
@@ -9,10 +9,10 @@ QUIET_SHARE_OF_TIMEOUT = 0.5
 
 
 class Watchdog:
-    """A server that times out while it pages or reads is only slow, and is left alone."""
+    """A server that times out is only slow if it pages or reads, or if its Linux still answers."""
 
-    def __init__(self, control: ControlClient, timeout_s: float) -> None:
-        self._control = control
+    def __init__(self, bench: Bench, timeout_s: float) -> None:
+        self._bench = bench
         self._timeout_s = timeout_s
         self._quiet_s = QUIET_SHARE_OF_TIMEOUT * timeout_s
         self._last_active_s: dict[str, float] = {}
@@ -31,9 +31,13 @@ class Watchdog:
             if answered or worked or held_by_cp or user["page_wait"]:
                 self._last_active_s[userid] = now_s
             quiet_s = now_s - self._last_active_s.setdefault(userid, span.start["time_s"])
-            overdue = tally.timeouts or tally.waiting_s > self._timeout_s
-            if overdue and user["logged_on"] and quiet_s >= self._quiet_s:
-                self._control.command(f"FORCE {userid} IMMEDIATE")
+            overdue = tally.timeouts or max(tally.open_s, default=0) > self._timeout_s
+            if not (overdue and user["logged_on"] and quiet_s >= self._quiet_s):
+                continue
+            if self._bench.answers(userid):
+                self._last_active_s[userid] = now_s
+            else:
+                self._bench.control.command(f"FORCE {userid} IMMEDIATE")
                 self.forced[userid] = (
                     f"hung: no response, paging or disk I/O for {quiet_s:.0f} s; it was logged off"
                 )

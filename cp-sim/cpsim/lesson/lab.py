@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from cpsim.config.experiment import Experiment, load_experiment
+from cpsim.errors import RunError
 from cpsim.experiment.engine import Bench
-from cpsim.experiment.runner import ENGINES, run_one
+from cpsim.experiment.runner import ENGINES, run_all
 from cpsim.lesson import screen
 from cpsim.project import EXAMPLES
 from cpsim.types import Json
@@ -20,6 +21,7 @@ class Lab:
         self.engine = engine
         self._settings = settings
         self.runs: dict[str, Json] = {}
+        self.notes: list[str] = []
 
     def experiment(self, *settings: str) -> Experiment:
         """Raises `InputError` if it cannot run."""
@@ -30,10 +32,14 @@ class Lab:
     def compare(self, cases: dict[str, Sequence[str]]) -> list[Json]:
         """Measures each case, given by its label and settings."""
         experiments = {label: self.experiment(*settings) for label, settings in cases.items()}
-        for label, experiment in experiments.items():
+        for label in experiments:
             options = [f"--set {shlex.quote(each)}" for each in (*self._settings, *cases[label])]
             screen.command(label, ["cpsim run", _file_name(), f"--engine {self.engine}", *options])
-            self.runs[label] = run_one(experiment, self.engine, None, self._detail)
+        result = run_all(list(experiments.values()), self.engine, None, self._detail)
+        for lost in result["aborted"]:
+            raise RunError(lost["error"])
+        self.runs |= zip(cases, result["runs"], strict=True)
+        self.notes += result["notes"]
         return [self.runs[label] for label in cases]
 
     def start(self, experiment: Experiment) -> AbstractContextManager[Bench]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cpsim.config.experiment import Experiment
-from cpsim.errors import InputError, RunError
+from cpsim.errors import InputError, RunError, UntrustedError
 from cpsim.lesson import LESSONS, screen
 from cpsim.lesson.lab import Lab
 from cpsim.lesson.plan import Lesson
@@ -63,8 +63,11 @@ def _conclude(lab: Lab, number: int) -> None:
     if warnings:
         screen.heading("Take care")
         screen.paragraphs(*warnings)
+    screen.paragraphs(*(f"Note: {note}." for note in lab.notes))
     if number < len(LESSONS):
         screen.paragraphs(f"Next is `cpsim lesson {number + 1}`: {LESSONS[number].title}.")
     problems = [f"{label}: {text}" for label, run in lab.runs.items() for text in run["problems"]]
     if problems:
         raise RunError("\n  ".join(["not every run succeeded:", *problems]))
+    if doubts := [f"{label}: {text}" for label, run in lab.runs.items() for text in run["doubts"]]:
+        raise UntrustedError("\n  ".join(["these figures cannot be trusted:", *doubts]))

@@ -55,7 +55,7 @@ class Tracer:
 
     def request_files(self) -> None:
         """Has Apache send each file once."""
-        with self._bench.clients(prime=True) as clients:
+        with self._bench.clients("prime") as clients:
             finished = False
             while not finished:
                 self._wait(POLL_S)

@@ -65,8 +65,9 @@ def shortened(text: str, most: int = LONGEST_LABEL) -> str:
 
 
 class Canvas:
-    def __init__(self, title: str, provenance: str, subject: str = "") -> None:
+    def __init__(self, title: str, provenance: str, subject: str = "", caveat: str = "") -> None:
         self._title = f"{title} ({provenance})"
+        self._caveat = caveat
         self._subject = subject
         self._legend: list[tuple[Artist, str]] = []
         self._figure = Figure(figsize=(WIDTH_INCHES, HEIGHT_INCHES), layout="constrained")
@@ -87,6 +88,8 @@ class Canvas:
             textcoords="offset points",
             color="#444444",
         )
+        if self._caveat:
+            self.axes.set_title(self._caveat, loc="right", color="#a32a00", size=9)
         if self._legend:
             self._add_legend()
         title = f"{self._title}: {self._subject}" if self._subject else self._title

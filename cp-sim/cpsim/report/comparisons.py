@@ -1,12 +1,13 @@
 """Charts that set modes against each other: lines along a numeric key, or else bars."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from matplotlib.ticker import LogLocator
 
 from cpsim.analysis import figures
 from cpsim.analysis.figures import Figure, Point
-from cpsim.report.canvas import Canvas, Chart, wrapped
+from cpsim.report.canvas import Canvas, Chart, shortened, wrapped
 from cpsim.report.layout import Layout
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. A mode keeps its colour.
@@ -30,12 +31,14 @@ WIDEST_LINEAR_RANGE = 30
 
 
 def compare(layout: Layout, figure: Figure) -> Chart:
-    canvas = Canvas(figure.title, layout.provenance, layout.points[0].first.sweep.case)
+    caveat = "" if all(point.trusted for point in layout.points) else "* untrusted"
+    title = shortened(figure.title, 40)
+    canvas = Canvas(title, layout.provenance, layout.points[0].first.sweep.case, caveat)
     unit = figure.unit
     (_lines if layout.numeric else _bars)(canvas, layout, figure)
     values = [value for point in layout.points if (value := point.value(figure.of))]
     wide = values and max(values) > WIDEST_LINEAR_RANGE * min(values)
-    if wide and layout.numeric and figure in (figures.MEDIAN, figures.TAIL):
+    if wide and layout.numeric and figure.key.endswith((figures.MEDIAN.key, figures.TAIL.key)):
         _logarithmic(canvas)
         unit += ", logarithmic"
     elif figure is figures.PROCESSOR:
@@ -64,13 +67,31 @@ def _heights(line: list[Point], figure: Figure) -> tuple[list[float], list[float
     return values, margins if any(margins) else None
 
 
+def _mark_untrusted(
+    canvas: Canvas, line: list[Point], places: Sequence[float], values: Sequence[float]
+) -> None:
+    for point, place in zip(line, zip(places, values, strict=True), strict=True):
+        if not point.trusted:
+            canvas.axes.annotate(
+                figures.UNTRUSTED,
+                place,
+                (0, 8),
+                textcoords="offset points",
+                color="#a32a00",
+                size=14,
+                ha="center",
+            )
+
+
 def _lines(canvas: Canvas, layout: Layout, figure: Figure) -> None:
     looks = _looks(layout)
     for number, (name, line) in enumerate(layout.lines.items()):
         colour, variant = looks[number]
         values, margins = _heights(line, figure)
+        places = [layout.position(point) for point in line]
+        _mark_untrusted(canvas, line, places, values)
         drawn = canvas.axes.errorbar(
-            [layout.position(point) for point in line],
+            places,
             values,
             margins,
             color=colour,
@@ -99,6 +120,7 @@ def _bars(canvas: Canvas, layout: Layout, figure: Figure) -> None:
         values, margins = _heights(line, figure)
         shift = (number + 0.5) * width - 0.4
         places = [groups.index(layout.tick(p)) + shift if layout.axis else number for p in line]
+        _mark_untrusted(canvas, line, places, values)
         bars = canvas.axes.bar(
             places,
             values,

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from cpsim.analysis.figures import EQUIVALENT_RATE, Point, is_dilated
 from cpsim.analysis.schema import Run
-from cpsim.config.demand import offered_rate
+from cpsim.config.demand import offered_by
 from cpsim.report.layout import Layout
 
 # Queues form well before a resource is wholly busy.
 SATURATED = 0.80
 MOSTLY_THINKING = 0.85
+HOST = "the host's processors"
 
 
 class Limit(NamedTuple):
@@ -21,10 +22,12 @@ class Limit(NamedTuple):
 
 
 def limit_of(point: Point) -> Limit:
-    """Clients that mostly think are held up by nothing, however busy the system is.
-
-    Disks come before processors because a live host's figure includes other programs.
+    """Clients that mostly think are held up by nothing, unless the run was marked as limited by
+    its host. Disks come before processors because a live host's figure includes other programs.
     """
+    if any(run.host and run.host.cpu_limited for run in point.runs):
+        host = (each for each in _resources(point) if each.resource == HOST)
+        return max(host, key=lambda each: each.share)
     thinking = point.value(_thinking)
     if thinking >= MOSTLY_THINKING:
         return Limit("think time", thinking, f"clients thought for {thinking:.0%} of the time")
@@ -78,9 +81,11 @@ def _resources(point: Point) -> Iterator[Limit]:
     each = f" at {cost:,.1f} ms a transaction" if cost else ""
     if point.first.engine == "live":
         busy = point.value(lambda run: run.host.cpu_busy if run.host else None)
-        yield Limit("the host's processors", busy, f"{busy:.0%} busy; cpsim took {own:.0%}{each}")
+        yield Limit(HOST, busy, f"{busy:.0%} busy; cpsim took {own:.0%}{each}")
         cp = point.value(lambda run: run.host.cp_busy if run.host else None)
-        yield Limit("the host's processors", cp, f"CP's one thread was {cp:.0%} busy{each}")
+        yield Limit(HOST, cp, f"CP's one thread was {cp:.0%} busy{each}")
+        guest = point.value(lambda run: run.host.busiest_guest_busy if run.host else None)
+        yield Limit(HOST, guest, f"one guest's CPUs were {guest:.0%} busy{each}")
     else:
         yield Limit("the processors", own, f"{own:.0%} busy{each}")
 
@@ -90,8 +95,12 @@ def _resources(point: Point) -> Iterator[Limit]:
 
 def _thinking(run: Run) -> float:
     """By Little's law, the share of the clients that are between two requests."""
-    offered_per_s = offered_rate(run.config)
-    return min(1, run.tx_per_s / offered_per_s) if offered_per_s else 0
+    rates = [group.tx_per_s for group in run.groups] or [run.tx_per_s]
+    shares = []
+    for group, rate in zip(run.config.server_groups(), rates, strict=False):
+        if (offered := offered_by([group])) != 0:  # The group that waits most decides.
+            shares.append(rate * run.config.run.dilation / offered if offered else 0)
+    return min([1, *shares])
 
 
 def _virtual_cpus(run: Run) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from cpsim.analysis.figures import Point, cases_of, figures_of, is_dilated
+from cpsim.analysis.figures import Point, cases_of, is_dilated, shown_figures
 from cpsim.analysis.files import write_whole
 from cpsim.analysis.outputs import check_folder, remove_report, report_files
 from cpsim.analysis.schema import Result, describe
@@ -59,7 +59,7 @@ def _section(points: list[Point]) -> Section:
     return Section(
         layout,
         limits.sentences(layout),
-        [comparisons.compare(layout, figure) for figure in figures_of(points)],
+        [comparisons.compare(layout, figure) for figure in shown_figures(points)],
         [timelines.frames(run, text, f"frames-{n}") for n, text, run in runs if run.series]
         + [
             timelines.demand(run, text, f"demand-{n}")
@@ -91,7 +91,7 @@ def _html(result: Result, sections: list[Section]) -> str:
         versions=versions,
         states=STATES,
         script=player_script() if any(section.replay for section in sections) else None,
-        figures_of=figures_of,
+        shown_figures=shown_figures,
         is_dilated=is_dilated,
         describe=describe,
         describe_servers=describe_servers,

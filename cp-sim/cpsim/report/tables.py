@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cpsim.analysis.figures import PROVENANCE, figures_of, points_of
+from cpsim.analysis.figures import PROVENANCE, Point, figures_of, of_groups, points_of
 from cpsim.analysis.schema import Result, Run, by_dotted_key, printable
 from cpsim.report.limits import limit_of
 
@@ -16,9 +16,9 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def csv_files(result: Result) -> dict[str, str]:
     tables = {
         "summary.csv": _summary(result),
-        "runs.csv": (_labels(run) | _scalars(run) for run in result.runs),
+        "runs.csv": (_labels(run) | _scalars(run) | _trust(run) for run in result.runs),
         "series.csv": (
-            _labels(run) | dict(by_dotted_key(tick))
+            _labels(run) | dict(by_dotted_key(tick)) | {"trusted": run.trusted}
             for run in result.runs
             for tick in run.fields.get("series", ())
         ),
@@ -40,6 +40,11 @@ def _labels(run: Run) -> Row:
     }
 
 
+def _trust(*runs: Run) -> Row:
+    doubts = dict.fromkeys(text for run in runs for text in run.doubts)
+    return {"trusted": all(run.trusted for run in runs), "doubts": "; ".join(doubts)}
+
+
 def _summary(result: Result) -> Iterator[Row]:
     points = points_of(result.runs)
     figures = figures_of(points)
@@ -49,7 +54,7 @@ def _summary(result: Result) -> Iterator[Row]:
         for figure in figures:
             value, margin = point.mean(figure.of) or (None, None)
             row |= {figure.key: value, f"{figure.key}_ci95": margin}
-        yield row | {"limited_by": limit_of(point).resource}
+        yield row | {"limited_by": limit_of(point).resource} | _trust(*point.runs)
 
 
 def _scalars(run: Run) -> Row:
@@ -61,6 +66,8 @@ def _scalars(run: Run) -> Row:
         **plain,
         **{name: getattr(run, name) for name in nullable},
         **{f"latency_{name}_ms": value for name, value in run.latency_ms},
+        **{figure.key: figure.of(run) for figure in of_groups([Point((run,))])},
+        **{f"groups.{group.name}.errors": group.errors for group in run.groups},
         "problems": "; ".join(run.problems),
         "warnings": "; ".join(run.warnings),
     }
@@ -77,6 +84,7 @@ def _decisions(result: Result) -> Iterator[Row]:
                 "least_size_pages": min(sizes, default=None),
                 "most_size_pages": max(sizes, default=None),
                 "reason": decision.reason,
+                "trusted": run.trusted,
             }
 
 

@@ -29,7 +29,7 @@ ACTIONS = {
 
 
 def frames(run: Run, subject: str, name: str) -> Chart:
-    canvas = Canvas("Where the frames are", PROVENANCE[run.engine], subject)
+    canvas = Canvas("Where the frames are", PROVENANCE[run.engine], subject, _caveat(run))
     ticks = _thinned(run)
     areas = canvas.axes.stackplot(
         [tick.time_s for tick in ticks],
@@ -52,7 +52,7 @@ def has_demand(run: Run) -> bool:
 
 def demand(run: Run, subject: str, name: str) -> Chart:
     """Whether memory follows what the workloads need."""
-    canvas = Canvas("Memory and demand", PROVENANCE[run.engine], subject)
+    canvas = Canvas("Memory and demand", PROVENANCE[run.engine], subject, _caveat(run))
     ticks = _thinned(run)
     lines: dict[str, list[float | None]] = {
         "held by the workloads": [tick.held_mib for tick in ticks],
@@ -74,7 +74,7 @@ def demand(run: Run, subject: str, name: str) -> Chart:
 
 
 def decisions(run: Run, subject: str, name: str) -> Chart:
-    canvas = Canvas("VMRM's decisions", PROVENANCE[run.engine], subject)
+    canvas = Canvas("VMRM's decisions", PROVENANCE[run.engine], subject, _caveat(run))
     axes, made = canvas.axes, [decision for decision in run.vmrm_decisions if decision.guests]
     defined = max(group.storage for group in run.config.server_groups()) / MIB
     sizes = [[guest.size_pages / PAGES_PER_MIB for guest in each.guests] for each in made]
@@ -99,6 +99,10 @@ def decisions(run: Run, subject: str, name: str) -> Chart:
     axes.set_ylim(0, 1.12 * defined)
     _mark_measuring(canvas, run)
     return canvas.finish(name, _time_label(run), "Size that VMRM leaves a guest, MiB")
+
+
+def _caveat(run: Run) -> str:
+    return "" if run.trusted else "untrusted"
 
 
 def _thinned(run: Run) -> list[Tick]:

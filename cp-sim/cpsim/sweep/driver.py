@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+
+import click
 
 from cpsim.analysis.outputs import ResultFolder
 from cpsim.config.demand import priming_requests
@@ -14,7 +17,7 @@ from cpsim.sweep import workers
 from cpsim.sweep.inputs import Digests, Inputs, changes
 from cpsim.sweep.plan import Job
 from cpsim.sweep.progress import Meter, metered
-from cpsim.sweep.store import Store, open_store, software_mark
+from cpsim.sweep.store import Store, software_mark, source_mark
 from cpsim.sweep.summary import summarise
 from cpsim.types import Json
 
@@ -28,34 +31,43 @@ class Sweep:
     scheduler: str | None = None
     _outcomes: dict[Experiment, Json | str] = field(default_factory=dict, init=False)
     _inputs: dict[Experiment, Digests] = field(default_factory=dict, init=False)
+    _remarks: list[str] = field(default_factory=list, init=False)
+    _own_dilation: float | None = field(default=None, init=False)
 
-    def run(self, fresh: bool = False, keep_points: bool = True) -> Json:
+    def run(self, folder: ResultFolder, fresh: bool = False) -> Json:
         """Writes a result even when interrupted. Cases that share a point measure it once."""
-        self.check()
-        folder = ResultFolder(self.out)
-        names, inputs = self._names(), Inputs(self.out)
-        self._inputs = {experiment: inputs.of(experiment) for experiment in names}
-        software = "cluster" if self.scheduler else software_mark(self.engine)
-        with open_store(self.out, self.engine, software) as store:
-            for experiment in names:
-                if fresh:
-                    store.forget(experiment)
-                elif run := store.load(experiment, self._inputs[experiment]):
-                    self._outcomes[experiment] = run
-            try:
-                self._measure({e: n for e, n in names.items() if e not in self._outcomes}, store)
-            finally:
-                result = self._result()
-                if self._outcomes:
-                    finished = len(self._outcomes) == len(names)
-                    folder.save(runner.to_json(result) + "\n", finished)
-            if not keep_points and not runner.failures(result):
-                store.remove()
+        asked = list(self._names())
+        self._remarks = runner.announce(asked, self.engine, partial(click.echo, err=True))
+        software = (source_mark if self.scheduler else software_mark)(self.engine)
+        store = Store(self.out, self.engine, software)
+        try:
+            while dilation := self._measure(self._resume(store, fresh), store, asked):
+                self._own_dilation = dilation
+                self.jobs = [
+                    replace(job, experiment=job.experiment.with_dilation(dilation))
+                    for job in self.jobs
+                ]
+        finally:
+            result = self._result()
+            if self._outcomes:
+                finished = len(self._outcomes) == len(self._names())
+                folder.save(runner.to_json(result) + "\n", finished)
         return result
 
     def discard_points(self) -> None:
-        with open_store(self.out, self.engine, software="") as store:
-            store.remove()
+        Store(self.out, self.engine, software="").remove()
+
+    def _resume(self, store: Store, fresh: bool) -> dict[Experiment, str]:
+        """Takes up the saved runs, and returns the others with their names."""
+        names, inputs = self._names(), Inputs(self.out)
+        self._inputs = {experiment: inputs.of(experiment) for experiment in names}
+        self._outcomes = {}
+        for experiment in names:
+            if fresh:
+                store.forget(experiment)
+            elif run := store.load(experiment, self._inputs[experiment]):
+                self._outcomes[experiment] = run
+        return {each: name for each, name in names.items() if each not in self._outcomes}
 
     def check(self) -> None:
         """Raises `InputError` if a point cannot run. Starts nothing."""
@@ -76,7 +88,10 @@ class Sweep:
                 names.setdefault(job.experiment, job.name)
         return names
 
-    def _measure(self, pending: dict[Experiment, str], store: Store) -> None:
+    def _measure(
+        self, pending: dict[Experiment, str], store: Store, asked: Sequence[Experiment]
+    ) -> float | None:
+        """Stops at a run that the host limited, and returns the dilation for starting again."""
         with metered(len(pending), sum(map(self._work, pending))) as meter:
             if self._outcomes:
                 meter.say(
@@ -98,6 +113,12 @@ class Sweep:
                         text = runner.rate_in_words(outcome)
                     self._outcomes[experiment] = outcome
                     meter.finish(self._work(experiment), f"{pending[experiment]}: {text}")
+                    if not isinstance(outcome, str) and (
+                        cure := runner.curing_dilation(asked, outcome)
+                    ):
+                        meter.say(runner.dilation_in_words(cure))
+                        return cure
+        return None
 
     def _keep(self, experiment: Experiment, run: Json, store: Store) -> None:
         """A run whose files changed under it stays in the result, but is never used again."""
@@ -109,7 +130,13 @@ class Sweep:
 
     def _start(self, pending: list[Experiment], meter: Meter) -> workers.Outcomes:
         if self.scheduler:
-            return workers.on_cluster(pending, self.engine, self.scheduler, meter.say)
+            return workers.on_cluster(
+                {each: self._inputs[each] for each in pending},
+                self.engine,
+                self.out,
+                self.scheduler,
+                meter.say,
+            )
         if (count := min(self.processes, len(pending))) > 1:
             return workers.in_processes(pending, self.engine, count)
         say = meter.say if self.engine == "live" else lambda text: None
@@ -133,4 +160,5 @@ class Sweep:
                 result["aborted"].append({"mode": job.mode, "error": outcome} | place)
             else:
                 result["runs"].append(outcome | {"mode": job.mode} | place)
-        return result | {"summary": summarise(result["runs"])}
+        notes = runner.notes(result["runs"], self._remarks, self._own_dilation)
+        return result | {"summary": summarise(result["runs"]), "notes": notes}

@@ -29,7 +29,7 @@ def render(live: Result, model: Result) -> str:
         table.add_column(heading, justify="right", overflow="fold")
     for point in points_of(live.runs):
         name = describe(point.first.mode, point.first.sweep)
-        table.add_row(name, *_cells(point, predictions.get(point.first.config)))
+        table.add_row(point.marked(name), *_cells(point, predictions.get(point.first.config)))
     title = "\nLive, beside the model at the same dilation"
     remark = "\nErrors, bad bodies, memory and time are of whole runs, from the boot on."
     return "\n".join(plain_lines(WIDTH, title, table, remark))
@@ -40,7 +40,7 @@ def _cells(live: Point, model: Point | None) -> list[str]:
         f"{live.first.config.run.dilation:g}",
         live.cell(RATE),
         live.cell(EQUIVALENT_RATE),
-        model.cell(EQUIVALENT_RATE) if model else "-",
+        model.marked(model.cell(EQUIVALENT_RATE)) if model else "-",
         *(
             f"{sum(run.fields['whole_run'][name] for run in live.runs):,}"
             for name in ("errors", "bad_bodies")

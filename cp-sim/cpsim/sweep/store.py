@@ -1,10 +1,8 @@
 """Keeps each finished run in a file of its own, so that an interrupted sweep can go on."""
 
-import fcntl
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import vmrm
@@ -14,8 +12,9 @@ from cpsim.analysis.files import write_whole
 from cpsim.analysis.outputs import check_folder
 from cpsim.analysis.schema import Run
 from cpsim.build import ensure_model, ensure_products
+from cpsim.build.cache import file_digest
+from cpsim.build.products import parts
 from cpsim.config.experiment import Experiment
-from cpsim.errors import InputError
 from cpsim.sweep.inputs import Digests, changes
 from cpsim.types import Json
 
@@ -27,15 +26,21 @@ def run_name(experiment: Experiment) -> str:
 
 def software_mark(engine: str) -> str:
     """Changes with the programs that make a run, so that no stale run passes for a new one."""
+    return _digest([source_mark(engine), *map(file_digest, _programs(engine))])
+
+
+def source_mark(engine: str) -> str:
+    """The same for every machine that has this cpsim and the same builds of the user's own."""
     packages = vmrm, experiment_package, config, system
     folders = [folder for package in packages for folder in package.__path__]
     files = (path for folder in folders for path in sorted(Path(folder).rglob("*")))
-    sources = [path for path in files if path.suffix in (".py", ".policy")]
-    digest = hashlib.sha256()
-    for path in [*sources, *_programs(engine)]:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]
+    sources = [file_digest(path) for path in files if path.suffix in (".py", ".policy")]
+    products = [part.mark for name, part in parts().items() if engine == "live" or name == "cp"]
+    return _digest([*sources, *products])
+
+
+def _digest(texts: list[str]) -> str:
+    return hashlib.sha256(" ".join(texts).encode()).hexdigest()[:16]
 
 
 def _programs(engine: str) -> list[Path]:
@@ -46,15 +51,16 @@ def _programs(engine: str) -> list[Path]:
 
 
 class Store:
-    def __init__(self, folder: Path, engine: str, software: str) -> None:
-        self._folder = folder
+    def __init__(self, out: Path, engine: str, software: str) -> None:
+        self._folder = out / "points"
+        check_folder(self._folder, {})
         self._engine = engine
         self._software = software
         self.outdated = 0
         self.changed_inputs: set[str] = set()
 
     def load(self, experiment: Experiment, inputs: Digests | None = None) -> Json | None:
-        """None unless a sound run of the same software and inputs is there."""
+        """None unless a trusted run of the same software and inputs is there."""
         try:
             saved = json.loads(self._path(experiment).read_bytes())
             run, software = Run.model_validate(saved["run"]), saved["software"]
@@ -65,7 +71,7 @@ class Store:
             self.outdated += 1
             return None
         self.changed_inputs.update(changed)
-        return None if run.problems or changed else run.fields
+        return run.fields if run.trusted and not changed else None
 
     def save(self, experiment: Experiment, run: Json, inputs: Digests | None = None) -> None:
         saved = {"software": self._software, "inputs": inputs or {}, "run": run}
@@ -79,23 +85,7 @@ class Store:
         for path in self._folder.glob(f"{self._engine}-*-{'[0-9a-f]' * 16}.json"):
             path.unlink()
         with suppress(OSError):
-            if not (self._folder / "lock").stat().st_size:
-                (self._folder / "lock").unlink()
             self._folder.rmdir()
 
     def _path(self, experiment: Experiment) -> Path:
         return self._folder / f"{self._engine}-{run_name(experiment)}.json"
-
-
-@contextmanager
-def open_store(out: Path, engine: str, software: str) -> Iterator[Store]:
-    folder = out / "points"
-    check_folder(folder, {})
-    with (folder / "lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                f"another sweep is writing to {out}; wait for it, or name another --out"
-            ) from None
-        yield Store(folder, engine, software)

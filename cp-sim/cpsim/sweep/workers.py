@@ -8,7 +8,7 @@ import sys
 import threading
 import traceback
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
@@ -18,7 +18,8 @@ from cpsim.build import cache_directory
 from cpsim.config.experiment import Experiment
 from cpsim.errors import CpsimError, InputError, RunError
 from cpsim.experiment import runner
-from cpsim.sweep.store import run_name
+from cpsim.sweep.inputs import Digests, Inputs, changes
+from cpsim.sweep.store import run_name, source_mark
 from cpsim.types import Json, Progress
 from vmrm.control import ControlError
 
@@ -74,7 +75,11 @@ def in_processes(experiments: Sequence[Experiment], engine: str, count: int) -> 
 
 
 def on_cluster(
-    experiments: Sequence[Experiment], engine: str, address: str, progress: Progress
+    experiments: Mapping[Experiment, Digests],
+    engine: str,
+    out: Path,
+    address: str,
+    progress: Progress,
 ) -> Outcomes:
     try:
         import distributed
@@ -92,8 +97,10 @@ def on_cluster(
     with client:
         if not client.nthreads():
             progress("the cluster has no workers yet; waiting for one")
+        software = source_mark(engine)
         futures = {
-            client.submit(_on_cluster, each, engine, pure=False): each for each in experiments
+            client.submit(_on_cluster, each, engine, software, inputs, out, pure=False): each
+            for each, inputs in experiments.items()
         }
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
@@ -117,13 +124,32 @@ def _attempt(
         return str(error)
 
 
-def _on_cluster(experiment: Experiment, engine: str) -> Json | str:
+def _on_cluster(
+    experiment: Experiment, engine: str, software: str, inputs: Digests, out: Path
+) -> Json | str:
+    """A worker has files and programs of its own, which must be like those of the sweep."""
+    import distributed
+
+    worker = distributed.get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+
+    def end_if_cancelled(_progress: str) -> None:
+        if task.state == "cancelled":  # Dask cannot interrupt a task that has begun.
+            raise RunError("the sweep was interrupted")
+
+    if source_mark(engine) != software:
+        return (
+            f"worker {worker.name} has another cpsim, or other CPSIM_ variables, than this "
+            "command; give it the same, and start it again"
+        )
+    if changed := changes(inputs, Inputs(out).of(experiment)):
+        return f"worker {worker.name} has another {changed[0]}; copy yours there"
     with ExitStack() as held:
         if engine == "live":  # Live runs on one machine would disturb each other.
             cache_directory().mkdir(parents=True, exist_ok=True)
             lock = cache_directory() / f"live-{os.uname().nodename}.lock"
             fcntl.flock(held.enter_context(lock.open("w")), fcntl.LOCK_EX)
-        return _attempt(experiment, engine)
+        return _attempt(experiment, engine, None, end_if_cancelled)
 
 
 @contextmanager

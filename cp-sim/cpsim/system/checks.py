@@ -11,7 +11,15 @@ from cpsim.errors import InputError
 from cpsim.system.definition import paging_directory
 from cpsim.system.host import host_memory_limit
 from cpsim.system.qemu import SECTOR_BYTES, extent_bytes, kernel_parameters
-from cpsim.system.spec import MIB, MIN_LINUX_BYTES, VMRM_USERID, DiskSpec, GuestSpec, SystemSpec
+from cpsim.system.spec import (
+    BUILT_KERNEL_CPUS,
+    MIB,
+    MIN_LINUX_BYTES,
+    VMRM_USERID,
+    DiskSpec,
+    GuestSpec,
+    SystemSpec,
+)
 
 # Host memory beyond storage and xstor: each QEMU with its code buffer full, and CP with VMRM.
 GUEST_OVERHEAD_BYTES = 56 * MIB
@@ -19,8 +27,8 @@ FIXED_OVERHEAD_BYTES = 64 * MIB
 # Addresses that a QEMU takes beyond what it maps for cpsim: mostly its threads' stacks and heaps.
 QEMU_ADDRESS_BYTES = 1024 * MIB
 
-# The model keeps 12 bytes for each page of a guest, and at most 32 for each of CP's.
-MODEL_GUEST_SHARE = 12 / 4096
+# CP keeps 12 bytes for each page of a guest, and the model at most 32 for each of CP's.
+PAGE_TABLE_SHARE = 12 / 4096
 MODEL_STORAGE_SHARE = 32 / 4096
 MAX_MODEL_TIER_BYTES = 4 << 40
 
@@ -39,6 +47,7 @@ def check_system(spec: SystemSpec) -> None:
     if spec.model:
         _check_model(spec)
     else:
+        _check_cpus(spec)
         _check_memory(spec)
         _check_addresses(spec)
         _check_paging(spec)
@@ -104,16 +113,26 @@ def _check_file(what: str, path: Path, access: int) -> None:
         raise InputError(f"{what}: you may not {verb} {path}. Change its permissions.")
 
 
+def _check_cpus(spec: SystemSpec) -> None:
+    for guest in spec.guests:
+        if guest.kernel is None and guest.cpus > BUILT_KERNEL_CPUS:
+            raise InputError(
+                f"{guest.userid}: cpsim's kernel would use only {BUILT_KERNEL_CPUS} of its "
+                f"{guest.cpus} CPUs. Lower servers.cpus, or use --engine model."
+            )
+
+
 def _check_memory(spec: SystemSpec) -> None:
     guests = sum(guest.autolog for guest in spec.guests)
-    overhead = FIXED_OVERHEAD_BYTES + guests * GUEST_OVERHEAD_BYTES
+    tables = int(PAGE_TABLE_SHARE * sum(g.storage_bytes for g in spec.guests if g.autolog))
+    overhead = FIXED_OVERHEAD_BYTES + guests * GUEST_OVERHEAD_BYTES + tables
     needed, limit = spec.storage_bytes + spec.xstor_bytes + overhead, host_memory_limit()
     if needed > limit:
         raise InputError(
             f"system.storage ({_size(spec.storage_bytes)}), system.xstor "
-            f"({_size(spec.xstor_bytes)}) and the emulators of {guests} guests "
+            f"({_size(spec.xstor_bytes)}) and the emulators and page tables of {guests} guests "
             f"({_size(overhead)}) need {_size(needed)} of memory, but this machine has "
-            f"{_size(limit)}. Lower system.storage, system.xstor or servers.count."
+            f"{_size(limit)}. Lower system.storage, system.xstor, servers.count or servers.storage."
         )
 
 
@@ -136,7 +155,7 @@ def _check_model(spec: SystemSpec) -> None:
             raise InputError(f"system.{key} can be at most 4T with --engine model. Lower it.")
     defined = sum(guest.storage_bytes for guest in spec.guests if guest.autolog)
     held = min(defined, spec.storage_bytes + spec.xstor_bytes)
-    needed = FIXED_OVERHEAD_BYTES + int(MODEL_GUEST_SHARE * defined + MODEL_STORAGE_SHARE * held)
+    needed = FIXED_OVERHEAD_BYTES + int(PAGE_TABLE_SHARE * defined + MODEL_STORAGE_SHARE * held)
     if needed > (limit := host_memory_limit()):
         raise InputError(
             f"modelling {_size(defined)} of guest storage takes {_size(needed)} of memory, but "

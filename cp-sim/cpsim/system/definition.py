@@ -102,7 +102,7 @@ class Definition(ABC):
             "userid": VMRM_USERID,
             "classes": VMRM_CLASSES,
             "autolog": autolog,
-            "argv": vmrm_argv(vmrm, self.directory, self.logs.decisions),
+            "argv": vmrm_argv(vmrm, self.spec.guests, self.directory, self.logs.decisions),
             "log": str(self.logs.user(VMRM_USERID)),
         }
 

@@ -22,6 +22,7 @@ from cpsim.system.images import leave_host_cache
 from cpsim.system.logs import UNNAMED_PREFIX, Logs, default_logs, prune_logs
 from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.modelled import ModelDefinition, wait_booted
+from cpsim.system.readiness import READY
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.running import RunningSystem
 from cpsim.system.saved_systems import plan_copies, start_copies
@@ -44,13 +45,14 @@ def start(
     log_directory: Path | None = None,
     wait: bool = True,
     background: bool = False,
+    vmrm_waits: bool = False,
     progress: Progress | None = None,
 ) -> Iterator[RunningSystem]:
     """Runs a system for the length of a `with` block.
 
     With `wait`, the guests are ready on entry. With `background`, the system goes on after a block
     that ends without an error. Logs are kept if the system has a name or a log directory, or if
-    something failed.
+    something failed. With `vmrm_waits`, the caller logs VMRM on.
     """
     directory = rundir.run_directory(
         name or f"{UNNAMED_PREFIX}{os.getpid()}-{secrets.token_hex(2)}"
@@ -63,7 +65,8 @@ def start(
     staggered = wait and not spec.model
     at_once = BOOTS_PER_PROCESSOR * host_processors() if staggered else len(autolog)
     # A balloon that VMRM filled before a guest was saved would be in all its copies.
-    first_users = autolog[:at_once] + ([VMRM_USERID] if spec.vmrm and not copies else [])
+    starts_vmrm = spec.vmrm and not vmrm_waits
+    first_users = autolog[:at_once] + ([VMRM_USERID] if starts_vmrm and not copies else [])
     failed = False
     try:
         with (
@@ -72,6 +75,8 @@ def start(
         ):
             if wait:
                 _boot(system, spec, autolog[:at_once], autolog[at_once:], copies, progress)
+            if starts_vmrm and copies:
+                system.log_on(VMRM_USERID)
             yield system
             failed = _any_user_failed(system)
     except Exception as error:
@@ -199,10 +204,10 @@ def _boot(
         total = len(begun) + len(queued) + len(copies)
         for number, userid in enumerate(ready, start=1):
             if progress:
-                progress(f"{userid} is ready ({number} of {total})")
+                progress(
+                    f"{userid} {system.boot_outcomes.get(userid, READY)} ({number} of {total})"
+                )
         run_startups(system, spec)
-        if spec.vmrm and copies:
-            system.log_on(VMRM_USERID)
     system.control.set_disk_delay(spec.devices.delay)
 
 

@@ -27,15 +27,21 @@ class Logs:
     def console(self, userid: str) -> Path:
         return self.path / f"{userid}.console.log"
 
+    def console_output(self, userid: str) -> bytes:
+        return b"".join(part.read_bytes() for part in self._console_parts(userid) if part.exists())
+
+    def _console_parts(self, userid: str) -> tuple[Path, Path]:
+        latest = self.console(userid)
+        return latest.with_name(f"{latest.name}.1"), latest
+
     def user(self, userid: str) -> Path:
         return self.path / f"{userid}.log"
 
     def begin(self, userids: Collection[str]) -> None:
         """Makes the directory, without an earlier system's logs of the same names."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        consoles = [self.console(userid) for userid in userids]
-        earlier_parts = [log.with_name(f"{log.name}.1") for log in consoles]
-        for log in (self.cp, self.decisions, *consoles, *earlier_parts, *map(self.user, userids)):
+        consoles = (part for userid in userids for part in self._console_parts(userid))
+        for log in (self.cp, self.decisions, *consoles, *map(self.user, userids)):
             log.unlink(missing_ok=True)
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from cpsim.system import agent
+from cpsim.system.logs import last_lines
 from cpsim.system.manifest import GuestKind
-from cpsim.system.readiness import LONGEST_PROBE_S
+from cpsim.system.readiness import LONGEST_PROBE_S, READY
 from cpsim.system.running import RunningSystem
 from cpsim.system.spec import SystemSpec
 from vmrm.sample import Sample, UserSample, users_by_id
@@ -15,6 +16,9 @@ def boot_notes(system: RunningSystem, spec: SystemSpec, sample: Sample) -> Itera
     users = users_by_id(sample)
     for guest in spec.guests:
         userid = guest.userid
+        if (outcome := system.boot_outcomes.get(userid, READY)) != READY:
+            ending = last_lines(system.console_log(userid), 3)
+            yield f"{userid} {outcome}. Its console {'ends:' + ending if ending else 'is empty.'}"
         if guest.kernel and not spec.model and (shortfall := _hinting_shortfall(users[userid])):
             yield f"{userid}: {shortfall}"
         if guest.kernel and users[userid]["balloon"] and not users[userid]["stats"]:

@@ -14,17 +14,24 @@ LONGEST_PROBE_S = 8.0
 
 # BusyBox follows its prompt with a question to the terminal.
 PROMPT = re.compile(r"(login:|#) (\[6n)?$")
+# Late messages can follow it.
+LOGIN = re.compile(r"\blogin: ")
 IDLE_WINDOW_S = 3.0
 IDLE_CPU_SHARE = 0.03
-# A guest that is neither idle nor at a prompt by then is taken to be doing its work.
+# Nobody waits longer for a guest that is neither idle nor at a prompt.
 BUSY_BOOT_S = 90.0
+
+READY = "is ready"
+QUIET = "has gone idle without a login prompt, so its start may have stuck"
+BUSY = f"is still booting after {BUSY_BOOT_S:g} s, or has no login prompt"
 
 
 class BootWatch:
     """Watches one guest from its logon.
 
     The built root image is ready when its agent answers. Another Linux need not have one, so a
-    login prompt or going idle will also do. A bare-metal image is ready at once.
+    login prompt will also do. Without either, nothing tells a frozen guest from one that is up.
+    A bare-metal image is ready at once.
     """
 
     def __init__(self, kind: GuestKind, agent_socket: Path, console_log: Path) -> None:
@@ -39,13 +46,17 @@ class BootWatch:
     def elapsed_s(self) -> float:
         return time.monotonic() - self._began
 
-    def is_ready(self, cpu_s: float) -> bool:
+    def outcome(self, cpu_s: float) -> str | None:
+        """What to say of the guest, or None while it is worth waiting for."""
         if self._kind is GuestKind.BARE_METAL or self._agent_answers():
-            return True
+            return READY
         if self._kind is GuestKind.BUILT_ROOT:
-            return False
-        at_prompt = bool(PROMPT.search(last_lines(self._console_log, 1)))
-        return at_prompt or self._went_idle(cpu_s) or self.elapsed_s > BUSY_BOOT_S
+            return None
+        if PROMPT.search(last_lines(self._console_log, 1)):
+            return READY
+        if self._went_idle(cpu_s):
+            return READY if LOGIN.search(last_lines(self._console_log, 40)) else QUIET
+        return BUSY if self.elapsed_s > BUSY_BOOT_S else None
 
     def _agent_answers(self) -> bool:
         began = time.monotonic()

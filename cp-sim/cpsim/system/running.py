@@ -29,6 +29,7 @@ class RunningSystem:
         self.guests = manifest.guests
         self.writers = manifest.writers
         self.logs = Logs(Path(manifest.log_directory))
+        self.boot_outcomes: dict[str, str] = {}
 
     @property
     def name(self) -> str:
@@ -172,7 +173,8 @@ class RunningSystem:
     def _has_booted(self, user: UserSample, watch: BootWatch, timeout_s: float) -> bool:
         userid = user["userid"]
         if user["logged_on"] or self.guests[userid] is GuestKind.BARE_METAL:
-            if watch.is_ready(user["cpu_s"]):
+            if outcome := watch.outcome(user["cpu_s"]):
+                self.boot_outcomes[userid] = outcome
                 return True
             if watch.elapsed_s < timeout_s:
                 return False

@@ -10,6 +10,8 @@ VMRM_USERID = "VMRMSVM"
 
 # The least storage in which the built kernel and root image reach a shell.
 MIN_LINUX_BYTES = 64 * MIB
+# CONFIG_NR_CPUS. Linux leaves any more offline.
+BUILT_KERNEL_CPUS = 8
 
 
 Medium = Literal["image", "t-disk", "v-disk"]
@@ -75,6 +77,8 @@ class GuestSpec:
     userid: str
     storage_bytes: int
     max_storage_bytes: int | None = None
+    # What its kernel parameters leave Linux, if that is less than its storage.
+    usable_bytes: int | None = None
     cpus: int = 1
     classes: str = "G"
     memassist: bool = True
@@ -152,6 +156,7 @@ class VmrmSpec:
     guests: tuple[ManagedGuests, ...] = (ManagedGuests(),)
     policy_paths: tuple[Path, ...] = ()  # None given: the shipped MOM policy
     history: int = 10
+    interface: Literal["libvirt", "vdsm"] = "libvirt"
     ksm: KsmSpec | None = None
 
 

@@ -1,13 +1,16 @@
 """The command line with which CP starts VMRM."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from cpsim.system.rundir import RunDirectory
-from cpsim.system.spec import PAGE_BYTES, VmrmSpec
+from cpsim.system.spec import PAGE_BYTES, GuestSpec, VmrmSpec
 
 
-def vmrm_argv(vmrm: VmrmSpec, directory: RunDirectory, decisions: Path) -> list[str]:
+def vmrm_argv(
+    vmrm: VmrmSpec, guests: Iterable[GuestSpec], directory: RunDirectory, decisions: Path
+) -> list[str]:
     options: list[tuple[str, object]] = [
         ("socket", directory.control_socket),
         ("config", directory.vmrm_config),
@@ -19,6 +22,12 @@ def vmrm_argv(vmrm: VmrmSpec, directory: RunDirectory, decisions: Path) -> list[
         ("manage", ",".join(f"{g.pattern}={g.policy}/{g.balloon}" for g in vmrm.guests)),
         *(("policy", path.absolute()) for path in vmrm.policy_paths),
         ("history", vmrm.history),
+        ("interface", vmrm.interface),
+        *(
+            ("usable-pages", f"{g.userid}={g.usable_bytes // PAGE_BYTES}")
+            for g in guests
+            if g.usable_bytes
+        ),
     ]
     if ksm := vmrm.ksm:
         options += [

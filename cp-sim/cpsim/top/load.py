@@ -53,11 +53,11 @@ class Load:
 
     def _clients_of(self, experiment: Experiment) -> AbstractContextManager[Clients]:
         if self.modelled:
-            return ModelBench(experiment, self._system).clients(prime=False)
+            return ModelBench(experiment, self._system).clients("load")
         # Building anything now would write over the screen. CP's folder has a generator to match.
         program = Path(f"/proc/{self._system.cp_pid}/exe").readlink().with_name(rust.LOAD)
         sockets = {userid: self._system.http_socket(userid) for userid in experiment.userids}
-        return generate_load(program, experiment, sockets, file_checksums, prime=False)
+        return generate_load(program, experiment, sockets, file_checksums, "load")
 
     def stop(self) -> None:
         self._clients = None

@@ -180,7 +180,7 @@ class GuestDriver(threading.Thread):
         watch = BootWatch(system.guests[self.userid], *sources)
         while not self._over.wait(POLL_S):
             user = system.logged_on_guest(self.userid)
-            if user["resets"] > resets and watch.is_ready(user["cpu_s"]):
+            if user["resets"] > resets and watch.outcome(user["cpu_s"]):
                 break
 
     def _check_disk(self, totals: dict[str, Any]) -> None:

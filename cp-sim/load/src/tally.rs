@@ -63,8 +63,8 @@ impl Server {
     pub fn take(&self) -> Tally {
         let mut state = self.state();
         let mut tally = state.tally.take();
-        let oldest = state.began.iter().flatten().min();
-        tally.waiting_s = oldest.map_or(0.0, |began| began.elapsed().as_secs_f64());
+        let open = state.began.iter().flatten();
+        tally.open_s = open.map(|began| began.elapsed().as_secs_f64()).collect();
         tally.finished = state.working == 0;
         tally
     }

@@ -4,8 +4,8 @@ use crate::process::Process;
 use crate::{Cp, Recorder};
 use anyhow::Result;
 use cp_control::{
-    ClockRequest, Definition, DiskDefinition, MachineDefinition, Reply, SavedSystemRequest,
-    WorkloadRequest,
+    ClockRequest, Counters, Definition, DiskDefinition, MachineDefinition, Reply,
+    SavedSystemRequest, WorkloadRequest,
 };
 use cp_core::{Backing, FramePool, GuestId, Micros};
 use cp_link::{GuestArea, ToGuest};
@@ -42,7 +42,7 @@ pub trait Engine: Sized {
 
     fn processors(&self) -> u32;
 
-    fn cp_cpu_s(&self) -> f64;
+    fn cp_cpu_s(&self, work: &Counters) -> f64;
 
     /// Since the user's logon.
     fn user_cpu_s(&self, id: GuestId, pid: Option<u32>) -> f64;

@@ -109,6 +109,10 @@ impl<E: Engine> Cp<E> {
             for command in self.user(id).definition.commands.clone() {
                 let response = cp_commands::execute(self, &issuer, &command);
                 self.user(id).log(&response);
+                if response.rc != 0 {
+                    let (userid, cause) = (self.userid(id), response.lines.join(" "));
+                    self.warn(format!("{userid}: COMMAND {command} failed: {cause}"));
+                }
             }
         }
     }

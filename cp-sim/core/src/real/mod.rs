@@ -23,8 +23,8 @@ use crate::volumes::Volumes;
 use crate::xstor::Xstor;
 use crate::{Backing, Content, FramePool, GuestId, Micros, Page, PageTable, PageWord, Usage};
 use cp_control::{
-    Counters, DeviceModel, Injection, Limits, MdcSample, PageReport, Place, Sample, StorageSample,
-    UserSample,
+    Counters, DeviceModel, Injection, LastUsed, Limits, MdcSample, PageReport, Place, Sample,
+    StorageSample, UserSample,
 };
 use merging::Merges;
 use paging::Saved;
@@ -33,6 +33,10 @@ use std::collections::BTreeMap;
 
 /// A page belongs to the working set for this long after a reference.
 const WORKING_SET_MS: u64 = 10_000;
+
+fn last_used_s(word: PageWord) -> f64 {
+    word.referenced() as f64 / 1000.0
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Config {
@@ -83,6 +87,7 @@ pub struct RealStorage<B> {
     merges: Merges,
     scanner: Scanner,
     user_volumes: Volumes,
+    last_used_s: LastUsed,
 }
 
 impl<B: Backing> RealStorage<B> {
@@ -109,6 +114,7 @@ impl<B: Backing> RealStorage<B> {
             merges: Merges::new(config.frames),
             scanner: Scanner::new(),
             user_volumes: Volumes::new(&config.devices, config.devices.user_volumes),
+            last_used_s: LastUsed::default(),
         };
         storage.set_frames(config.frames);
         storage
@@ -310,6 +316,7 @@ impl<B: Backing> RealStorage<B> {
             paging_pages: self.dasd.capacity_pages(),
             paging_used: self.dasd.used_pages(),
             paging_high: self.dasd.high_pages,
+            last_used_s: self.last_used_s,
         };
         sample.mdc = MdcSample {
             on: self.mdc.on,

@@ -1,6 +1,6 @@
 //! Preserved pages: their way from xstor to DASD, and back into real storage.
 
-use super::{Progress, RealStorage};
+use super::{Progress, RealStorage, last_used_s};
 use crate::{Backing, Block, Cause, Change, Content, GuestId, Micros, Page, PageWord, XstorSlot};
 use cp_control::Tier;
 use std::io;
@@ -142,6 +142,7 @@ impl<B: Backing> RealStorage<B> {
             self.backing.trim_block(block, slots);
         }
         self.dasd.volumes.start(volume, pages.len() as u64, now);
+        self.last_used_s.dasd_out = last_used_s(table.get(pages[0]));
         for &page in &pages {
             self.drop_saved(id, page);
             self.set_saved(id, page, Saved::Dasd(block));

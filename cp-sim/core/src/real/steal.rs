@@ -6,8 +6,8 @@
 //! Stealing a merged page frees a frame only if it is the last to use it, so stable ones go by
 //! the age of their shared frame.
 
-use super::RealStorage;
 use super::paging::Saved;
+use super::{RealStorage, last_used_s};
 use crate::victims::Victim;
 use crate::{Backing, Cause, Change, Content, GuestId, Micros, Page, PageWord, TRACK_PAGES, Usage};
 use cp_control::{Injection, Tier};
@@ -95,6 +95,11 @@ impl<B: Backing> RealStorage<B> {
             most = most.min(self.make_xstor_room(1, now)? as usize);
         }
         let claimed = self.claim_victims(rank, victim.guest, most);
+        match (class, claimed.last()) {
+            (Usage::Unused, _) | (_, None) => {}
+            (Usage::Stable, Some((_, word))) => self.last_used_s.stolen_stable = last_used_s(*word),
+            (_, Some((_, word))) => self.last_used_s.stolen_volatile = last_used_s(*word),
+        }
         self.take_frames(victim.guest, claimed)
             .map_err(Progress::Failed)
     }

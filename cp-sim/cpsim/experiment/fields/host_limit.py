@@ -32,17 +32,19 @@ def with_limit(host: Json, span: Span, offered_per_s: float | None, dilation: fl
     }
     busy = max(host[part] for part in PARTS)
     limited, suggestion = busy >= CPU_LIMITED_SHARE, None
-    if limited and offered_per_s and span.transactions:
+    # Dilation slows only cpsim down.
+    others = host["cpu_busy"] - span.cpu_s / span.seconds / host["processors"]
+    if limited and offered_per_s and span.transactions and others < COMFORTABLE_SHARE:
         unmet = max(1.0, offered_per_s * span.seconds / span.transactions)
         suggestion = min(MOST_DILATION, math.ceil(dilation * busy * unmet / COMFORTABLE_SHARE))
     return host | {"cpu_limited": limited, "suggested_dilation": suggestion}
 
 
 def explain(host: Json) -> str:
-    part = next(part for part in PARTS if host[part] >= CPU_LIMITED_SHARE)
+    part = max(PARTS, key=lambda part: host.get(part, 0))
     text = (
         f"limited by host CPU ({PARTS[part]} {host[part]:.0%} busy), "
         "so its rate says little about memory"
     )
-    dilation = host["suggested_dilation"]
+    dilation = host.get("suggested_dilation")
     return f"{text}; try --set run.dilation={dilation}" if dilation else text

@@ -76,7 +76,7 @@ class _Reader:
             files_read=read - self._reported,
             errors=int(failure is not None and not self._failure_reported),
             failing=failure,
-            waiting_s=time.monotonic() - began if began else 0.0,
+            open_s=[time.monotonic() - began] if began else [],
             finished=finished,
         )
         self._reported, self._failure_reported = read, failure is not None

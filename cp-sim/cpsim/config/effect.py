@@ -1,0 +1,52 @@
+"""Finds the settings of an experiment that none of its runs will use."""
+
+from collections.abc import Iterator, Sequence
+
+from cpsim.config.experiment import Experiment
+from cpsim.config.management import Ksm, Vmrm
+from cpsim.config.values import Table
+from cpsim.config.workload import KEYS_OF_KIND, Workload
+
+
+def unused_settings(experiments: Sequence[Experiment]) -> list[str]:
+    """A sentence for each. A key that has its default value is no setting."""
+    modes = [group.mode for each in experiments for group in each.server_groups()]
+    found: list[str] = []
+    for experiment in experiments:
+        found += _of_workloads(experiment)
+        vmrm = _changed(experiment.vmrm, Vmrm())
+        if not any(mode.policy == "mom" for mode in modes):
+            found += _unused("vmrm", vmrm & {"policy", "history", "interface"}, "without mode mom")
+        if not any(mode.ballooning and mode.policy == "classic" for mode in modes):
+            found += _unused("vmrm", vmrm & {"overask"}, "without VMRM's classic policy")
+        if not any(mode.ballooning for mode in modes):
+            found += _unused("vmrm", vmrm & {"floor"}, "in a mode without balloons")
+        if not any(mode.ksm for mode in modes):
+            ksm = _changed(experiment.ksm, Ksm()) - {"conf_sha256"}
+            found += _unused("ksm", ksm, "without mode ksm")
+        if not any(each.system.disk_delay for each in experiments):
+            disks = experiment.disks
+            timing = _changed(disks, type(disks)().scaled_to(experiment.system.storage)) - {"block"}
+            found += _unused("disks", timing, "with system.disk_delay off")
+    return list(dict.fromkeys(found))
+
+
+def _of_workloads(experiment: Experiment) -> Iterator[str]:
+    kinds = {group.workload.kind for group in experiment.server_groups()}
+    tables = [("workload", experiment.workload, Workload(), kinds)]
+    for name, group in experiment.groups.items():
+        own = group.workload
+        tables.append((f"groups.{name}.workload", own, experiment.workload, {own.kind}))
+    particular = frozenset[str]().union(*KEYS_OF_KIND.values())
+    for table, workload, inherited, used_by in tables:
+        unused = particular.difference(*(KEYS_OF_KIND[kind] for kind in used_by))
+        where = f"on kind {' or '.join(sorted(used_by))}"
+        yield from _unused(table, _changed(workload, inherited) & unused, where)
+
+
+def _changed(table: Table, usual: Table) -> set[str]:
+    return {key for key, value in usual if getattr(table, key) != value}
+
+
+def _unused(table: str, keys: set[str], where: str) -> list[str]:
+    return [f"{table}.{key} has no effect {where}" for key in sorted(keys)]

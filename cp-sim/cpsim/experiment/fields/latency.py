@@ -1,0 +1,39 @@
+"""How long clients waited, whether or not they got an answer."""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable
+from itertools import accumulate
+
+from cpsim.config.servers import ServerGroup
+from cpsim.experiment.span import Span
+from cpsim.types import Json
+
+
+def percentile(counts: Counter[float], percent: int) -> float | None:
+    """By nearest rank, so that the figure is one that occurred."""
+    if not counts:
+        return None
+    ascending = sorted(counts)
+    ranks = list(accumulate(map(counts.__getitem__, ascending)))
+    return ascending[bisect_left(ranks, math.ceil(percent * ranks[-1] / 100))]
+
+
+def percentiles(span: Span, groups: Iterable[ServerGroup], dilation: float, over: float) -> Json:
+    """The times are divided by `over`. `groups` are as the user wrote them, before `dilation`."""
+    waits = Counter[float]()
+    for group in groups:
+        waits += _waits_ms(span.of(group.userids), group.workload.timeout * dilation)
+    found = {f"p{percent}": percentile(waits, percent) for percent in (50, 95, 99)}
+    return {name: ms and round(ms / over, 1 if ms / over >= 1 else 3) for name, ms in found.items()}
+
+
+def _waits_ms(span: Span, timeout_s: float) -> Counter[float]:
+    """A request that is still open counts once it is late. A young one says nothing yet."""
+    waits = span.latencies_ms
+    median_ms = percentile(waits, 50) or 0.0
+    for tally in span.tallies.values():
+        waits.update(1000 * age_s for age_s in tally.open_s if 1000 * age_s > median_ms)
+        waits[1000 * timeout_s] += tally.timeouts
+    return +waits
