@@ -37,7 +37,7 @@ def test_every_time_stretches_and_nothing_else():
     assert after["disks"]["io_time"] == pytest.approx(0.030)
     assert after["disks"]["page_time"] == pytest.approx(0.00025)
     assert after["vmrm"]["interval"] == 7.5
-    assert after["run"] == before["run"] | {"measure": 75, "settle": 54000}
+    assert after["run"] == before["run"] | {"measure": 50, "settle": 54000}
     assert (after["system"], after["servers"]) == (before["system"], before["servers"])
 
 
@@ -61,8 +61,9 @@ def test_a_run_limited_by_disks_is_equivalent_at_any_dilation(thrashing):
     assert slow["equivalent_latency_ms"]["p50"] == pytest.approx(
         slow["latency_ms"]["p50"] / 4, 0.01
     )
-    assert (slow["seconds"], slow["device_model"]["io_ms"]) == (120, 48)
-    assert (slow["config"]["run"]["measure"], slow["config"]["disks"]["io_time"]) == (30, 0.012)
+    assert (slow["seconds"], slow["device_model"]["io_ms"]) == (4 * plain["seconds"], 48)
+    assert slow["config"]["run"]["measure"] == plain["seconds"]
+    assert slow["config"]["disks"]["io_time"] == 0.012
 
 
 def test_dilation_frees_a_run_that_processors_limit():

@@ -83,6 +83,12 @@ def test_a_guest_that_is_slow_from_paging_is_not_called_hung():
     assert slow["timeouts"] and slow["failed_guests"] == []
 
 
+def test_a_rate_that_creeps_up_under_paging_is_waited_for(tmp_path):
+    """It serves 42 a second for five minutes, with every level at rest, and 55 after 25."""
+    (tmp_path / "creeping.toml").write_text(draw(88019))
+    assert run(tmp_path / "creeping.toml")["tx_per_s"] == pytest.approx(54.6, rel=0.1)
+
+
 @pytest.mark.long
 def test_random_systems_agree_with_runs_twenty_times_as_long(tmp_path):
     first, ratios = int(os.environ.get("CPSIM_TEST_SEED", "1")), []

@@ -10,7 +10,7 @@ from cpsim.config.demand import longest_round_s, offered_by
 from cpsim.config.experiment import Experiment
 from cpsim.config.servers import ServerGroup
 from cpsim.experiment.history import History
-from cpsim.experiment.leftovers import HORIZON, leftovers, writeback_delay_s
+from cpsim.experiment.leftovers import HORIZON, WAITING_SHARE, leftovers, writeback_delay_s
 from cpsim.experiment.span import Span
 from cpsim.experiment.system import vmrm_of
 from cpsim.types import Json
@@ -19,8 +19,10 @@ from vmrm.sample import PAGE_BYTES, PAGES_PER_MIB, Sample, users_by_id
 # Two windows are judged. Each is this share of the measured time or of the wait so far, if more.
 WINDOW_SHARE = 1 / 6
 WINDOW_LIMITS_S = (2.0, 30.0)
-# In virtual time a window can also hold this many transactions, up to so many measured intervals.
+# In virtual time a window can also hold this many transactions, or this many times the memory in
+# pages read back, up to so many measured intervals.
 THOROUGH_TRANSACTIONS = 1000
+THOROUGH_TURNOVERS = 4
 THOROUGH_INTERVALS = 4
 
 # Rates agree within a share, which is wider for real guests by as much as they wait for the host,
@@ -41,6 +43,8 @@ FULL_SHARE = 0.9
 
 # A page is merged only once two scans have found it unchanged.
 SCANS_TO_MERGE = 2
+# In the history, beside the groups' names.
+READ_BACK = "pages read back"
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Steadiness:
         self._decisions = decisions
         levels = dict(self._read_levels(tick.end))
         self._levels = list(levels)
-        values: dict[Hashable, float] = {}
+        values: dict[Hashable, float] = {READ_BACK: tick.rate("dasd_in")}
         values.update(levels.items())
         for group in self._groups:
             values[group.name] = tick.of(group.userids).transactions / tick.seconds
@@ -92,7 +96,7 @@ class Steadiness:
         if self._thorough and waited_s:
             since_s = history.now_s - waited_s / 2
             rate = sum(history.mean(group.name, since_s, history.now_s) for group in self._groups)
-            enough_s = THOROUGH_TRANSACTIONS / rate if rate else 0.0
+            enough_s = max(THOROUGH_TRANSACTIONS / rate if rate else 0.0, self._mixing_s(since_s))
             wanted += [run.measure / 2, min(enough_s, THOROUGH_INTERVALS * run.measure)]
         affordable_s = max(WINDOW_LIMITS_S[0] * run.dilation, self._limit_s / 4)
         window_s = max(min(max(wanted), affordable_s), WINDOW_SHARE * waited_s)
@@ -137,6 +141,16 @@ class Steadiness:
         run = self._experiment.run
         shortest, longest = (run.dilation * limit_s for limit_s in WINDOW_LIMITS_S)
         return min(max(WINDOW_SHARE * run.measure, shortest), longest)
+
+    def _mixing_s(self, since_s: float) -> float:
+        """Paging regroups pages, which moves the rate for a long time and shows in no level."""
+        storage, devices = self._first["storage"], self._first["devices"]
+        pages_per_s = self._history.mean(READ_BACK, since_s, self._history.now_s)
+        waiting = pages_per_s / devices["block_pages"] * devices["io_ms"] / 1000
+        clients = sum(len(group.userids) * group.workload.clients for group in self._groups)
+        if waiting <= WAITING_SHARE * clients:
+            return 0.0
+        return THOROUGH_TURNOVERS * (storage["frames"] + storage["xstor_pages"]) / pages_per_s
 
     def _slow_cycles_s(self) -> Iterator[float]:
         """VMRM acts once an interval, MOM on its averages, and Linux writes back in bursts."""
