@@ -86,6 +86,7 @@ lint: .venv/installed ## Check formatting, types and common mistakes
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	shellcheck $(SCRIPTS)
@@ -133,6 +134,7 @@ test-packages: packages
 .venv/for-model: pyproject.toml requirements.lock
 	@cp-sim/setup/packages.sh install model
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock click pydantic rich editables hatchling
+	$(BIN)/pip install --quiet --constraint requirements.lock click pydantic rich editables hatchling \
+		charset-normalizer psutil
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@

@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from cpsim.config.experiment import load_experiment
-from cpsim.experiment.runner import run_one
-from cpsim.system.spec import MIB, DeviceModel, GuestSpec, SystemSpec
+from cpbase.units import MIB
+from cpsim.config.loading import load_experiment
+from cpsim.config.system import plan_system
+from cpsim.experiment import engines, runner
+from cpsim.results.result import Result
+from cpsim.spec import DeviceModel, GuestSpec, SystemSpec
 from cpsim.system.waiting import wait_until
 
 REPOSITORY = Path(__file__).parent.parent
@@ -95,6 +98,30 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def run_one(experiment, engine, logs=None, progress=print):
+    """The run as result.json has it."""
+    return runner.run_one(experiment, engine, logs, progress).as_json()
+
+
+def result_of(*runs):
+    return Result.model_validate({"runs": runs})
+
+
+def plan_of(path, mode=None, overrides=()):
+    experiment = load_experiment(path, overrides)
+    return plan_system(experiment.with_mode(mode) if mode else experiment)
+
+
+def load_system(path, mode=None, overrides=()):
+    """The system that `cpsim up` would start, with its disks made, and the notes."""
+    plan = plan_of(path, mode, overrides)
+    return engines.prepared(plan), plan.notes
+
+
+def spec_of(experiment, engine="live"):
+    return engines.prepared(engines.checked(experiment, engine))
 
 
 def agreement(path, measure_s, times, *overrides, engine="model"):

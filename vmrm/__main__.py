@@ -1,11 +1,15 @@
-"""`python -m vmrm`, which CP starts as the user VMRMSVM."""
+"""`python -m vmrm SETTINGS SOCKET DECISIONS`, which CP starts as the user VMRMSVM."""
 
-import argparse
 import logging
 import sys
 from functools import cache, partial
+from pathlib import Path
 
-from vmrm.config import VmrmConfig, load_config, matches
+from cpbase.errors import FileError
+from cpbase.sample import Sample
+from cpbase.units import PAGE_BYTES
+from vmrm.classic.policy import FairSharePolicy
+from vmrm.config import matches
 from vmrm.control import ControlClient, ControlError, CpEndedError
 from vmrm.decision import BalloonKind, Policy, PolicyName
 from vmrm.guarded.policy import GuardedPolicy
@@ -14,38 +18,31 @@ from vmrm.ksm.tuning import FixedControls, Ksmtuned, Tuner, scaled_sleep
 from vmrm.manager import Manager
 from vmrm.mom.in_force import PolicyFiles
 from vmrm.mom.policy import MomPolicy
-from vmrm.options import Rule, parse_arguments
-from vmrm.policy import FairSharePolicy
-from vmrm.sample import Sample
 from vmrm.service import log, serve
-from vmrm.textfile import FileError
+from vmrm.settings import KsmSpec, ManagedGuests, VmrmSpec
 
 
-def make_tuner(options: argparse.Namespace) -> Tuner | None:
-    if options.ksm == "fixed":
-        sleep_ms = scaled_sleep(options.ksm_sleep_ms, options.ksm_scale)
-        return FixedControls(options.ksm_pages, sleep_ms)
-    if options.ksm is None:
-        return None
-    conf = load_conf(options.ksm_conf) if options.ksm_conf else KsmtunedConf()
-    given_s = options.ksm_interval_s
-    interval_s = conf.interval_s if given_s is None else given_s / options.dilation
-    return Ksmtuned(conf, interval_s, options.ksm_scale / options.dilation)
+def make_tuner(ksm: KsmSpec, dilation: float) -> Tuner:
+    if ksm.fixed:
+        pages, sleep_ms = ksm.fixed
+        return FixedControls(pages, scaled_sleep(sleep_ms, ksm.scale))
+    conf = load_conf(Path(ksm.conf)) if ksm.conf else KsmtunedConf()
+    interval_s = conf.interval_s if ksm.interval_s is None else ksm.interval_s / dilation
+    return Ksmtuned(conf, interval_s, ksm.scale / dilation)
 
 
-def make_manager(
-    options: argparse.Namespace, config: VmrmConfig, tuner: Tuner | None, first: Sample
-) -> Manager:
-    rules: list[Rule] = options.manage
+def make_manager(spec: VmrmSpec, tuner: Tuner | None, first: Sample) -> Manager:
+    floor_pages = spec.floor_bytes // PAGE_BYTES
 
     @cache
-    def rule_for(userid: str) -> Rule | None:
-        matching = (rule for rule in rules if matches(rule.pattern, userid))
-        return next(matching, None) if config.notifies(userid) else None
+    def rule_for(userid: str) -> ManagedGuests | None:
+        matching = (rule for rule in spec.guests if matches(rule.pattern, userid))
+        return next(matching, None) if any(matches(p, userid) for p in spec.notify) else None
 
     def kind_of(userid: str) -> BalloonKind:
         rule = rule_for(userid)
-        return rule.balloon if rule else "cmm1"
+        assert rule, "a policy asks only about the guests that it manages"
+        return rule.balloon
 
     def make_policy(name: PolicyName) -> Policy:
         def manages(userid: str) -> bool:
@@ -53,44 +50,30 @@ def make_manager(
             return rule is not None and rule.policy == name
 
         if name == "classic":
-            return FairSharePolicy(first, manages, options.floor_pages, options.overask, kind_of)
+            return FairSharePolicy(first, manages, floor_pages, kind_of, spec.overask)
         if name == "guarded":
-            return GuardedPolicy(first, manages, options.floor_pages, kind_of)
-        scale = options.ksm_scale / options.dilation if options.ksm == "ksmtuned" else None
-        files = PolicyFiles(options.policy)
+            return GuardedPolicy(first, manages, floor_pages, kind_of)
+        scale = spec.ksm.scale / spec.dilation if spec.ksm and not spec.ksm.fixed else None
+        files = PolicyFiles([*map(Path, spec.policy_paths)])
         return MomPolicy(
-            first,
-            manages,
-            options.floor_pages,
-            kind_of,
-            files,
-            options.history,
-            scale,
-            options.interface,
+            first, manages, floor_pages, kind_of, files, spec.history, scale, spec.interface
         )
 
-    names = dict.fromkeys(rule.policy for rule in rules)
-    return Manager(
-        first,
-        [make_policy(name) for name in names],
-        tuner,
-        options.floor_pages,
-        dict(options.usable_pages),
-    )
+    policies = map(make_policy, dict.fromkeys(rule.policy for rule in spec.guests))
+    return Manager(first, [*policies], tuner, floor_pages, spec.usable_pages)
 
 
-def run(options: argparse.Namespace) -> None:
-    config = load_config(options.config)
-    for statement in config.no_effect:
-        log.info("line %d has no effect: %s", statement.line, statement.text)
-    log.info("managing the memory of: %s", " ".join(config.notify) or "nobody")
-    manager = partial(make_manager, options, config, make_tuner(options))
+def run(settings: Path, socket: Path, decisions: Path) -> None:
+    spec = VmrmSpec.read(settings)
+    log.info("managing the memory of: %s", " ".join(spec.notify) or "nobody")
+    tuner = make_tuner(spec.ksm, spec.dilation) if spec.ksm else None
+    manager = partial(make_manager, spec, tuner)
     with (
-        ControlClient(options.socket, timeout_s=None) as control,
-        options.decisions.open("a", encoding="utf-8") as decisions,
+        ControlClient(socket, timeout_s=None) as control,
+        decisions.open("a", encoding="utf-8") as decided,
     ):
         try:
-            serve(control, manager, options.interval_s, decisions, options.dilation)
+            serve(control, manager, spec.interval_s, decided, spec.dilation)
         except CpEndedError:
             log.info("CP has ended")
 
@@ -98,7 +81,7 @@ def run(options: argparse.Namespace) -> None:
 def main() -> int:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s VMRM %(message)s")
     try:
-        run(parse_arguments())
+        run(*map(Path, sys.argv[1:]))
     except (FileError, ControlError, OSError) as error:
         log.error("%s", error)
         return 2 if isinstance(error, FileError) else 1

@@ -4,8 +4,10 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from cpbase.sample import Sample, UserSample, users_by_id
+from cpbase.units import PAGES_PER_MIB
+from cpbase.words import some_of
 from vmrm.decision import GuestDecision
-from vmrm.sample import PAGES_PER_MIB, Sample, UserSample, users_by_id
 
 # How long it takes to believe that a guest is starved, or deaf.
 STARVED_DECISIONS = 3
@@ -17,7 +19,6 @@ SPARE_SHARE = 0.2
 SWING_SHARE = 0.1
 SWINGS = 4
 REMEMBERED_DECISIONS = 150
-MOST_NAMED = 8
 
 
 @dataclass
@@ -79,7 +80,7 @@ class Alarms:
                 f"vmrm.floor of {floor_mib} MiB is not below the size of {{}}, which never shrinks",
             ),
         }
-        return {kind: text.format(_named(ids)) for kind, (ids, text) in texts.items() if ids}
+        return {kind: text.format(some_of(ids)) for kind, (ids, text) in texts.items() if ids}
 
     def _swings(self, record: _Record, guest: GuestDecision, user: UserSample) -> bool:
         back = (record.extreme_pages - guest.target_pages) * (1 if record.inflating else -1)
@@ -107,8 +108,3 @@ def _is_deaf(record: _Record, guest: GuestDecision, user: UserSample, now_s: flo
         return False
     record.asked_s = now_s if record.asked_s is None else record.asked_s
     return now_s - record.asked_s >= DEAF_AFTER_S
-
-
-def _named(userids: Sequence[str]) -> str:
-    rest = len(userids) - MOST_NAMED
-    return ", ".join(userids[:MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+from cpbase.sample import Sample, UserSample
+from cpbase.units import KIB_PER_PAGE
 from vmrm.decision import Action, BalloonKind, GuestDecision
-from vmrm.sample import KIB_PER_PAGE, Sample, UserSample
 
 USERID = "VMRMSVM"
 
@@ -35,25 +36,21 @@ def balloon_command(guest: GuestDecision) -> str:
     return f"SET BALLOON {guest.userid} {guest.target_pages * KIB_PER_PAGE}K"
 
 
-def always_cmm1(_userid: str) -> BalloonKind:
-    return "cmm1"
-
-
 @dataclass
 class Balloon:
     resets: int
+    kind: BalloonKind
     # What the balloon should hold, and what the guest was last told. Neither is what it holds.
     target_pages: int = 0
     told_pages: int = 0
     set_by_operator: bool = False
     inflating: bool | None = None
     reversals: int = 0
-    kind: BalloonKind = "cmm1"
 
     @classmethod
-    def adopt(cls, user: UserSample, kind: BalloonKind = "cmm1") -> Self:
+    def adopt(cls, user: UserSample, kind: BalloonKind) -> Self:
         """Takes over from an earlier VMRM, whose last target CP remembers."""
-        balloon = cls(user["resets"], kind=kind)
+        balloon = cls(user["resets"], kind)
         balloon.target_pages = balloon.told_pages = balloon._last_told(user) or 0
         return balloon
 

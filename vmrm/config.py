@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vmrm.textfile import MIB, FileError, nearest, read_lines
+from cpbase.errors import FileError
+from cpbase.textfile import read_lines
+from cpbase.units import MIB
+from cpbase.words import nearest
 
 LIMIT_BYTES = 1 * MIB
 GOAL_STATEMENTS = ("WORKLOAD", "GOAL", "MANAGE")
@@ -31,9 +34,6 @@ class VmrmConfig:
     """User ids in upper case; a trailing `*` matches any ending."""
     message_user: str | None = None
     no_effect: tuple[IgnoredStatement, ...] = ()
-
-    def notifies(self, userid: str) -> bool:
-        return any(matches(pattern, userid) for pattern in self.notify)
 
 
 def matches(pattern: str, userid: str) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, cast
 
-from vmrm.sample import Sample
+from cpbase.sample import Sample
 
 _REFUSED = "CP refused the request: "
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from vmrm.sample import Sample
+from cpbase.sample import Sample
 
 Action = Literal["shrink", "grow", "resend", "hold"]
 BalloonKind = Literal["cmm1", "virtio"]

@@ -1,6 +1,6 @@
 """Under time dilation a policy must see the rates that it would see without."""
 
-from vmrm.sample import Sample
+from cpbase.sample import Sample
 
 
 def undilated(sample: Sample, dilation: float) -> Sample:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from cpbase.sample import Sample
 from vmrm.alarms import Alarms
 from vmrm.decision import Decision, GuestDecision, Policy
 from vmrm.ksm.tuning import Tuner
 from vmrm.observation import observe
 from vmrm.real_size import with_real_sizes
-from vmrm.sample import Sample
 
 
 class Manager:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from vmrm.sample import KIB_PER_PAGE, GuestStats, Sample, UserSample, users_by_id
+from cpbase.sample import GuestStats, Sample, UserSample, users_by_id
+from cpbase.units import KIB_PER_PAGE
 
 # CP is short of storage when it takes or reads back this share of its frames each second.
 SHORTAGE_SHARE_PER_S = 0.0002

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from vmrm.sample import PAGES_PER_MIB, Sample, UserSample
+from cpbase.sample import Sample, UserSample
+from cpbase.units import PAGES_PER_MIB
 
 # More than any kernel leaves out of MemTotal for itself: a fixed part, and a share of the storage.
 KERNEL_PAGES = 64 * PAGES_PER_MIB

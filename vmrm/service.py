@@ -6,11 +6,12 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import NoReturn, TextIO
 
+from cpbase.sample import Sample
+from cpbase.units import KIB_PER_PAGE
 from vmrm.balloon import USERID, balloon_command
 from vmrm.control import ControlClient
 from vmrm.decision import Decision, GuestDecision, KsmDecision, Policy
 from vmrm.dilation import undilated
-from vmrm.sample import KIB_PER_PAGE, Sample
 
 log = logging.getLogger("vmrm")
 

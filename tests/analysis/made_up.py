@@ -3,6 +3,8 @@
 import random
 
 from cpsim.config.experiment import Experiment
+from cpsim.results.schema import Run
+from cpsim.results.trust import with_doubts
 
 SECONDS = 20
 COUNTS = "errors bad_bodies essa_ops discard_faults stolen_unused stolen_volatile stolen_stable"
@@ -39,6 +41,10 @@ def run(mode="none", rate=10.0, servers=8, engine="live", series=(), **fields):
     } | fields
 
 
+def typed(*arguments, **fields):
+    return with_doubts(Run.model_validate(run(*arguments, **fields)))
+
+
 def series(rate, stable=0, volatile=0, scatter=0.0, seed=0):
     """Each second's rate is off by `scatter`, a share. Steals are pages for each transaction."""
     noise = random.Random(seed)
@@ -49,12 +55,12 @@ def series(rate, stable=0, volatile=0, scatter=0.0, seed=0):
             "phase": "measure" if second else "settle",
             "tx_per_s": now,
             "stolen_unused_per_s": 0,
-            "stolen_volatile_per_s": volatile * now,
-            "stolen_stable_per_s": stable * now,
+            "stolen_volatile_per_s": round(volatile * now),
+            "stolen_stable_per_s": round(stable * now),
             "xstor_in_per_s": 0,
             "xstor_out_per_s": 0,
-            "dasd_in_per_s": stable * now,
-            "dasd_out_per_s": stable * now,
+            "dasd_in_per_s": round(stable * now),
+            "dasd_out_per_s": round(stable * now),
             "free_mib": -0.1,
             "resident_mib": 5000,
             "mdc_mib": 2000,

@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cpsim.analysis.schema import Result
 from cpsim.check.noise import Estimate
 from cpsim.check.verdict import check
+from cpsim.results.result import Result
 from tests.analysis.made_up import live_pair, run, series
 
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from cpsim.analysis.reading import read_result
-from cpsim.config.experiment import load_experiment
+from cpsim.config.loading import load_experiment
+from cpsim.results.reading import read_result
 from tests.support import REPOSITORY
 
 EXPERIMENT = REPOSITORY / "configs/regress.toml"

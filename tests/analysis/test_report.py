@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cpsim.analysis.figures import points_of
-from cpsim.analysis.schema import Run
 from cpsim.report.layout import Layout
 from cpsim.report.limits import limit_of, sentences
+from cpsim.results.points import points_of
+from cpsim.results.schema import Run
 from tests.analysis.made_up import run, series, swept
 from tests.support import REPOSITORY
 
@@ -109,7 +109,7 @@ def test_compare_writes_a_report_that_stands_alone(invoke, tmp_path):
     assert page.tags.count("svg") == len(charts)
     assert {chart.stem.removeprefix("chart-1-") for chart in charts} == {
         *("tx_per_s", "processor_percent", "itr", "paging_used_mib"),
-        *("latency_p50_ms", "latency_p99_ms", "guest_memory_mib"),
+        *("latency_p50_ms", "latency_p99_ms", "guest_memory_mib", "dasd_per_s"),
         *("ballooned_mib", "balloon_freed_mib", "frames-1", "frames-2", "vmrm-2"),
     }
     assert all(any(text.endswith("(modelled)") for text in texts_of(svg)) for svg in charts)

@@ -2,14 +2,14 @@
 
 import pytest
 
-from cpsim.analysis.schema import Result
+from cpbase.errors import InputError
 from cpsim.check.verdict import check
 from cpsim.config.cases import Case
-from cpsim.errors import InputError
-from cpsim.sweep.plan import plan
+from cpsim.results.result import Result
+from cpsim.sweep.jobs import plan
 from cpsim.sweep.summary import summarise
 from tests.analysis.made_up import live_pair, swept
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, result_of
 
 EXPERIMENT = REPOSITORY / "configs/regress.toml"
 
@@ -25,7 +25,7 @@ def test_a_shared_point_does_not_narrow_the_tolerance():
 
 
 def test_a_stored_copy_is_no_repeat():
-    (point,) = summarise([swept("none", 8, 10.0), swept("none", 8, 10.0)])
+    (point,) = summarise(result_of(swept("none", 8, 10.0), swept("none", 8, 10.0)).runs)
     assert (point["repeats"], point["tx_per_s"]) == (1, {"mean": 10.0, "ci95": None})
 
 

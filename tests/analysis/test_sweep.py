@@ -11,12 +11,12 @@ from unittest.mock import MagicMock
 import distributed
 import pytest
 
-from cpsim.analysis.intervals import mean_of
-from cpsim.analysis.outputs import result_folder
 from cpsim.config.cases import read_cases
 from cpsim.config.experiment import Experiment
+from cpsim.results.intervals import mean_of
+from cpsim.results.outputs import result_folder
 from cpsim.sweep import driver, workers
-from cpsim.sweep.plan import plan
+from cpsim.sweep.jobs import plan
 from tests.support import CPSIM, DEADLINE_S, REPOSITORY, children, eventually, is_alive
 
 SWEEP = ["sweep", REPOSITORY / "configs/regress.toml", "--engine=model", "--set=run.measure=6s"]

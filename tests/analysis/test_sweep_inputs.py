@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from cpbase.errors import RunError
 from cpsim.config.cases import Case
-from cpsim.errors import RunError
-from cpsim.experiment import runner
+from cpsim.experiment import engines, runner
 from cpsim.sweep import driver
-from cpsim.sweep.plan import plan
+from cpsim.sweep.jobs import plan
 from tests.analysis import made_up
 from tests.support import REPOSITORY
 
@@ -28,7 +28,7 @@ class Runs:
         self.engines.append(engine)
         self.during(engine)
         whole_run = {"errors": 0, "bad_bodies": 0}
-        return made_up.run(
+        return made_up.typed(
             engine=engine, config=experiment.resolved(), host=HOST, whole_run=whole_run
         )
 
@@ -37,7 +37,7 @@ class Runs:
 def runs(monkeypatch, tmp_path):
     monkeypatch.setenv("CPSIM_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(runner, "run_one", Runs())
-    monkeypatch.setattr(runner.ENGINES["live"], "check", lambda experiment: None)
+    monkeypatch.setattr(engines, "check_system", lambda spec: None)
     monkeypatch.setattr(driver, "software_mark", lambda engine: "")
     return runner.run_one
 

@@ -6,14 +6,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cpsim.analysis import outputs
-from cpsim.analysis.schema import Run
-from cpsim.errors import InputError
+from cpbase.errors import InputError
 from cpsim.experiment import runner
+from cpsim.results import outputs
 from cpsim.sweep import driver
 from tests.analysis import made_up
 from tests.analysis.made_up import live_pair
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, result_of
 
 SMALL = REPOSITORY / "configs/regress.toml", "--engine=model", "--set=run.measure=6s"
 UNSETTLED = {"settled": False, "settle_seconds": 9, "unsettled_reason": "still filling"}
@@ -35,7 +34,7 @@ def rows(path):
 )
 def test_what_makes_a_run_untrusted_and_no_baseline(invoke, save, tmp_path, fields, doubt):
     none, cmma = live_pair()
-    assert doubt in Run.model_validate(cmma | fields).doubts[0]
+    assert doubt in result_of(cmma | fields).runs[0].doubts[0]
     doubtful = save("doubtful", none, cmma | fields)
     update = invoke("check", doubtful, "--baseline", tmp_path / "new", "--update")
     assert update.exit_code == 2 and doubt in update.stderr
@@ -44,7 +43,7 @@ def test_what_makes_a_run_untrusted_and_no_baseline(invoke, save, tmp_path, fiel
 def test_a_load_without_think_time_may_use_up_the_host():
     run = made_up.run(host=BUSY_HOST)
     run["config"]["workload"]["think"] = 0
-    assert Run.model_validate(run).trusted
+    assert result_of(run).trusted
 
 
 def test_an_unsettled_run_is_marked_everywhere(invoke, tmp_path):
@@ -92,7 +91,7 @@ def test_a_busy_host_dilates_all_modes_unless_the_user_chose(
         mode, dilation = experiment.run.mode.name, experiment.run.dilation
         host = BUSY_HOST if mode == "cmma" and dilation < 3 else {"cpu_busy": 0.5}
         fields = {"config": experiment.resolved(), "dilation": dilation, "equivalent_tx_per_s": 1}
-        return made_up.run(mode, host=host, **fields)
+        return made_up.typed(mode, host=host, **fields)
 
     monkeypatch.setattr(runner, "run_one", on_a_slow_host)
     monkeypatch.setattr(driver, "software_mark", lambda engine: "")

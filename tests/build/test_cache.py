@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from cpbase.errors import RunError
 from cpsim.build.cache import BUILDS_KEPT, Recipe, cache_directory, fingerprint
-from cpsim.errors import RunError
 from tests.support import eventually, is_alive
 
 pytestmark = pytest.mark.usefixtures("cache")

@@ -8,9 +8,10 @@ from http.client import HTTPConnection
 
 import pytest
 
+from cpbase.errors import RunError
+from cpbase.units import MIB, PAGE_BYTES
 from cpsim.build.job import build_environment
-from cpsim.errors import RunError
-from cpsim.system.spec import MIB, PAGE_BYTES, DiskSpec
+from cpsim.spec import DiskSpec
 from tests.support import DEADLINE_S, eventually, linux, small_system
 
 pytestmark = pytest.mark.guests

@@ -5,10 +5,10 @@ import tarfile
 
 import pytest
 
+from cpbase.errors import RunError
 from cpsim.build import recipes, sources
 from cpsim.build.choices import Choices
 from cpsim.build.job import SCRIPTS
-from cpsim.errors import RunError
 
 pytestmark = pytest.mark.usefixtures("cache")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cpsim.errors import InputError
+from cpbase.errors import InputError
 
 
 @pytest.fixture

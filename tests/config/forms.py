@@ -25,8 +25,6 @@ FORMS = {
     "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
     "no final newline": lambda text: text.rstrip("\n").encode(),
     "ctrl-z": lambda text: text.encode() + b"\x1a",
-    "coloured": lambda text: joined(f"\x1b[1;31m{line}\x1b[0m" for line in text.splitlines()),
-    "fenced": lambda text: f"```text\n{text}```\n".encode(),
     "padded": lambda text: joined(f"{line:72}" for line in text.splitlines()),
     "indented": lambda text: joined(f"  {line}" for line in text.splitlines()),
     "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),

@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from cpsim.config.site import load_system
+from tests.support import load_system
 
 FIRST, SECOND = "3390 1 1 VOL1 MR", "3390 2 1 VOL1 MR"
 

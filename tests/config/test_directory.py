@@ -2,9 +2,9 @@
 
 import pytest
 
+from cpbase.units import GIB, MIB
 from cpsim.config.describe import describe
 from cpsim.config.directory import load_directory
-from cpsim.config.units import GIB, MIB
 
 CYLINDER = 180 * 4096
 HEAD = "USER LINUX01 AUTOONLY 256M 2G G\n"

@@ -4,11 +4,15 @@ import json
 
 import pytest
 
+from cpbase.units import GIB, MIB, parse_size, parse_time
 from cpsim.config.describe import describe
-from cpsim.config.experiment import Experiment, load_experiment
+from cpsim.config.experiment import Experiment
+from cpsim.config.guests.cooperation import in_mode
+from cpsim.config.guests.notes import Notes
+from cpsim.config.loading import load_experiment
 from cpsim.config.modes import Mode, parse_modes
 from cpsim.config.render import render
-from cpsim.config.units import GIB, MIB, parse_size, parse_time
+from tests.support import linux
 
 
 @pytest.fixture
@@ -44,9 +48,9 @@ def test_missing_or_curly_quotes_are_forgiven(load, value):
 def test_overrides_win_and_the_last_one_counts(load):
     overrides = ("servers.count=3", "Servers.Count = 5", "system.mdc=off", "vmrm.floor=0")
     experiment = load(*overrides, 'run.mode="cmm1"', text="[servers]\ncount = 9\n")
-    assert experiment.servers.userids == [f"LINUX0{number}" for number in range(1, 6)]
+    assert experiment.userids == [f"LINUX0{number}" for number in range(1, 6)]
     assert (experiment.system.mdc, experiment.vmrm.floor) == (False, 0)
-    assert experiment.run.mode.cmm1
+    assert experiment.run.mode.balloon == "cmm1"
 
 
 def test_volumes_scale_with_storage_unless_given(load):
@@ -57,8 +61,8 @@ def test_volumes_scale_with_storage_unless_given(load):
 
 def test_partitioning_shares_real_storage(load):
     experiment = load("system.storage=500M", "servers.count=3")
-    assert experiment.server_storage() == GIB
-    assert experiment.with_mode(Mode.parse("partition")).server_storage() == 166 * MIB
+    assert experiment.storage_by_user()["LINUX01"] == GIB
+    assert experiment.with_mode(Mode.parse("partition")).storage_by_user()["LINUX01"] == 166 * MIB
 
 
 def test_the_resolved_and_the_shown_form_read_back(load, write):
@@ -111,7 +115,8 @@ def test_a_fault_in_an_override_names_the_override(load, refusal):
 )
 def test_what_each_mode_turns_on(name, cmm1, parameters):
     mode = Mode.parse(name)
-    assert (mode.cmm1, mode.kernel_parameters) == (cmm1, parameters)
+    guest = in_mode(linux(), mode, Notes())
+    assert (mode.balloon == "cmm1", guest.parameters) == (cmm1, parameters)
 
 
 def test_a_list_of_modes_holds_each_combination_once():

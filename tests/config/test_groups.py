@@ -4,12 +4,13 @@ import json
 
 import pytest
 
+from cpbase.units import MIB
 from cpsim.config.describe import describe
-from cpsim.config.experiment import Experiment, load_experiment
+from cpsim.config.experiment import Experiment
+from cpsim.config.loading import load_experiment
 from cpsim.config.modes import Mode
 from cpsim.config.render import render
-from cpsim.config.units import MIB
-from cpsim.experiment.system import check_experiment
+from cpsim.experiment.engines import checked
 
 GROUPS = """
 [system]
@@ -47,7 +48,8 @@ def test_a_group_inherits_what_it_leaves_out(load):
         ["LINUX04", "LINUX05"],
         ["LINUX06"],
     ]
-    assert [(g.storage // MIB, g.swap // MIB) for g in groups] == [(256, 0), (128, 128), (256, 0)]
+    sizes = [(g.table.storage // MIB, g.swap_of(g.userids[0]) // MIB) for g in groups]
+    assert sizes == [(256, 0), (128, 128), (256, 0)]
     assert {group.workload.think for group in groups} == {0.005}
     assert (web.workload.writes, db.workload.writes, db.workload.load) == (0.5, 0.9, (1, 0.25))
     assert batch.workload.command == 'echo "a\\b"'
@@ -67,7 +69,7 @@ def test_a_group_keeps_its_own_mode(load, run, expected):
 
 
 def test_partitioning_counts_the_servers_of_all_groups(load):
-    assert {group.storage for group in load("run.mode=partition").server_groups()} == {100 * MIB}
+    assert set(load("run.mode=partition").storage_by_user().values()) == {100 * MIB}
 
 
 def test_groups_read_back_from_a_result_and_from_config_show(load, write):
@@ -98,7 +100,7 @@ def test_groups_read_back_from_a_result_and_from_config_show(load, write):
         ("workload.command=date", 'Apache would not run it; add kind = "command"'),
         ("workload.duty=half", "workload.duty: 'half' is not a share"),
         ("workload.duty=nan", "workload.duty: cannot be nan"),
-        ("workload.kind=mysql", "workload.kind: cannot be 'mysql'; use 'apache', 'memknobs'"),
+        ("workload.kind=mysql", "workload.kind: cannot be 'mysql'; use one of apache, memknobs"),
     ],
     ids=lambda text: text[:40],
 )
@@ -108,4 +110,4 @@ def test_a_fault_names_the_key(load, refusal, override, message):
 
 def test_a_missing_directory_is_refused_before_anything_boots(load, refusal):
     experiment = load("groups.batch.workload.directory=nowhere", "system.paging=16M")
-    assert "nowhere: No such file or directory" in refusal(check_experiment, experiment)
+    assert "nowhere: No such file or directory" in refusal(checked, experiment)

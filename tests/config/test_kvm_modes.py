@@ -2,10 +2,10 @@
 
 import pytest
 
+from cpbase.errors import InputError
 from cpsim.config.modes import Mode
-from cpsim.config.site import load_system
-from cpsim.errors import InputError
-from cpsim.system.spec import BalloonSpec
+from cpsim.spec import BalloonSpec
+from tests.support import load_system
 
 REPORTING, PLAIN = BalloonSpec(free_page_reporting=True), BalloonSpec()
 
@@ -27,7 +27,11 @@ def test_a_mode_gives_a_directorys_guests_their_device(tmp_path, name, virtio, p
 
     spec, _ = load_system(directory, mode)
 
-    assert (mode.balloon, mode.policy, spec.guests[0].balloon) == (virtio, policy, device)
+    assert (mode.balloon == "virtio", mode.policy, spec.guests[0].balloon) == (
+        virtio,
+        policy,
+        device,
+    )
 
 
 def test_naming_the_balloon_that_a_policy_implies_changes_nothing():

@@ -2,14 +2,14 @@
 
 import pytest
 
+from cpbase.units import GIB, MIB
 from cpsim.config.describe import describe
 from cpsim.config.directory import load_directory
-from cpsim.config.experiment import load_experiment
+from cpsim.config.guests import sizing
+from cpsim.config.loading import load_experiment
 from cpsim.config.modes import Mode
 from cpsim.config.parmfile import load_parm_file
-from cpsim.config.site import sizing
-from cpsim.config.site.plan import plan_system
-from cpsim.config.units import GIB, MIB
+from tests.support import plan_of
 from vmrm.config import load_config
 
 USER = "USER LNX1 PW 256M 4G G\n"
@@ -25,9 +25,7 @@ def user(write):
 def plan(write):
     def make(statements="", parameters="", mode=None, *overrides):
         given = [f"users.LNX1.parmfile={write(parameters, 'boot.cfg')}"] if parameters else []
-        return plan_system(
-            write(USER + statements), mode and Mode.parse(mode), [*given, *overrides]
-        )
+        return plan_of(write(USER + statements), mode and Mode.parse(mode), [*given, *overrides])
 
     return make
 

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cpbase.errors import InputError
+from cpbase.units import MIB, format_size, parse_size
 from cpsim.config.describe import describe
 from cpsim.config.directory import load_directory
 from cpsim.config.render import render
-from cpsim.config.units import MIB, format_size, parse_size
-from cpsim.errors import InputError
 from tests.config.forms import FORMS
 from tests.support import REPOSITORY, fuzzed
 from vmrm.config import load_config

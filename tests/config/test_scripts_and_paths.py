@@ -2,7 +2,7 @@
 
 import pytest
 
-from cpsim.config.experiment import load_experiment
+from cpsim.config.loading import load_experiment
 
 SCRIPT = "N=abc\n* ) echo $N\n"
 

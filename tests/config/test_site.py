@@ -2,11 +2,9 @@
 
 import pytest
 
+from cpbase.units import GIB, MIB
 from cpsim.config.modes import Mode
-from cpsim.config.site import load_system
-from cpsim.config.site.plan import plan_system
-from cpsim.config.units import GIB, MIB
-from tests.support import disk_node, sparse_image
+from tests.support import disk_node, load_system, plan_of, sparse_image
 
 CYLINDER = 180 * 4096
 PASTED = """\
@@ -65,7 +63,7 @@ def test_an_unmapped_minidisk_is_sparse_private_and_never_loses_data(start, tmp_
 
 
 def test_planning_alone_makes_no_file(write, tmp_path):
-    assert plan_system(write(PASTED)).spec.guests[0].disks
+    assert plan_of(write(PASTED)).spec.guests[0].disks
     assert not (tmp_path / "data").exists()
 
 
@@ -129,13 +127,13 @@ def test_a_guests_cmma_parameter_yields_only_to_a_chosen_mode(start):
 
 
 def test_vmrm_runs_with_a_config_or_a_mode_that_needs_it(start, write):
-    config = write("NOTIFY MEMORY U* NOBODY\nGOAL G VELOCITY CPU 1\n", "vmrm.config")
+    write("NOTIFY MEMORY U* NOBODY\nGOAL G VELOCITY CPU 1\n", "vmrm.config")
     spec, _, notes = start(users(1), '[vmrm]\nconfig = "vmrm.config"\nfloor = "0"')
-    assert (spec.vmrm.config, spec.vmrm.floor_bytes) == (config, 0)
+    assert (spec.vmrm.notify, spec.vmrm.floor_bytes) == (("U*", "NOBODY"), 0)
     assert "no effect here: GOAL" in notes
     assert "NOBODY matches no user" in notes
     assert start(users(1), '[vmrm]\nconfig = "vmrm.config"', mode="cmma")[0].vmrm is None
-    assert start(users(1), mode="cmm1")[0].vmrm.config == "NOTIFY MEMORY *\n"
+    assert start(users(1), mode="cmm1")[0].vmrm.notify == ("*",)
 
 
 def test_partitioning_shares_storage_among_those_who_log_on(start):

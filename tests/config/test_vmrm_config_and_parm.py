@@ -2,11 +2,11 @@
 
 import pytest
 
+from cpbase.errors import FileError
 from cpsim.config.describe import describe
 from cpsim.config.parmfile import load_parm_file
 from tests.config.forms import records
-from vmrm.config import load_config
-from vmrm.textfile import FileError
+from vmrm.config import load_config, matches
 
 
 def test_notify_takes_wildcards_comments_and_continuation(write):
@@ -18,7 +18,8 @@ def test_notify_takes_wildcards_comments_and_continuation(write):
         )
     )
     assert config.notify == ("WEB*", "DB1", "APP1", "APP2")
-    notified = [config.notifies(userid) for userid in ("WEB", "web07", "DB1", "DB10", "OLD")]
+    userids = "WEB", "web07", "DB1", "DB10", "OLD"
+    notified = [any(matches(pattern, userid) for pattern in config.notify) for userid in userids]
     assert notified == [True, True, True, False, False]
 
 

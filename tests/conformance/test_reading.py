@@ -2,10 +2,10 @@
 
 import pytest
 
+from cpbase.errors import InputError
+from cpbase.units import MIB
 from cpsim.conformance import kvm_unit_tests
-from cpsim.conformance.transcript import Check, Result, Transcript
-from cpsim.errors import InputError
-from cpsim.system.spec import MIB
+from cpsim.ipl.transcript import Check, Result, Transcript
 
 LISTING = '''\
 # A comment

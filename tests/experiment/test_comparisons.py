@@ -7,8 +7,8 @@ import pytest
 
 from cpsim.cli.sweep import command as sweep_command
 from cpsim.config.cases import Case, read_cases
-from cpsim.experiment.system import check_experiment
-from cpsim.sweep.plan import plan
+from cpsim.experiment.engines import checked
+from cpsim.sweep.jobs import plan
 from tests.support import REPOSITORY
 
 FOLDER = REPOSITORY / "configs" / "comparisons"
@@ -34,4 +34,4 @@ def test_every_run_can_start(sweeps):
         listed = each["cases"]
         cases = read_cases(REPOSITORY / listed) if listed else [Case(modes=each["modes"])]
         for job in plan(REPOSITORY / each["file"], (), cases, repeats=1):
-            check_experiment(job.experiment)
+            checked(job.experiment)

@@ -5,17 +5,19 @@ from pathlib import Path
 
 import pytest
 
-from cpsim.analysis.schema import Result
+from cpbase.errors import InputError
 from cpsim.config.dilation import dilated
-from cpsim.config.experiment import load_experiment
-from cpsim.errors import InputError
-from cpsim.experiment import table
-from cpsim.experiment.engine import Tally
+from cpsim.config.loading import load_experiment
 from cpsim.experiment.fields import host_limit
-from cpsim.experiment.runner import run_one
 from cpsim.experiment.span import Span
+from cpsim.experiment.testbed import Tally
 from cpsim.report.page import write_report
+from cpsim.results import table
+from cpsim.results.result import Result
+from cpsim.results.schema import Host
+from cpsim.results.trust import host_limit_in_words
 from cpsim.sweep import summary
+from tests.support import run_one
 
 DEMO = Path(__file__).parents[2] / "configs/demo.toml"
 
@@ -85,7 +87,7 @@ def test_table_summary_and_report_tell_the_two_rates_apart(thrashing, tmp_path):
     for run, told in zip(thrashing, (False, True), strict=True):
         result = Result.model_validate({"runs": [run]})
         page = write_report(result, tmp_path).read_text()
-        for text in (table.render([run]), summary.render(result), page):
+        for text in (table.render(result), summary.render(result), page):
             assert ("equivalent" in text.lower()) == told
             assert f"{run['tx_per_s']:.1f}" in text and f"{run['equivalent_tx_per_s']:.1f}" in text
     assert "time dilated 4" in page
@@ -97,7 +99,7 @@ def limit(host_busy, cp_s, guest_s, offered_per_s=200, dilation=1, processors=2)
     start, end = ({"time_s": t, "cp_cpu_s": s, "users": users} for t, s in ((0, 0), (10, cp_s)))
     span = Span(start, end, {"LINUX01": Tally(Counter({1.0: 1000}))}, {"LINUX01": guest_s})
     return host_limit.with_limit(
-        {"cpu_busy": host_busy, "processors": processors}, span, offered_per_s, dilation
+        Host(cpu_busy=host_busy, processors=processors), span, offered_per_s, dilation
     )
 
 
@@ -107,16 +109,16 @@ def limit(host_busy, cp_s, guest_s, offered_per_s=200, dilation=1, processors=2)
 )
 def test_any_saturated_part_is_named_with_a_dilation_that_frees_it(busy, part):
     host = limit(*busy)
-    assert host["cpu_limited"] and host["suggested_dilation"] == 4  # 0.95 * 2 / 0.6 = 3.2
-    assert part in host_limit.explain(host) and "run.dilation=4" in host_limit.explain(host)
-    assert limit(*busy, dilation=3)["suggested_dilation"] == 10
+    assert host.cpu_limited and host.suggested_dilation == 4  # 0.95 * 2 / 0.6 = 3.2
+    assert part in host_limit_in_words(host) and "run.dilation=4" in host_limit_in_words(host)
+    assert limit(*busy, dilation=3).suggested_dilation == 10
 
 
 def test_no_dilation_is_suggested_where_none_is_needed_or_none_helps():
     easy, flat_out = limit(0.8, 8, 16), limit(1, 1, 1, offered_per_s=None)
-    assert (easy["cpu_limited"], easy["suggested_dilation"]) == (False, None)
-    assert flat_out["cpu_limited"] and "dilation" not in host_limit.explain(flat_out)
+    assert (easy.cpu_limited, easy.suggested_dilation) == (False, None)
+    assert flat_out.cpu_limited and "dilation" not in host_limit_in_words(flat_out)
 
 
 def test_no_dilation_is_suggested_against_other_programs():
-    assert limit(1, 1, 1)["suggested_dilation"] is None
+    assert limit(1, 1, 1).suggested_dilation is None

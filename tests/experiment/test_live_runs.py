@@ -7,14 +7,15 @@ import threading
 
 import pytest
 
-from cpsim.config.experiment import load_experiment
-from cpsim.errors import RunError
-from cpsim.experiment import runner, table
-from cpsim.experiment.live import LiveEngine
+from cpbase.errors import RunError
+from cpbase.sample import users_by_id
+from cpsim.config.loading import load_experiment
+from cpsim.experiment.describing import describe_run
+from cpsim.experiment.engines import started
 from cpsim.experiment.procedure import measure
-from cpsim.experiment.result import describe_run
-from cpsim.experiment.verdict import judge
-from vmrm.sample import users_by_id
+from cpsim.experiment.verdict import judged
+from cpsim.results import table
+from tests.support import result_of, run_one
 
 pytestmark = pytest.mark.guests
 
@@ -57,7 +58,7 @@ def runs(cpsim, small):
         done.stderr
     )
     assert result == json.loads((out / "result.json").read_text())
-    assert result["schema"] == runner.SCHEMA == 1
+    assert result["schema"] == 1
     return {run["mode"]: run for run in result["runs"]}
 
 
@@ -97,7 +98,7 @@ def test_cmma_steals_volatile_pages_first(runs):
 
 
 def test_the_table_fits_a_terminal_and_labels_its_figures(runs):
-    text = table.render([*runs.values(), *runs.values()])
+    text = table.render(result_of(*runs.values(), *runs.values()))
     assert max(map(len, text.splitlines())) <= 80
     rates = [line.split()[1:] for line in text.splitlines() if "Transactions/s" in line]
     assert rates[0] + rates[1] == [f"{run['tx_per_s']:.1f}" for run in runs.values()] * 2
@@ -114,19 +115,21 @@ def test_a_killed_and_a_hung_guest_are_named_and_the_other_goes_on(small):
             os.kill(users["LINUX01"]["pid"], signal.SIGKILL)
             os.kill(users["LINUX02"]["pid"], signal.SIGSTOP)
 
-    with LiveEngine().start(experiment, None, print) as bench:
-        run = describe_run(experiment, "live", {}, measure(experiment, bench, sabotage))
+    with started(experiment, "live", None, print) as bench:
+        run = judged(
+            describe_run(experiment, "live", {}, measure(experiment, bench, sabotage))
+        ).as_json()
         stopped = users_by_id(bench.control.sample())["LINUX02"]
     assert (stopped["logged_on"], stopped["resident_pages"], stopped["dasd_pages"]) == (False, 0, 0)
-    killed, hung = judge(run)["problems"]
+    killed, hung = run["problems"]
     assert killed.startswith("LINUX01 logged off") and hung.startswith("LINUX02 hung")
     assert run["errors"] > 0 and run["guests"][2]["transactions"] > 0
-    assert not run["settled"] and judge(run)["doubts"][0].startswith("never settled")
+    assert not run["settled"] and run["doubts"][0].startswith("never settled")
 
 
 def briefly(small, *overrides):
     ample = ["servers.count=1", "workload.files=4", "run.settle=0s", "run.measure=2s"]
-    return runner.run_one(load_experiment(small, [*ample, *overrides]), "live", None, print)
+    return run_one(load_experiment(small, [*ample, *overrides]), "live", None, print)
 
 
 def test_a_kernel_warning_fails_the_run_and_a_programs_does_not(small):
@@ -153,6 +156,8 @@ def test_requests_that_are_still_open_count_in_the_latencies(small):
 
     overrides = ["servers.count=1", "workload.files=4", "run.settle=0s", "run.measure=3s"]
     experiment = load_experiment(small, overrides)
-    with LiveEngine().start(experiment, None, print) as bench:
-        run = describe_run(experiment, "live", {}, measure(experiment, bench, stop_the_guest))
+    with started(experiment, "live", None, print) as bench:
+        run = judged(
+            describe_run(experiment, "live", {}, measure(experiment, bench, stop_the_guest))
+        ).as_json()
     assert run["latency_ms"]["p99"] > 2500 and run["failed_guests"] == []

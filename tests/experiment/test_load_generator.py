@@ -14,7 +14,7 @@ import pytest
 from cpsim.build import ensure_products
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.clients import generate_load
-from cpsim.experiment.engine import Tally
+from cpsim.experiment.testbed import Tally
 from tests.support import eventually
 
 FILES = 7
@@ -66,7 +66,9 @@ class Site:
         experiment = Experiment.model_validate({**settings, "servers": {"count": 1}})
         sockets = {"LINUX01": Path(socket)}
         self.server.requests = []
-        with generate_load(self.program, experiment, sockets, self.checksums, stage) as clients:
+        with generate_load(
+            self.program, experiment, sockets, lambda _: self.checksums, stage
+        ) as clients:
             yield clients
 
     def prime(self, **settings):

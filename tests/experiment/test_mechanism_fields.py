@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from cpsim.experiment.engine import Tally
 from cpsim.experiment.fields.mechanisms import refaults
 from cpsim.experiment.span import Span
+from cpsim.experiment.testbed import Tally
 from tests.support import REPOSITORY
 
 

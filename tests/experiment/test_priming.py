@@ -5,16 +5,16 @@ import signal
 
 import pytest
 
+from cpbase.sample import users_by_id
 from cpsim.config.dilation import dilated
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.engine import Tally
-from cpsim.experiment.live import LiveEngine
+from cpsim.experiment.describing import describe_run
+from cpsim.experiment.engines import started
 from cpsim.experiment.live.priming import plan_turns, prime_in_guests
 from cpsim.experiment.procedure import measure
-from cpsim.experiment.result import describe_run
-from cpsim.experiment.verdict import problems
+from cpsim.experiment.testbed import Tally
+from cpsim.experiment.verdict import judged
 from tests.support import eventually
-from vmrm.sample import users_by_id
 
 MIB = 1 << 20
 
@@ -59,10 +59,10 @@ def test_requests_find_all_cached_and_a_hung_server_does_not_hold_priming_up():
             stopped.append(users_by_id(bench.control.sample())["LINUX02"]["pid"])
             os.kill(stopped[0], signal.SIGSTOP)
 
-    with LiveEngine().start(dilated(experiment), None, print) as bench:
+    with started(dilated(experiment), "live", None, print) as bench:
         measurement = measure(dilated(experiment), bench, stop_one)
-    run = describe_run(experiment, "live", {}, measurement)
-    assert [problem.split(":")[0] for problem in problems(run)] == ["LINUX02 hung"]
+    run = judged(describe_run(experiment, "live", {}, measurement)).as_json()
+    assert [problem.split(":")[0] for problem in run["problems"]] == ["LINUX02 hung"]
     assert (run["priming"]["files_read"], run["priming"]["transactions"]) == (100, 0)
     primed = measurement.priming.counts
     # The saved system already holds one file.

@@ -4,13 +4,15 @@ from collections import Counter
 
 import pytest
 
+from cpbase.sample import Counters
+from cpbase.units import PAGES_PER_MIB
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.engine import Tally
 from cpsim.experiment.fields.latency import percentile, percentiles
 from cpsim.experiment.history import History
 from cpsim.experiment.span import Span
 from cpsim.experiment.steady import Steadiness
-from vmrm.sample import PAGES_PER_MIB, Counters
+from cpsim.experiment.testbed import Tally
+from cpsim.results.schema import Decision
 
 
 def experiment(mode="none"):
@@ -45,6 +47,10 @@ def sample(second, resident_mib=500, stolen_per_s=0, last_used_s=0):
 
 
 def obstacle(samples=sample, rates=(100,) * 10, mode="none", decisions=()):
+    guest, calm = {"size_pages": 0}, {"shortage": False, "reason": ""}
+    decisions = [
+        Decision(**each | calm | {"guests": [each["guests"][0] | guest]}) for each in decisions
+    ]
     steadiness = Steadiness(experiment(mode), samples(0), primed_s=0, limit_s=600, thorough=False)
     for second, rate in enumerate(rates):
         tallies = {"LINUX01": Tally(Counter({1.0: rate}))}
@@ -114,9 +120,9 @@ def test_balloons_that_fill_slowly_are_waited_for(before, now, expected):
     calm = {"policy": "classic", "warnings": {}, "growth_pending": False}
     decisions = [
         calm | {"time_s": time_s, "guests": [guest | {"actual_pages": pages}]}
-        for time_s, pages in ((-25, before), (9, now))
+        for time_s, pages in ((5, before), (39, now))
     ]
-    assert obstacle(mode="cmm1", decisions=decisions) == expected
+    assert obstacle(rates=(100,) * 40, mode="cmm1", decisions=decisions) == expected
 
 
 def test_a_mean_weighs_ticks_by_their_length():
@@ -133,7 +139,9 @@ def test_percentiles_are_by_nearest_rank():
 
 def test_latencies_include_timeouts_and_late_open_requests_and_never_round_to_zero():
     tally = Tally(Counter({0.04: 18}), timeouts=1, open_s=[17.0, 0.00001])
-    found = percentiles(Span({}, {}, {"LINUX01": tally}), experiment().server_groups(), 1, over=1)
+    found = dict(
+        percentiles(Span({}, {}, {"LINUX01": tally}), experiment().server_groups(), 1, over=1)
+    )
     assert found == {"p50": 0.04, "p95": 17000, "p99": 30000}
 
 

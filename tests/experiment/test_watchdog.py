@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from cpsim.experiment.engine import Tally
 from cpsim.experiment.span import Span
+from cpsim.experiment.testbed import Tally
 from cpsim.experiment.watchdog import Watchdog
 
 

@@ -5,16 +5,15 @@ from functools import partial
 
 import pytest
 
-from cpsim.analysis.schema import Result
 from cpsim.build import ensure_products
-from cpsim.config.experiment import load_experiment
-from cpsim.experiment import table
+from cpsim.config.loading import load_experiment
 from cpsim.experiment.clients import generate_load
-from cpsim.experiment.engine import Tally
-from cpsim.experiment.system import system_spec
+from cpsim.experiment.testbed import Tally
 from cpsim.experiment.webdisk import file_checksums
 from cpsim.report.page import write_report
-from tests.support import eventually
+from cpsim.results import table
+from cpsim.results.result import Result
+from tests.support import eventually, spec_of
 
 pytestmark = pytest.mark.guests
 
@@ -116,7 +115,7 @@ def test_the_host_holds_what_cp_counts(run):
 
 
 def test_the_table_and_the_report_show_the_groups(result, run, tmp_path):
-    assert "database: transactions/s" in table.render([run])
+    assert "database: transactions/s" in table.render(Result.model_validate(result))
     page = write_report(Result.model_validate(result), tmp_path).read_text()
     assert "Memory and demand" in page
     assert "Group cycle: 1 server of 96M with 96M of swap, in mode cmma" in page
@@ -129,7 +128,7 @@ def test_wrong_contents_are_noticed(boot, file):
     overrides += ["groups.database.workload.writes=0", "groups.database.workload.size=128K"]
     overrides += ["groups.cycle.workload.kind=command", "groups.cycle.workload.command=exit 3"]
     experiment = load_experiment(file, overrides)
-    system = boot(system_spec(experiment))
+    system = boot(spec_of(experiment))
     sockets = {userid: system.http_socket(userid) for userid in experiment.userids}
     load = partial(generate_load, ensure_products().load, experiment, sockets, file_checksums)
     totals = {userid: Tally() for userid in experiment.userids}

@@ -2,9 +2,8 @@
 
 import pytest
 
-from cpsim.config.experiment import load_experiment
-from cpsim.experiment.runner import run_one
-from tests.support import REPOSITORY
+from cpsim.config.loading import load_experiment
+from tests.support import REPOSITORY, run_one
 
 pytestmark = pytest.mark.guests
 

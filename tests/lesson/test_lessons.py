@@ -12,6 +12,7 @@ import pytest
 
 from cpsim.lesson import LESSONS
 from cpsim.lesson.figures import LATENCY
+from tests.analysis import made_up
 
 REPOSITORY = Path(__file__).parents[2]
 AMPLE = "--set=system.storage=4G"
@@ -81,7 +82,9 @@ def test_with_ample_storage_the_outcome_and_the_words_change(lesson, name, words
 
 
 def test_a_run_without_a_response_is_not_described_in_numbers():
-    served, silent = ({"latency_ms": {"p50": ms}} for ms in (25.0, None))
+    served, silent = (
+        made_up.typed(latency_ms={"p50": ms, "p95": ms, "p99": ms}) for ms in (25.0, None)
+    )
     assert LATENCY.change(served, silent) == "went from 25 to none"
     assert [LATENCY.trend(served, silent), LATENCY.trend(silent, served)] == ["a", "c"]
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from cpsim.config.experiment import load_experiment
-from cpsim.experiment.runner import run_one
+from cpsim.config.loading import load_experiment
+from tests.support import run_one
 
 STUDY = Path(__file__).parents[2] / "configs/ibm-apache.toml"
 

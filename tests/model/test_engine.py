@@ -8,17 +8,18 @@ from pathlib import Path
 
 import pytest
 
-from cpsim.config.experiment import load_experiment
+from cpsim.config.loading import load_experiment
 from cpsim.experiment.clients import client_plans
-from cpsim.experiment.system import modelled_spec
 from cpsim.experiment.validation import compare, render
+from cpsim.results.figures import label_of
+from tests.support import result_of, spec_of
 from vmrm.control import ControlClient, ControlError
 
 DEMO = Path(__file__).parents[2] / "configs/demo.toml"
 
 
 def demo_spec(*overrides):
-    return modelled_spec(load_experiment(DEMO, overrides), lockstep=True)
+    return spec_of(load_experiment(DEMO, overrides), "model")
 
 
 def test_a_seed_gives_one_result_and_needs_no_live_products(cpsim, no_live_products):
@@ -112,11 +113,11 @@ def test_a_system_too_large_to_model_is_refused(cpsim):
 def test_validation_shows_what_disagrees(model):
     run = model("cmma", "servers.count=1 system.storage=64M workload.files=200 run.measure=20s")
     live = run | {"tx_per_s": run["tx_per_s"] / 1.1, "stolen_volatile": 2 * run["stolen_volatile"]}
-    figures = compare("cmma", live, run)
-    assert {figure.name: round(figure.disagreement, 2) for figure in figures} == {
+    figures = compare("cmma", *result_of(live, run).runs)
+    assert {label_of(each.figure): round(each.disagreement, 2) for each in figures} == {
         "Transactions/s": 0.1,
         "Stolen volatile, pages/s": -0.5,
-        "MDC hits, %": 0,
+        "Minidisk cache hits": 0,
     }
     assert "* -50%" in render(figures)
     assert "2 of 3 figures agree" in render(figures)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from cpsim.config.experiment import load_experiment
-from cpsim.experiment.model import ModelBench
-from cpsim.experiment.system import modelled_spec
-from vmrm.sample import PAGES_PER_MIB as MIB
+from cpbase.units import PAGES_PER_MIB as MIB
+from cpsim.config.loading import load_experiment
+from cpsim.experiment.model import ModelTestbed
+from tests.support import spec_of
 
 DEMO = Path(__file__).parents[2] / "configs/demo.toml"
 AMPLE = "system.storage=2G servers.count=1 workload.connections=1 workload.think_sd=0"
@@ -23,8 +23,8 @@ class Driver:
 
     def __init__(self, boot, settings):
         experiment = load_experiment(DEMO, f"{AMPLE} {settings}".split())
-        self.system = boot(replace(modelled_spec(experiment, lockstep=True), vmrm=None))
-        self.bench = ModelBench(experiment, self.system)
+        self.system = boot(replace(spec_of(experiment, "model"), vmrm=None))
+        self.bench = ModelTestbed(experiment, self.system)
         with self.bench.clients("prime"):
             self.wait(30)
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cpsim.system.spec import ModelSpec
+from cpsim.spec import ModelSpec
 from tests.support import DEADLINE_S, fuzzed, small_system
 
 PLAN = {"connections": 1, "prime": False, "think_s": 1, "think_sd_s": 0, "timeout_s": 9, "seed": 1}

@@ -4,10 +4,9 @@ import os
 
 import pytest
 
-from cpsim.config.experiment import load_experiment
-from cpsim.experiment.runner import run_one
+from cpsim.config.loading import load_experiment
 from tests.model.random_systems import draw
-from tests.support import REPOSITORY, agreement
+from tests.support import REPOSITORY, agreement, run_one
 
 CONFIGS = REPOSITORY / "configs"
 # The idle guests write their files back long after priming, which saturates the paging volumes.

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from cpsim.config.experiment import load_experiment
-from cpsim.experiment.runner import run_one
+from cpsim.config.loading import load_experiment
+from tests.support import run_one
 
 DEMO = Path(__file__).parents[2] / "configs/demo.toml"
 ONE = "servers.count=1 servers.storage=256M workload.connections=1 workload.think=0 run.measure=20s"

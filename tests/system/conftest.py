@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from cpsim.config.site import load_system
+from tests.support import load_system
 
 
 @pytest.fixture

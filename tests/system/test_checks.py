@@ -1,15 +1,16 @@
 """What is refused before anything boots."""
 
-import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from cpsim.errors import InputError
+from cpbase.errors import InputError
+from cpbase.units import MIB
+from cpsim.host import host_memory_limit
+from cpsim.spec import DiskSpec, GuestSpec
 from cpsim.system import rundir, start
 from cpsim.system.checks import check_system
-from cpsim.system.host import host_memory_limit
-from cpsim.system.spec import MIB, DiskSpec, GuestSpec
 from tests.support import linux, small_system, sparse_image
 
 MISSING = Path("/nonexistent/image")
@@ -63,10 +64,10 @@ def test_an_extent_must_lie_within_its_image(tmp_path):
 
 def test_a_name_is_taken_until_its_holder_ends():
     directory = rundir.run_directory("taken")
-    lock = rundir.claim(directory)
-    with pytest.raises(InputError, match="cpsim down --system taken"):
-        rundir.claim(directory)
-    os.close(lock)
+    with ExitStack() as held:
+        rundir.claim(directory, held)
+        with pytest.raises(InputError, match="cpsim down --system taken"):
+            rundir.claim(directory, held)
     assert "taken" not in rundir.sweep()
     assert not directory.path.exists()
 

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from cpsim.errors import InputError
-from cpsim.system.spec import MIB, DiskSpec
+from cpbase.errors import InputError
+from cpbase.units import MIB
+from cpsim.spec import DiskSpec
 from tests.support import disk_node, eventually, linux, small_system, sparse_image
 
 pytestmark = pytest.mark.guests

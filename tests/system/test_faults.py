@@ -7,11 +7,12 @@ import subprocess
 
 import pytest
 
+from cpbase.errors import RunError
+from cpbase.units import MIB
 from cpsim.build import ensure_products
-from cpsim.errors import RunError
+from cpsim.spec import DiskSpec
 from cpsim.system import attach, start
 from cpsim.system.rundir import run_directory
-from cpsim.system.spec import MIB, DiskSpec
 from tests.support import (
     CPSIM,
     DEADLINE_S,

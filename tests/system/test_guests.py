@@ -5,8 +5,9 @@ import random
 
 import pytest
 
+from cpbase.units import MIB, PAGE_BYTES
+from cpsim.spec import DeviceModel, DiskSpec
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
-from cpsim.system.spec import MIB, PAGE_BYTES, DeviceModel, DiskSpec
 from tests.support import disk_node, eventually, linux, pages_held, small_system
 
 pytestmark = pytest.mark.guests

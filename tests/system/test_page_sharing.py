@@ -7,8 +7,9 @@ from http.client import HTTPConnection
 
 import pytest
 
+from cpbase.units import MIB, PAGE_BYTES
 from cpsim.build.job import build_environment
-from cpsim.system.spec import MIB, PAGE_BYTES, DiskSpec
+from cpsim.spec import DiskSpec
 from tests.support import DEADLINE_S, eventually, linux, small_system
 
 pytestmark = pytest.mark.guests

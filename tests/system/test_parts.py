@@ -8,10 +8,11 @@ from types import SimpleNamespace
 import pytest
 from prompt_toolkit.document import Document
 
+from cpbase.units import MIB
+from cpsim.spec import DiskSpec
 from cpsim.system import host_memory
 from cpsim.system.prompt import CommandCompleter
 from cpsim.system.qemu import all_disks, guest_argv, kernel_parameters
-from cpsim.system.spec import MIB, DiskSpec
 from cpsim.system.terminal import Keyboard, To
 from tests.support import linux
 

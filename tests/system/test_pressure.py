@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cpsim.errors import InputError
-from cpsim.system.spec import MIB, DeviceModel, DiskSpec
+from cpbase.errors import InputError
+from cpbase.units import MIB
+from cpsim.spec import DeviceModel, DiskSpec
 from tests.support import disk_node, eventually, linux, open_files, small_system, sparse_image
 from tests.system.witnesses import fill, victim
 

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 import pytest
 
-from cpsim.errors import RunError
+from cpbase.errors import RunError
+from cpbase.units import MIB
+from cpsim.spec import BalloonSpec, DeviceModel, DiskSpec
 from cpsim.system import agent
 from cpsim.system.saved_systems import plan_copies, save, start_copy
-from cpsim.system.spec import MIB, BalloonSpec, DeviceModel, DiskSpec, VmrmSpec
 from tests.support import (
     DEADLINE_S,
     disk_node,
@@ -22,6 +23,7 @@ from tests.support import (
     sparse_image,
 )
 from vmrm.control import ControlError
+from vmrm.settings import VmrmSpec
 
 ORIGINAL, COPY, OTHER_COPY = USERIDS = "LINUX01", "LINUX02", "LINUX03"
 PRIVATE = 0x201
@@ -83,7 +85,7 @@ def system(boot_shared, images, paging_directory):
         storage_bytes=40 * MIB,
         xstor_bytes=4 * MIB,
         devices=DeviceModel(delay=False, paging_volumes=16, io_ms=1),
-        vmrm=VmrmSpec("* No guests are managed.\n"),
+        vmrm=VmrmSpec(),
         paging_directory=paging_directory,
         saved_systems=True,
     )

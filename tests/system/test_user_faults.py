@@ -5,11 +5,12 @@ import signal
 
 import pytest
 
-from cpsim.errors import RunError
-from cpsim.system.spec import MIB, VmrmSpec
+from cpbase.errors import RunError
+from cpbase.sample import users_by_id
+from cpbase.units import MIB
 from tests.support import DEADLINE_S, eventually, linux, pages_held, small_system, sparse_image
 from tests.system.witnesses import fill, survivor_is_unharmed, synced_data_survives, victim
-from vmrm.sample import users_by_id
+from vmrm.settings import ManagedGuests, VmrmSpec
 
 pytestmark = pytest.mark.guests
 
@@ -33,7 +34,11 @@ def shared(boot_shared, image):
         victim(image, 64),
         storage_bytes=64 * MIB,
         xstor_bytes=4 * MIB,
-        vmrm=VmrmSpec("NOTIFY MEMORY SURVIVOR\n", floor_bytes=192 * MIB, interval_s=0.5),
+        vmrm=VmrmSpec(
+            guests=(ManagedGuests("SURVIVOR", "classic", "cmm1"),),
+            floor_bytes=192 * MIB,
+            interval_s=0.5,
+        ),
     )
     return boot_shared(spec)
 

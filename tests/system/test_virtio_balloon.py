@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from cpsim.system.spec import MIB, BalloonSpec
+from cpbase.units import MIB, PAGES_PER_MIB
+from cpsim.spec import BalloonSpec
 from tests.support import eventually, linux, pages_held, small_system
-from vmrm.sample import PAGES_PER_MIB
 
 pytestmark = pytest.mark.guests
 

@@ -3,7 +3,8 @@
 import os
 from contextlib import contextmanager
 
-from cpsim.system.spec import MIB, DiskSpec
+from cpbase.units import MIB
+from cpsim.spec import DiskSpec
 from tests.support import disk_node, linux
 
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from cpsim.analysis.page_maps import PageMaps
 from cpsim.experiment.recording import MOST_FRAMES, MapRecorder
-from cpsim.pagemap import STATES, apportion, bar_shares
+from cpsim.results.page_maps import PageMaps
+from cpsim.results.page_states import STATES, apportion, bar_shares
 from cpsim.system import attach
 from cpsim.top.guests import Arrangement
 from tests.support import eventually

@@ -8,9 +8,9 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
-from cpsim.analysis.reading import read_result
-from cpsim.errors import InputError
-from cpsim.pagemap import BY_CODE
+from cpbase.errors import InputError
+from cpsim.results.page_states import BY_CODE
+from cpsim.results.reading import read_result
 from tests.support import REPOSITORY, eventually
 from tests.top.browser import chromium, set_width
 

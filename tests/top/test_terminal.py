@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from cpsim.pagemap import STATES
+from cpsim.results.page_states import STATES
 from cpsim.system import attach, stop
 from tests.support import children, eventually, is_alive
 from tests.top.terminal import top
@@ -113,7 +113,7 @@ def test_a_directory_has_no_load_and_its_log_stays_text(up):
             log.write(f"cut short\n{json.dumps(decision)}\n")
         terminal.wait_for(re.escape("7 s: <b>[red]\ufffd[2J 日本 {0}"))
         terminal.press("l")
-        terminal.wait_for("Load needs a system that `cpsim up` started from an experiment")
+        terminal.wait_for("Load needs a system that `cpsim up` started with a workload")
 
 
 def test_refusals(cpsim):

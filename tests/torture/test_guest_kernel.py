@@ -2,7 +2,7 @@
 
 import pytest
 
-from cpsim.system.spec import DiskSpec
+from cpsim.spec import DiskSpec
 from cpsim.torture.disks import make_writable_disk
 from tests.support import disk_node, eventually, linux, small_system
 

@@ -11,7 +11,7 @@ from cpsim.config.modes import Mode
 from cpsim.torture import Report, disks
 from cpsim.torture.mechanisms import unproved
 
-# Those that a few seconds reach many times over; docs/torture.md has the rarer ones.
+# Those that a few seconds reach many times over; docs/testing.md has the rarer ones.
 COMMON_PATHS = (
     "read",
     "splice",

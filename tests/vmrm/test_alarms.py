@@ -5,17 +5,15 @@ from dataclasses import replace
 
 import pytest
 
-from cpsim.config.experiment import load_experiment
+from cpbase.units import PAGES_PER_MIB as MIB
+from cpsim.config.loading import load_experiment
 from cpsim.config.modes import Mode
-from cpsim.config.site.plan import plan_system
-from cpsim.experiment.runner import run_one
-from cpsim.system.spec import ModelSpec
-from tests.support import REPOSITORY
+from cpsim.spec import ModelSpec
+from tests.support import REPOSITORY, plan_of, run_one
 from vmrm.alarms import Alarms
 from vmrm.balloon import Balloon
 from vmrm.mom.fields import guest_row
 from vmrm.real_size import with_real_sizes
-from vmrm.sample import PAGES_PER_MIB as MIB
 
 AMPLE = "system.storage=1G servers.count=1 servers.storage=256M workload.min_size=80M"
 PIN = '(with Guests g (g.Control "balloon_target" g.balloon_min))'
@@ -98,7 +96,7 @@ def test_the_floor_holds_against_mem_and_a_refused_command_is_a_warning(boot, tm
         "COMMAND SET RESERVED USER &USERID 1M\nCOMMAND SET RESERVED NOBODY 1M\n"
     )
     (policy := tmp_path / "pin.policy").write_text(PIN)
-    spec = plan_system(path, Mode.parse("cmm1+mom"), [f"vmrm.policy={policy}"]).spec
+    spec = plan_of(path, Mode.parse("cmm1+mom"), [f"vmrm.policy={policy}"]).spec
     system = boot(replace(spec, model=ModelSpec(lockstep=True)))
     sample = system.sample(at_s=40)
     decision = json.loads(system.decisions_log.read_text().splitlines()[0])

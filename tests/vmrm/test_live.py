@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from cpsim.system.spec import MIB, BalloonSpec, ManagedGuests, VmrmSpec
+from cpbase.units import MIB, PAGES_PER_MIB
+from cpsim.spec import BalloonSpec
 from tests.support import eventually, linux, small_system
-from vmrm.sample import PAGES_PER_MIB
+from vmrm.settings import ManagedGuests, VmrmSpec
 
 pytestmark = pytest.mark.guests
 POLICY = '(with Guests g (if (> g.mem_unused 0) (g.Control "balloon_target" (* 96 1024)) nil))'
@@ -17,7 +18,7 @@ def system(boot_shared, tmp_path_factory):
     policy = tmp_path_factory.mktemp("mom") / "my.policy"
     policy.write_text(POLICY)
     guests = (ManagedGuests("*", "mom", "virtio"),)
-    vmrm = VmrmSpec("NOTIFY MEMORY *\n", interval_s=0.5, guests=guests, policy_paths=(policy,))
+    vmrm = VmrmSpec(interval_s=0.5, guests=guests, policy_paths=(str(policy),))
     guest = linux(balloon=BalloonSpec())
     return boot_shared(small_system(guest, storage_bytes=256 * MIB, vmrm=vmrm))
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cpbase.errors import FileError
 from tests.support import fuzzed
 from vmrm.mom.entity import GUEST_FIELDS, HOST_FIELDS, Entity
 from vmrm.mom.evaluator import Evaluator, evaluate
 from vmrm.mom.reader import Program, parse
-from vmrm.textfile import FileError
 
 HOST = [{"mem_available": 1000, "mem_free": 100}, {"mem_available": 1000, "mem_free": 300}]
 GUESTS = {

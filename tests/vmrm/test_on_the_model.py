@@ -4,11 +4,9 @@ import json
 
 import pytest
 
-from cpsim.config.experiment import load_experiment
-from cpsim.experiment.runner import run_one
-from cpsim.experiment.system import modelled_spec
-from tests.support import REPOSITORY
-from vmrm.sample import PAGES_PER_MIB as MIB
+from cpbase.units import PAGES_PER_MIB as MIB
+from cpsim.config.loading import load_experiment
+from tests.support import REPOSITORY, run_one, spec_of
 
 COMPARISONS = REPOSITORY / "configs/comparisons"
 SHRINK_TO = '(with Guests g (g.Control "balloon_target" (* {} 1024)))'
@@ -41,7 +39,7 @@ def test_groups_may_have_different_balloons_and_both_stop_at_the_floor():
 def test_an_edited_policy_takes_over_only_once_it_is_good(boot, tmp_path, mode):
     policy = tmp_path / "my.policy"
     policy.write_text(SHRINK_TO.format(100))
-    system = boot(modelled_spec(experiment("apache", mode, f"vmrm.policy={policy}"), True))
+    system = boot(spec_of(experiment("apache", mode, f"vmrm.policy={policy}"), "model"))
 
     def after_saving(text):
         policy.write_text(text)

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from tests.vmrm.toy_cp import MIB, ToyCp
 from vmrm.balloon import last_shrink_pages
-from vmrm.policy import FairSharePolicy
-from vmrm.shares import fair_level
+from vmrm.classic.policy import FairSharePolicy
+from vmrm.classic.shares import fair_level
 
 
 class Loop:
     def __init__(self, cp=None, floor=64, manages=lambda userid: True):
         self.cp = cp or ToyCp()
-        self.policy = FairSharePolicy(self.cp.sample(), manages, floor * MIB)
+        self.policy = FairSharePolicy(self.cp.sample(), manages, floor * MIB, lambda _: "cmm1", 0)
 
     def decide(self):
         self.cp.advance(30)

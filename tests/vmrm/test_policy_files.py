@@ -5,13 +5,13 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from cpbase.errors import FileError, InputError
 from cpsim.cli import cli
 from cpsim.config.describe import describe
-from cpsim.config.experiment import Experiment, load_experiment
-from cpsim.errors import InputError
+from cpsim.config.experiment import Experiment
+from cpsim.config.loading import load_experiment
 from vmrm.ksm.conf import KsmtunedConf, load_conf
 from vmrm.mom.reader import SHIPPED, read_program
-from vmrm.textfile import FileError
 
 GIB_8 = 8 << 20
 

@@ -10,6 +10,7 @@ import pytest
 
 from tests.vmrm.toy_cp import ToyCp
 from vmrm.control import ControlClient, ControlError, CpEndedError
+from vmrm.settings import KsmSpec, ManagedGuests, VmrmSpec
 
 
 @pytest.fixture
@@ -38,10 +39,12 @@ def play_cp(listener, cp, until_s):
             connection.sendall(json.dumps(reply).encode() + b"\n")
 
 
-def run_vmrm(directory, config):
-    (directory / "config").write_text(config)
-    files = ["--socket", "cp", "--config", "config", "--decisions", "decisions"]
-    argv = [sys.executable, "-m", "vmrm", *files, "--interval-s", "3600"]
+def run_vmrm(directory, **fields):
+    spec = VmrmSpec(
+        ("LINUX*",), (ManagedGuests("*", "classic", "cmm1"),), interval_s=3600, **fields
+    )
+    (directory / "settings").write_text(spec.to_json())
+    argv = [sys.executable, "-m", "vmrm", "settings", "cp", "decisions"]
     return subprocess.run(argv, cwd=directory, capture_output=True, text=True, timeout=60)
 
 
@@ -49,7 +52,7 @@ def test_vmrm_follows_cps_clock_logs_reasons_and_ends_with_cp(tmp_path, listener
     cp = ToyCp()
     with ThreadPoolExecutor() as pool:
         playing = pool.submit(play_cp, listener, cp, until_s=3 * 3600)
-        done = run_vmrm(tmp_path, "NOTIFY MEMORY LINUX*")
+        done = run_vmrm(tmp_path)
         playing.result()
     assert done.returncode == 0, done.stderr
     assert cp.sizes_mib() == {64}
@@ -63,10 +66,9 @@ def test_vmrm_follows_cps_clock_logs_reasons_and_ends_with_cp(tmp_path, listener
     assert "the floor is 64 MiB" in decisions[0]["reason"]
 
 
-def test_a_bad_config_is_named(tmp_path):
-    done = run_vmrm(tmp_path, "NOTIFI MEMORY LINUX01")
-    assert done.returncode == 2
-    assert "did you mean NOTIFY" in done.stderr
+def test_a_file_that_has_gone_is_named(tmp_path):
+    done = run_vmrm(tmp_path, ksm=KsmSpec(conf="gone.conf"))
+    assert done.returncode == 2 and "gone.conf: cannot read it" in done.stderr
 
 
 def test_a_refusal_is_an_error(tmp_path, listener):

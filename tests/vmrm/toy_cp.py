@@ -6,8 +6,8 @@ in real storage is stolen, and the minidisk cache gets whatever the guests leave
 
 import copy
 
-from vmrm.sample import PAGES_PER_MIB as MIB
-from vmrm.sample import Counters
+from cpbase.sample import Counters
+from cpbase.units import PAGES_PER_MIB as MIB
 
 KERNEL_PAGES = 30 * MIB
 READ_PAGES_PER_S = 3 * MIB

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from vmrm import shares
+from cpbase.sample import Sample
+from vmrm.classic import shares
 from vmrm.guarded.strain import HURT_PAGES_PER_S
 from vmrm.observation import Observation
-from vmrm.sample import Sample
 
 # What is planned for; the rest absorbs bursts.
 USABLE_SHARE = 0.95

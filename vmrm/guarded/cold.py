@@ -1,7 +1,7 @@
 """Memory that a guest counts as used, but that CP has paged out and is not asked for again."""
 
+from cpbase.sample import UserSample
 from vmrm.guarded.footprint import Footprint
-from vmrm.sample import UserSample
 
 # What would be read back in this time, at the recent rate, is not cold.
 RETURN_S = 10.0

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from cpbase.units import PAGES_PER_MIB
+from vmrm.classic.shares import fair_level
 from vmrm.guarded.watch import HEADROOM, Watch
 from vmrm.observation import GuestUse
-from vmrm.sample import PAGES_PER_MIB
-from vmrm.shares import fair_level
 
 # A guest that hurts gets room for what it would read back in this time.
 HURT_HEADROOM_S = 2.0

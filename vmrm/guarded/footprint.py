@@ -1,7 +1,8 @@
 """How much memory a guest uses. Its statistics lag, so CP's own counters correct them."""
 
+from cpbase.sample import UserSample
+from cpbase.units import PAGES_PER_MIB
 from vmrm.observation import fresh_stats
-from vmrm.sample import PAGES_PER_MIB, UserSample
 
 # A balloon that has reached its target is taken to have got there within this time.
 BALLOON_SETTLES_S = 3.0

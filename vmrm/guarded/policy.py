@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from cpbase.sample import Sample, UserSample, users_by_id
+from cpbase.units import PAGES_PER_MIB
 from vmrm.balloon import Balloons
 from vmrm.decision import BalloonKind, Decision, GuestDecision
 from vmrm.guarded.budget import Budget, HostWatch, is_tight
 from vmrm.guarded.division import Claim, Division, claim, divide
 from vmrm.guarded.watch import HEADROOM, STATS_LAG_S, Watch
 from vmrm.observation import GuestUse, Observation, observe
-from vmrm.sample import PAGES_PER_MIB, Sample, UserSample, users_by_id
 
 # A size changes only by more than these shares of it.
 LEAST_STEP = 0.05

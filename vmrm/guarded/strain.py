@@ -1,8 +1,8 @@
 """What a guest's present size costs it, by its own count of refaults and swapping."""
 
+from cpbase.sample import GuestStats, UserSample
 from vmrm.guarded.footprint import SAME_STATS_S, Footprint, cached_reads
 from vmrm.observation import fresh_stats, rise
-from vmrm.sample import GuestStats, UserSample
 
 # A guest hurts when it waits for this many pages a second that more memory would have kept.
 HURT_PAGES_PER_S = 32

@@ -2,12 +2,13 @@
 
 import math
 
+from cpbase.sample import UserSample
+from cpbase.units import PAGES_PER_MIB
 from vmrm.balloon import Balloon
 from vmrm.guarded.cold import ColdMemory
 from vmrm.guarded.footprint import Footprint
 from vmrm.guarded.strain import Strain
 from vmrm.observation import GuestUse
-from vmrm.sample import PAGES_PER_MIB, UserSample
 
 # Intervals without disk reads or new pages, after which a guest needs no balloon to hold it.
 CALM_INTERVALS = 3

@@ -1,1 +1,1 @@
-"""Tunes CP's page scanner, as ksmtuned tunes Linux's. See docs/page-sharing.md."""
+"""Tunes CP's page scanner, as ksmtuned tunes Linux's. See docs/methods.md."""

@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from vmrm.textfile import MIB, FileError, nearest, read_lines
+from cpbase.errors import FileError
+from cpbase.textfile import read_lines
+from cpbase.units import MIB
+from cpbase.words import nearest
 
 LIMIT_BYTES = 1 * MIB
 MOST = (1 << 32) - 1

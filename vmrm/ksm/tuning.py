@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import Protocol
 
+from cpbase.sample import Sample
+from cpbase.units import KIB_PER_PAGE
 from vmrm.decision import KsmDecision
 from vmrm.ksm.conf import KsmtunedConf
 from vmrm.observation import free_kib
-from vmrm.sample import KIB_PER_PAGE, Sample
 
 # KSM_SLEEP_MSEC is for a host of this size, and no host sleeps less than the least.
 REFERENCE_KIB = 16 << 20

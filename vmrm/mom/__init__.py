@@ -1,1 +1,1 @@
-"""Runs the policies of the Memory Overcommitment Manager. docs/mom.md describes the language."""
+"""Runs the policies of the Memory Overcommitment Manager. docs/methods.md has the language."""

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from cpbase.words import nearest
 from vmrm.mom.reader import Place
 from vmrm.mom.values import Fault, Function, Value, is_number, show
-from vmrm.textfile import nearest
 
 Row = Mapping[str, float | None]
 """One sample's fields. A field that is absent or None is missing."""

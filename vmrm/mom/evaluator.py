@@ -4,12 +4,13 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from cpbase.errors import FileError
+from cpbase.words import nearest
 from vmrm.mom.entity import WHOLE_CONTROLS, Entity, Setting
 from vmrm.mom.functions import FUNCTIONS, OPERATORS, apply, check_count, string_method
 from vmrm.mom.reader import Constant, Expression, Form, Name, Program
 from vmrm.mom.scopes import MOST_NAMES_COMPARED, Scopes
 from vmrm.mom.values import Fault, Function, Items, NilFault, Value, show, weight
-from vmrm.textfile import FileError, nearest
 
 BASE_STEPS = 200_000
 STEPS_PER_GUEST = 2_000

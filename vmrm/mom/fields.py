@@ -1,15 +1,13 @@
 """MOM's fields, from CP's samples. Memory is in kB. What a sample lacks is None, never zero."""
 
 from datetime import datetime
-from typing import Literal
 
+from cpbase.sample import Counters, GuestStats, Sample, UserSample
+from cpbase.units import KIB_PER_PAGE
 from vmrm.balloon import Balloon
 from vmrm.mom.entity import Row
 from vmrm.observation import free_kib, fresh_stats, rise
-from vmrm.sample import KIB_PER_PAGE, Counters, GuestStats, Sample, UserSample
-
-# MOM gets a guest's counts from one of these: as totals from libvirt, and for a second from vdsm.
-Interface = Literal["libvirt", "vdsm"]
+from vmrm.settings import Interface
 
 # What oVirt reports for a guest whose processors have no limit.
 _UNLIMITED_CPUS = {"vcpu_quota": -1, "vcpu_period": 100_000, "vcpu_user_limit": 100}

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from cpbase.errors import FileError
 from vmrm.mom.evaluator import Outcome
 from vmrm.mom.reader import SHIPPED, Program, load_program
-from vmrm.textfile import FileError
 
 
 class Verdict(NamedTuple):

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from datetime import datetime
 
+from cpbase.sample import Sample, UserSample, users_by_id
+from cpbase.units import KIB_PER_PAGE, PAGES_PER_MIB
 from vmrm.balloon import Balloons
 from vmrm.decision import BalloonKind, Decision, GuestDecision, KsmDecision
 from vmrm.ksm.tuning import as_it_is, changed_to, scaled_sleep
@@ -15,7 +17,7 @@ from vmrm.mom.in_force import PolicyFiles, Verdict
 from vmrm.mom.outline import DISABLED, outline
 from vmrm.mom.reader import Program
 from vmrm.observation import free_kib, observe
-from vmrm.sample import KIB_PER_PAGE, PAGES_PER_MIB, Sample, UserSample, users_by_id
+from vmrm.settings import Interface
 
 log = logging.getLogger("vmrm")
 
@@ -28,9 +30,9 @@ class MomPolicy:
         floor_pages: int,
         kind_of: Callable[[str], BalloonKind],
         files: PolicyFiles,
-        history: int = 10,
-        ksm_scale: float | None = None,
-        interface: fields.Interface = "libvirt",
+        history: int,
+        ksm_scale: float | None,
+        interface: Interface,
     ) -> None:
         """Without `ksm_scale`, the policy's KSM controls have no effect."""
         self._previous = first

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from cpbase.errors import FileError
+from cpbase.textfile import read_lines
+from cpbase.units import MIB
 from vmrm.mom.values import MOST_BITS, Fault, bounded
-from vmrm.textfile import MIB, FileError, read_lines
 
 SHIPPED = Path(__file__).with_name("shipped")
 LIMIT_BYTES = 1 * MIB

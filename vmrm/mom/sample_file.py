@@ -3,9 +3,12 @@
 import json
 from pathlib import Path
 
+from cpbase.errors import FileError
+from cpbase.textfile import read_lines
+from cpbase.units import MIB
+from cpbase.words import nearest
 from vmrm.mom.entity import GUEST_FIELDS, HOST_FIELDS, Entity, Row
 from vmrm.mom.values import Fault, bounded, is_number
-from vmrm.textfile import MIB, FileError, nearest, read_lines
 
 LIMIT_BYTES = 4 * MIB
 MOST_GUESTS = 1000

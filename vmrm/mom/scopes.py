@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from cpbase.words import nearest
 from vmrm.mom.values import Fault, Value
-from vmrm.textfile import nearest
 
 # Guessing at a misspelling compares the name with each of these.
 MOST_NAMES_COMPARED = 500

@@ -1,1 +1,1 @@
-"""`cpsim bench`: what cpsim costs the host, against plain QEMU. See docs/performance.md."""
+"""`cpsim bench`: what cpsim costs the host, against plain QEMU. See docs/measurements.md."""

@@ -10,15 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from cpbase.errors import RunError
 from cpsim.benchmark.plan import Plan
 from cpsim.benchmark.rounds import POLL_S, Subject
-from cpsim.errors import RunError
-from cpsim.experiment.system import system_spec
+from cpsim.experiment.engines import checked, prepared
+from cpsim.spec import GuestSpec
 from cpsim.system.definition import HTTP_PORT
 from cpsim.system.logs import last_lines
 from cpsim.system.qemu import all_disks, kernel_parameters
 from cpsim.system.running import BOOT_TIMEOUT_S
-from cpsim.system.spec import GuestSpec
 
 BOOTS_AT_ONCE = 2
 CONSOLE = "console"
@@ -62,7 +62,7 @@ class Baseline:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._experiment = plan.one_guest()
-        (self._guest,) = system_spec(self._experiment).guests
+        (self._guest,) = prepared(checked(self._experiment)).guests
 
     @contextmanager
     def serving(self) -> Iterator[Subject]:

@@ -4,17 +4,17 @@ import subprocess
 import sys
 import time
 
+from cpbase.errors import RunError
+from cpbase.units import MIB, PAGE_BYTES
 from cpsim import system
 from cpsim.benchmark import processes
 from cpsim.benchmark.baseline import Baseline
 from cpsim.benchmark.plan import Plan, changed, flat_out
 from cpsim.benchmark.rounds import Round, Subject, describe, ratio, ratio_margin
-from cpsim.config.units import MIB, PAGE_BYTES
-from cpsim.errors import RunError
 from cpsim.experiment import procedure, verdict
-from cpsim.experiment.live import LiveBench
-from cpsim.experiment.result import describe_run
-from cpsim.experiment.system import system_spec
+from cpsim.experiment.describing import describe_run
+from cpsim.experiment.engines import checked, prepared
+from cpsim.experiment.live import LiveTestbed
 from cpsim.system import RunningSystem, host_memory
 from cpsim.types import Json
 
@@ -40,7 +40,7 @@ def _run_system(plan: Plan, cached: Subject | None) -> Json:
     experiment = plan.experiment
     plan.progress(f"full size: starting {experiment.servers.count} guests")
     began = time.monotonic() - _python_start_s()
-    with system.start(system_spec(experiment)) as running:
+    with system.start(prepared(checked(experiment))) as running:
         subject = Subject.of_system("the full-size system", plan, running)
         subject.fetch_each(experiment, files=1)
         details: Json = {"start_s": round(time.monotonic() - began, 3)}
@@ -91,13 +91,13 @@ def _prime_and_settle(plan: Plan, running: RunningSystem) -> Json:
     """By the method of every run. Its measured interval only sets the steadiness windows."""
     times = {"settle": plan.effort.settle_s, "measure": plan.effort.full_size_s}
     experiment = changed(plan.experiment, run=times)
-    bench = LiveBench(experiment, running)
-    measured = procedure.measure(experiment, bench, lambda s: plan.progress(f"full size: {s}"))
-    run = describe_run(experiment, "live", bench.versions, measured)
-    if problems := verdict.problems(run):
-        raise RunError(f"the full-size system failed: {'; '.join(problems)}")
+    testbed = LiveTestbed(experiment, running)
+    measured = procedure.measure(experiment, testbed, lambda s: plan.progress(f"full size: {s}"))
+    run = verdict.judged(describe_run(experiment, "live", testbed.versions, measured))
+    if run.problems:
+        raise RunError(f"the full-size system failed: {'; '.join(run.problems)}")
     kept = ("priming", "whole_run", "settled", "tx_per_s", "cpu_ms_per_tx", "mdc_hit_ratio", "host")
-    return {name: run[name] for name in kept}
+    return run.model_dump(mode="json", include=set(kept))
 
 
 def _under_load(plan: Plan, subject: Subject, cached: Subject | None, details: Json) -> Json:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cpsim import system
 from cpsim.benchmark.plan import Plan, flat_out
 from cpsim.benchmark.rounds import Round, Subject, describe, ratio, ratio_margin
-from cpsim.experiment.system import system_spec
+from cpsim.experiment.engines import checked, prepared
 from cpsim.types import Json
 
 
@@ -32,7 +32,7 @@ def measure(plan: Plan, baseline: Subject | None) -> Json:
 @contextmanager
 def _primed(plan: Plan, mode: str) -> Iterator[Subject]:
     experiment = plan.one_guest(mode)
-    with system.start(system_spec(experiment)) as running:
+    with system.start(prepared(checked(experiment))) as running:
         subject = Subject.of_system(f"one guest under {mode}", plan, running)
         running.control.set_disk_delay(False)
         subject.fetch_each(experiment, plan.cached_files)

@@ -8,14 +8,15 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from cpsim.analysis.intervals import mean_of
+from cpbase.errors import RunError
 from cpsim.benchmark import processes
 from cpsim.benchmark.plan import Plan, changed, flat_out
 from cpsim.config.experiment import Experiment
-from cpsim.errors import RunError
 from cpsim.experiment.clients import LoadGenerator, generate_load
-from cpsim.experiment.engine import Stage, Tally
+from cpsim.experiment.testbed import Stage, Tally
 from cpsim.experiment.webdisk import file_checksums
+from cpsim.host import processor_seconds
+from cpsim.results.intervals import mean_of
 from cpsim.system import RunningSystem
 from cpsim.types import Json
 
@@ -87,7 +88,7 @@ class Subject:
         self, experiment: Experiment, files: int, stage: Stage
     ) -> AbstractContextManager[LoadGenerator]:
         program, checksums = self.plan.products.load, file_checksums(experiment.workload)[:files]
-        return generate_load(program, experiment, self.addresses, checksums, stage)
+        return generate_load(program, experiment, self.addresses, lambda _: checksums, stage)
 
     def _take(self, load: LoadGenerator) -> Iterable[Tally]:
         tallies = load.take()
@@ -99,7 +100,7 @@ class Subject:
 
     def _read(self, load: LoadGenerator) -> _Reading:
         own, generator = processes.cpu_s(self.pids), processes.cpu_s([load.pid])
-        return _Reading(time.monotonic(), own, generator, processes.host_cpu_s())
+        return _Reading(time.monotonic(), own, generator, processor_seconds()[0])
 
 
 def describe(rounds: Sequence[Round]) -> Json:

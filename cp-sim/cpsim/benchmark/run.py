@@ -5,12 +5,12 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
+from cpbase.units import MIB
 from cpsim.benchmark import full_size, one_guest
 from cpsim.benchmark.baseline import Baseline
 from cpsim.benchmark.plan import TARGETS, Plan
 from cpsim.build.job import output_of
-from cpsim.config.units import MIB
-from cpsim.system.host import host_memory_limit, host_processors
+from cpsim.host import host_memory_limit, host_processors
 from cpsim.types import Json
 
 FULL_SIZE_KEYS = ("full_size_cpu_ratio", "start_ratio", "overhead_mib", "idle_cores")

@@ -15,12 +15,12 @@ from typing import IO, Annotated, Literal
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
+from cpbase.errors import InputError
+from cpbase.files import refuse_foreign
 from cpsim import __version__
-from cpsim.analysis.outputs import refuse_foreign
 from cpsim.build.cache import Recipe, Versions, cache_directory, file_digest, locked
 from cpsim.build.choices import Choices, Origin
 from cpsim.build.products import parts
-from cpsim.errors import InputError
 
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 1 << 20

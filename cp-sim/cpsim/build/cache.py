@@ -1,17 +1,17 @@
 """The user's cache: each product is built once for each set of inputs."""
 
-import fcntl
 import hashlib
 import json
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from cpbase import locks
+from cpbase.errors import RunError
 from cpsim.build.job import Job, say
-from cpsim.errors import RunError
 
 # Several builds of a product stay, so that switching between branches rebuilds nothing.
 BUILDS_KEPT = 4
@@ -119,19 +119,19 @@ def locked(name: str) -> Iterator[int]:
     path = cache_directory() / "locks" / name
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("w")
+        path.touch()
     except OSError as error:
         raise RunError(
             f"cannot write to the cache {cache_directory()}: {error.strerror}. "
             "Set CPSIM_CACHE to a directory of yours."
         ) from error
-    with file:
+    with ExitStack() as held:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            descriptor = held.enter_context(locks.locked(path, if_held=BlockingIOError()))
         except BlockingIOError:
             say(f"Waiting for another cpsim that is building {name} (log: {log_path(name)})")
-            fcntl.flock(file, fcntl.LOCK_EX)
-        yield file.fileno()
+            descriptor = held.enter_context(locks.locked(path))
+        yield descriptor
 
 
 def _read_product(directory: Path) -> Product | None:

@@ -6,8 +6,9 @@ import tarfile
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from cpbase.errors import InputError
+from cpbase.files import write_whole
 from cpsim.build.cache import cache_directory, file_digest
-from cpsim.errors import InputError
 
 DEFAULT = "default"
 
@@ -52,10 +53,7 @@ class Choices:
             raise InputError(f"{_path()} is damaged. Delete it and run `cpsim setup`.") from error
 
     def save(self) -> None:
-        _path().parent.mkdir(parents=True, exist_ok=True)
-        draft = _path().with_suffix(".new")
-        draft.write_text(json.dumps(asdict(self), indent=2))
-        draft.replace(_path())
+        write_whole(_path(), json.dumps(asdict(self), indent=2))
 
     def changed(self, mirror: str | None, qemu: str | None, kernel: str | None) -> "Choices":
         """These choices with the options of `cpsim setup` that were given."""

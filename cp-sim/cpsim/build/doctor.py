@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from cpbase.errors import InputError
 from cpsim.build import packages, rust
 from cpsim.build.cache import cache_directory
 from cpsim.build.choices import Choices
 from cpsim.build.debian import machine_mirror
 from cpsim.build.job import output_of
 from cpsim.build.products import Part, needed_for, parts
-from cpsim.errors import InputError
 
 GIB = 1 << 30
 _DISK_TO_BUILD = 4 * GIB

@@ -4,16 +4,20 @@ import os
 import shlex
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cpsim.errors import RunError
+import click
+
+from cpbase.errors import RunError
 from cpsim.project import PROJECT
+from cpsim.types import Progress
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -25,9 +29,12 @@ _LINES_SHOWN_ON_FAILURE = 12
 _SECONDS_BETWEEN_REPORTS = 30
 
 
+BUILD_PROGRESS = ContextVar[Progress]("progress")
+
+
 def say(message: str) -> None:
-    """Progress goes to standard error, which leaves standard output to `--json`."""
-    print(message, file=sys.stderr, flush=True)
+    """By default to standard error, which leaves standard output to `--json`."""
+    BUILD_PROGRESS.get(partial(click.echo, err=True))(message)
 
 
 class StepError(RunError):

@@ -5,8 +5,8 @@ import subprocess
 import sys
 from typing import Literal
 
+from cpbase.errors import RunError
 from cpsim.build.job import SCRIPTS, output_of
-from cpsim.errors import RunError
 
 Purpose = Literal["build", "run"]
 

@@ -4,12 +4,12 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cpbase.errors import InputError
 from cpsim import __version__
 from cpsim.build import recipes, rust, sources
 from cpsim.build.cache import Recipe, Versions, fingerprint
 from cpsim.build.choices import Choices
 from cpsim.build.packages import Purpose
-from cpsim.errors import InputError
 
 Builder = Recipe | rust.Build
 

@@ -1,1 +1,1 @@
-"""Compares a result with a baseline. docs/regression.md explains the method."""
+"""Compares a result with a baseline. docs/testing.md explains the method."""

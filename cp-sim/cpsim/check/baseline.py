@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from cpsim.analysis.outputs import write_result
-from cpsim.analysis.schema import Result, Run
+from cpbase.errors import InputError
 from cpsim.check.exact import LONG_LISTS, REPLAY, digests
 from cpsim.check.noise import batches_of
-from cpsim.errors import InputError
-from cpsim.experiment.runner import SCHEMA, to_json
+from cpsim.results.outputs import write_result
+from cpsim.results.result import Result
+from cpsim.results.schema import Run
 from cpsim.types import Json
 
 
@@ -24,12 +24,14 @@ def write_baseline(result: Result, path: Path) -> None:
         raise InputError(f"an untrusted run is no baseline ({doubts[0]}); measure it again")
     if any(run.config.system.inject != "none" for run in result.runs):
         raise InputError("a run with system.inject is no baseline; measure it again without")
-    document = {"schema": SCHEMA, "runs": list(map(_reduced, result.runs))}
-    write_result(path, to_json(document) + "\n")
+    baseline = Result.model_validate({"runs": list(map(_reduced, result.runs))})
+    write_result(path, baseline.to_json() + "\n")
 
 
 def _reduced(run: Run) -> Json:
-    kept = {name: value for name, value in run.fields.items() if name not in (*LONG_LISTS, REPLAY)}
+    kept = {
+        name: value for name, value in run.as_json().items() if name not in (*LONG_LISTS, REPLAY)
+    }
     # The version of a product that the user built by hand is its path on that machine.
     kept["versions"] = {name: "own" if "/" in text else text for name, text in run.versions.items()}
     if run.engine == "model":

@@ -5,9 +5,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from cpsim.analysis.schema import Run, printable
+from cpbase.words import printable
 from cpsim.check.finding import Finding, change
 from cpsim.check.matching import Pair
+from cpsim.results.schema import Run
 
 LONG_LISTS = ("guests", "series", "vmrm_decisions")
 # Only for looking at, so a baseline leaves it out.
@@ -20,7 +21,7 @@ _ABSENT = "absent"
 def compare_exactly(pair: Pair) -> Iterator[Finding]:
     before = _measurements(pair.before[0])
     for run in pair.after:
-        subject = f"{pair.name}, repeat {run.sweep.repeat}" if run.sweep.repeat > 1 else pair.name
+        subject = run.sweep.name_of(run.mode, with_repeat=True)
         after = _measurements(run)
         # A field that is newer than the baseline has nothing to differ from.
         for name in before:
@@ -31,8 +32,8 @@ def compare_exactly(pair: Pair) -> Iterator[Finding]:
 
 def digests(run: Run) -> dict[str, str]:
     """A short stand-in for each long list, so that a baseline is small and still exact."""
-    present = (name for name in LONG_LISTS if name in run.fields)
-    return run.digests | {name: _digest(run.fields[name]) for name in present}
+    fields = run.as_json()
+    return run.digests | {name: _digest(fields[name]) for name in LONG_LISTS if name in fields}
 
 
 def _digest(value: object) -> str:
@@ -43,7 +44,7 @@ def _digest(value: object) -> str:
 
 def _measurements(run: Run) -> dict[str, Any]:
     flat: dict[str, Any] = {}
-    for name, value in (run.fields | digests(run)).items():
+    for name, value in (run.as_json() | digests(run)).items():
         if name in NOT_MEASURED:
             continue
         if isinstance(value, dict):

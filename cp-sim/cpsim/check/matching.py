@@ -4,13 +4,14 @@ from collections import defaultdict
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from cpsim.analysis.figures import PROVENANCE, distinct
-from cpsim.analysis.schema import Result, Run, describe
-from cpsim.errors import InputError
+from cpbase.errors import InputError
+from cpsim.results.figures import PROVENANCE
+from cpsim.results.points import distinct
+from cpsim.results.result import Result
+from cpsim.results.schema import Run
 
 Settings = tuple[tuple[str, Any], ...]
 MOST_KEYS_SHOWN = 6
-FOLDER_KEY = "workload.directory"
 
 
 class Pair(NamedTuple):
@@ -21,7 +22,7 @@ class Pair(NamedTuple):
 
     @property
     def name(self) -> str:
-        return describe(self.after[0].mode, self.after[0].sweep)
+        return self.after[0].name
 
 
 def common_engine(result: Result, baseline: Result) -> str:
@@ -41,7 +42,9 @@ def identity(run: Run) -> Settings:
     del settings["system.inject"], settings["run.settle"]  # The second is only a limit.
     del settings["vmrm.policy"], settings["ksm.conf"]  # Their digests count, not where they were.
     # A baseline may come from another checkout, or another machine.
-    settings |= {k: PurePath(v).name for k, v in settings.items() if k.endswith(FOLDER_KEY)}
+    settings |= {k: PurePath(v).name for k, v in settings.items() if str(v).startswith("/")}
+    # These are software, which is what a check is there to try.
+    settings = {k: v for k, v in settings.items() if not k.endswith((".kernel", ".initrd"))}
     if run.engine == "live":
         del settings["run.seed"]  # Another seed is another sample of the same thing.
         settings = {key: value for key, value in settings.items() if not key.startswith("model.")}
@@ -58,7 +61,7 @@ def pair_runs(result: Result, baseline: Result) -> list[Pair]:
     if len(missing) > len(result.aborted):
         raise InputError(
             "these are different experiments: the result lacks "
-            f"{describe(missing[0].mode, missing[0].sweep)}; measure all that the baseline has"
+            f"{missing[0].name}; measure all that the baseline has"
         )
     return [Pair(runs, after[settings]) for settings, runs in before.items() if settings in after]
 

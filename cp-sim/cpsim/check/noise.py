@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from cpsim.analysis.schema import Batch, Run, Tick
+from cpsim.results.schema import Batch, Run, Tick
 
 # Neighbouring seconds are alike, so they are summed into batches that are nearly independent.
 MOST_BATCHES = 10

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from cpsim.analysis.intervals import student_factor
-from cpsim.analysis.schema import Run
+from cpbase.errors import InputError
 from cpsim.check.finding import Finding, change
 from cpsim.check.matching import Pair, identity
 from cpsim.check.noise import LEAST_BATCHES, Estimate, batches_of, estimate, total
-from cpsim.errors import InputError
+from cpsim.results.intervals import student_factor
+from cpsim.results.schema import Run
 
 # The chance that noise alone fails a check. Its comparisons share it equally.
 FALSE_ALARMS = 0.01

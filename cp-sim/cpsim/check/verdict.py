@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from cpsim.analysis.figures import distinct
-from cpsim.analysis.schema import Place, Result, describe
+from cpbase.errors import InputError
 from cpsim.check.baseline import require_sound
 from cpsim.check.exact import compare_exactly
 from cpsim.check.finding import Finding
 from cpsim.check.matching import common_engine, pair_runs
 from cpsim.check.ratios import compare_ratios
-from cpsim.errors import InputError
+from cpsim.results.points import distinct
+from cpsim.results.result import Result
 
 
 def check(result: Result, baseline: Result) -> list[Finding]:
@@ -42,13 +42,13 @@ def notes(result: Result, baseline: Result) -> list[str]:
         ]
         if run.config.system.inject != "none":
             found.append(f"CP had the deliberate defect {run.config.system.inject}")
-        found += [f"{describe(run.mode, run.sweep)}: {text}" for text in run.warnings]
+        found += [f"{run.name}: {text}" for text in run.warnings]
     return list(dict.fromkeys(found))
 
 
 def _completion(result: Result) -> Iterator[Finding]:
     for run in distinct(result.runs):
-        subject = _subject(run.mode, run.sweep)
+        subject = run.sweep.name_of(run.mode, with_repeat=True)
         if problems := run.problems or ([f"{run.bad_bodies} bad bodies"] if run.bad_bodies else []):
             yield Finding(subject, "run", "failed", "; ".join(problems))
         elif run.doubts:
@@ -56,9 +56,9 @@ def _completion(result: Result) -> Iterator[Finding]:
         else:
             yield Finding(subject, "run", "passed", "")
     for lost in result.aborted:
-        yield Finding(_subject(lost.mode, lost.sweep), "run", "failed", f"aborted: {lost.error}")
-
-
-def _subject(mode: str, place: Place) -> str:
-    name = describe(mode, place)
-    return f"{name}, repeat {place.repeat}" if place.repeat > 1 else name
+        yield Finding(
+            lost.sweep.name_of(lost.mode, with_repeat=True),
+            "run",
+            "failed",
+            f"aborted: {lost.error}",
+        )

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
+from cpbase.errors import CpsimError
 from cpsim import __version__
-from cpsim.errors import CpsimError
 
 # Each command, and the example in its help. The module of that name in this package has the click
 # command as `command`. It is imported on use, so that a quick command does not pay for the others.

@@ -1,21 +1,23 @@
 """`cpsim bench`."""
 
+import json
 from functools import partial
 from pathlib import Path
 
 import click
 
-from cpsim.analysis.files import write_whole
-from cpsim.analysis.outputs import BENCHMARK, check_folder
+from cpbase.errors import InputError
+from cpbase.files import write_whole
 from cpsim.benchmark import run, table
 from cpsim.benchmark.plan import BRIEF, TARGETS, Effort, Plan
 from cpsim.build import ensure_products, recipes
 from cpsim.build.choices import Choices
-from cpsim.config.experiment import Experiment, load_experiment
-from cpsim.errors import InputError
-from cpsim.experiment import runner
-from cpsim.experiment.system import check_experiment
+from cpsim.config.experiment import Experiment
+from cpsim.config.loading import load_experiment
+from cpsim.config.prose import is_plain_apache
+from cpsim.experiment import engines
 from cpsim.project import EXAMPLES
+from cpsim.results.outputs import BENCHMARK, check_folder
 
 STUDY = EXAMPLES / "ibm-apache.toml"
 
@@ -76,16 +78,17 @@ def command(
     progress = partial(click.echo, err=True)
     plan = Plan(experiment, keys, BRIEF if brief else Effort(), products, qemu, progress)
     result = run.run(plan, departures)
-    write_whole(out / "bench.json", runner.to_json(result) + "\n")
-    click.echo(runner.to_json(result) if as_json else "\n" + table.render(result))
+    text = json.dumps(result, indent=1, allow_nan=False)
+    write_whole(out / "bench.json", text + "\n")
+    click.echo(text if as_json else "\n" + table.render(result))
     progress(f"The result is in {out / 'bench.json'}")
 
 
 def _check(experiment: Experiment, keys: frozenset[str]) -> None:
-    if experiment.groups or experiment.workload.kind != "apache" or experiment.run.dilation != 1:
+    if not is_plain_apache(experiment) or experiment.run.dilation != 1:
         raise InputError(
             "the benchmark measures alike Apache servers in real time; "
             "leave groups, workload.kind and run.dilation as they are"
         )
     if not keys.isdisjoint(run.FULL_SIZE_KEYS):
-        check_experiment(experiment)
+        engines.checked(experiment)

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
-from cpsim.analysis.files import write_whole
-from cpsim.analysis.outputs import is_result, is_verdict, refuse_foreign
-from cpsim.analysis.reading import read_result, result_file
+from cpbase.errors import InputError, RunError, UntrustedError
+from cpbase.files import refuse_foreign, write_whole
 from cpsim.check import verdict
 from cpsim.check.baseline import write_baseline
 from cpsim.check.finding import Finding
 from cpsim.check.junit import junit_xml
-from cpsim.errors import InputError, RunError, UntrustedError
+from cpsim.results.outputs import is_result, is_verdict
+from cpsim.results.reading import read_result, result_file
 
 MARKS = {"passed": "ok", "failed": "FAILED", "skipped": "skipped", "untrusted": "DOUBT"}
 

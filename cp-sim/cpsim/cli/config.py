@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 from pydantic_core import to_json
 
+from cpsim.cli.selection import set_option
 from cpsim.config.describe import describe
 from cpsim.config.render import render
 
@@ -17,7 +18,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override one key.")
+@set_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 def show(file: Path, overrides: tuple[str, ...], as_json: bool) -> None:
     """Print what was understood from FILE.

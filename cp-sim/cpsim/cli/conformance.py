@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
+from cpbase.errors import InputError, RunError
 from cpsim.conformance import kvm_unit_tests, own
 from cpsim.conformance.runner import Trial, run_trial
-from cpsim.conformance.transcript import OUTCOMES, Result
-from cpsim.errors import InputError, RunError
+from cpsim.ipl.transcript import OUTCOMES, Result
 
 
 @click.command("conformance")

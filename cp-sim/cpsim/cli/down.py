@@ -4,8 +4,8 @@ from functools import partial
 
 import click
 
+from cpbase.errors import RunError
 from cpsim.cli.selection import system_option
-from cpsim.errors import RunError
 from cpsim.system import attach, stop
 from cpsim.system.lifecycle import stop_orphan
 from cpsim.system.rundir import run_directory, sweep

@@ -9,8 +9,8 @@ from functools import partial
 
 import click
 
+from cpbase.errors import RunError
 from cpsim.cli.selection import system_option, userid_argument
-from cpsim.errors import RunError
 from cpsim.system import agent, attach
 from cpsim.system.terminal import write_all
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from cpsim.errors import InputError
+from cpbase.errors import InputError
 from cpsim.project import EXAMPLES
 
 

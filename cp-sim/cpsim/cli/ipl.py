@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from cpsim.config.units import MIB, parse_size
+from cpbase.units import MIB, parse_size
 from cpsim.ipl import hercules, qemu
+from cpsim.spec import GuestSpec
 from cpsim.system.checks import MAX_CPUS
-from cpsim.system.spec import GuestSpec
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

@@ -2,16 +2,16 @@
 
 import click
 
-from cpsim.experiment.runner import ENGINES
 from cpsim.lesson import find_lesson
 from cpsim.lesson.teaching import list_lessons, teach
+from cpsim.types import EngineName
 
 
 @click.command("lesson")
 @click.argument("name", metavar="[LESSON]", required=False)
 @click.option(
     "--engine",
-    type=click.Choice(list(ENGINES), case_sensitive=False),
+    type=click.Choice(["live", "model"], case_sensitive=False),
     default="model",
     show_default=True,
     help="What runs the guests.",
@@ -24,7 +24,9 @@ from cpsim.lesson.teaching import list_lessons, teach
     metavar="KEY=VALUE",
     help="Change the experiment, as in system.storage=1G. May be repeated.",
 )
-def command(name: str | None, engine: str, answer: str | None, overrides: tuple[str, ...]) -> None:
+def command(
+    name: str | None, engine: EngineName, answer: str | None, overrides: tuple[str, ...]
+) -> None:
     """List the lessons, or run one: predict, measure, explain.
 
     LESSON is a name or a number from the list. Without a terminal, the prediction is the first

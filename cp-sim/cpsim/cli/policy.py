@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from cpsim.config.text import as_input_errors
 from vmrm.mom.entity import Setting
 from vmrm.mom.evaluator import evaluate
 from vmrm.mom.outline import EFFECTIVE_CONTROLS
@@ -34,12 +33,11 @@ def evaluate_policy(policies: tuple[Path, ...], sample: Path, as_json: bool) -> 
     Each POLICY is a file or a directory of them; they are joined in the order given. Without one,
     the shipped policy is used. Memory is in kB, and balloon_target is what the guest keeps.
     """
-    with as_input_errors():
-        program = read_program(policies)
-        host, guests, warnings = load_sample(sample)
-        for warning in warnings:
-            click.echo(f"{sample}: {warning}", err=True)
-        outcome = evaluate(program, host, guests)
+    program = read_program(policies)
+    host, guests, warnings = load_sample(sample)
+    for warning in warnings:
+        click.echo(f"{sample}: {warning}", err=True)
+    outcome = evaluate(program, host, guests)
     for message in outcome.messages:
         click.echo(f"debug: {message}", err=True)
     controlled = {name for name, controls in outcome.guests.items() if controls}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cpsim.analysis.reading import read_result, result_file
+from cpsim.results.reading import read_result, result_file
 
 
 @click.command("report")

@@ -1,12 +1,16 @@
 """`cpsim run`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
 
-from cpsim.cli.measuring import measure_and_print, measuring_options
-from cpsim.config.experiment import load_experiment
-from cpsim.config.modes import MODE_NAMES, Mode
+from cpsim.api import in_one_mode
+from cpsim.cli.measuring import measuring_options, progress, show
+from cpsim.config.modes import MODE_NAMES
+from cpsim.experiment.runner import run_all
+from cpsim.results.result import require_trusted
+from cpsim.types import EngineName
 
 
 @click.command("run")
@@ -19,13 +23,11 @@ from cpsim.config.modes import MODE_NAMES, Mode
 def command(
     file: Path,
     mode: str | None,
-    engine: str,
+    engine: EngineName,
     overrides: tuple[str, ...],
     out: Path | None,
     as_json: bool,
 ) -> None:
-    """Measure the experiment in FILE in one mode."""
-    experiment = load_experiment(file, overrides)
-    if mode is not None:
-        experiment = experiment.with_mode(Mode.parse(mode))
-    measure_and_print([experiment], engine, out, as_json)
+    """Measure FILE in one mode. It is an experiment, a system file or a user directory."""
+    experiments = in_one_mode(file, mode, overrides)
+    require_trusted(("", run_all(experiments, engine, out, progress, partial(show, as_json))))

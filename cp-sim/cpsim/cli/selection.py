@@ -1,4 +1,4 @@
-"""How the commands that operate a system are told which system, and which user."""
+"""Options that several commands share."""
 
 import click
 
@@ -12,3 +12,19 @@ system_option = click.option(
 )
 
 userid_argument = click.argument("userid", metavar="USER", type=str.upper)
+
+engine_option = click.option(
+    "--engine",
+    type=click.Choice(["live", "model"], case_sensitive=False),
+    default="live",
+    show_default=True,
+    help="Real guests under QEMU, or modelled ones.",
+)
+
+set_option = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Replace a key of the file, as in system.storage=512M. May be repeated.",
+)

@@ -5,18 +5,17 @@ from pathlib import Path
 
 import click
 
-from cpsim.analysis.outcome import require_trusted
-from cpsim.analysis.outputs import default_folder, result_folder
-from cpsim.analysis.schema import Result
+from cpbase.errors import InputError
 from cpsim.cli.measuring import measuring_options
 from cpsim.config.cases import Case, read_cases
 from cpsim.config.modes import MODE_NAMES, parse_modes
-from cpsim.errors import InputError
-from cpsim.experiment import runner
+from cpsim.host import host_processors
+from cpsim.results.outputs import default_folder, result_folder
+from cpsim.results.result import require_trusted
 from cpsim.sweep import prediction, summary
 from cpsim.sweep.driver import Sweep
-from cpsim.sweep.plan import plan
-from cpsim.system.host import host_processors
+from cpsim.sweep.jobs import plan
+from cpsim.types import EngineName
 
 
 @click.command("sweep")
@@ -65,12 +64,12 @@ def command(
     scheduler: str | None,
     fresh: bool,
     with_model: bool,
-    engine: str,
+    engine: EngineName,
     overrides: tuple[str, ...],
     out: Path | None,
     as_json: bool,
 ) -> None:
-    """Measure the experiment in FILE over modes and the values of any keys.
+    """Measure FILE over modes and the values of any keys.
 
     After an interruption, the same command goes on where it stopped.
     """
@@ -87,20 +86,17 @@ def command(
     sweeps = [sweep, beside] if with_model else [sweep]
     with ExitStack() as held:
         folders = [held.enter_context(result_folder(each.out)) for each in sweeps]
-        document = sweep.run(folders[0], fresh)
-        results = {"": (result := Result.model_validate(document))}
-        click.echo(runner.to_json(document) if as_json else summary.render(result))
+        results = {"": (result := sweep.run(folders[0], fresh))}
+        click.echo(result.to_json() if as_json else summary.render(result))
         folders[0].require_saved()
         if with_model:
             click.echo("On the model engine:", err=True)
             beside.jobs = sweep.jobs  # They may have been dilated.
-            predicted = results["on the model, "] = Result.model_validate(
-                beside.run(folders[1], fresh)
-            )
+            predicted = results["on the model, "] = beside.run(folders[1], fresh)
             click.echo(prediction.render(result, predicted), err=as_json)
             folders[1].require_saved()
         click.echo(f"The result is in {directory}; `cpsim report` draws it.", err=True)
-        require_trusted(results.items(), "; the same command retries them")
+        require_trusted(*results.items(), advice="; the same command retries them")
         for each in sweeps if out is None else ():
             each.discard_points()
 
@@ -122,7 +118,7 @@ def _cases(path: Path | None, modes: str | None, vary: tuple[str, ...]) -> list[
     return read_cases(path)
 
 
-def _processes(engine: str, jobs: int | None) -> int:
+def _processes(engine: EngineName, jobs: int | None) -> int:
     if engine == "model":
         return jobs or host_processors()
     if jobs and jobs > 1:

@@ -5,8 +5,8 @@ import sys
 
 import click
 
+from cpbase.errors import InputError
 from cpsim.cli.selection import system_option
-from cpsim.errors import InputError
 from cpsim.system import attach
 
 

@@ -4,13 +4,15 @@ from pathlib import Path
 
 import click
 
-from cpsim.analysis.outcome import require_trusted
-from cpsim.analysis.outputs import RESULT, check_folder
-from cpsim.cli.measuring import measure
-from cpsim.config.experiment import load_experiment
-from cpsim.experiment import runner, validation
+from cpsim.cli.measuring import progress
+from cpsim.config.loading import load_experiment
+from cpsim.experiment import engines, runner, validation
+from cpsim.results.outputs import RESULT, check_folder
+from cpsim.results.result import require_trusted
+from cpsim.types import EngineName
 
 CASES = ("none", "cmm1", "cmma", "both")
+ENGINES: tuple[EngineName, ...] = ("model", "live")
 
 
 @click.command("validate")
@@ -36,22 +38,23 @@ def command(file: Path, cases: tuple[str, ...], out: Path | None) -> None:
     # The live runs must keep the model's dilation.
     experiments = [each.with_dilation(each.run.dilation) for each in experiments]
     for experiment in experiments:
-        runner.ENGINES["live"].check(experiment)  # The model's turn comes first.
+        engines.checked(experiment)  # The model's turn comes first.
     if out:
         check_folder(out / "live", RESULT)
     results = {}
-    for engine in ("model", "live"):
+    for engine in ENGINES:
         click.echo(f"On the {engine} engine:", err=True)
-        result = results[engine] = measure(experiments, engine, out and out / engine)
+        result = results[engine] = runner.run_all(
+            experiments, engine, out and out / engine, progress
+        )
         if result.aborted or any(run.problems for run in result.runs):
-            require_trusted([(f"{engine}, ", result)])
-    live, model = ([run.fields for run in results[engine].runs] for engine in ("live", "model"))
-    pairs = list(zip(cases, live, model, strict=True))
+            require_trusted((f"{engine}, ", result))
+    pairs = list(zip(cases, results["live"].runs, results["model"].runs, strict=True))
     click.echo(
         validation.render([figure for pair in pairs for figure in validation.compare(*pair)])
     )
     for case, *runs in pairs:
         for run in runs:
-            for text in run["warnings"]:
-                click.echo(f"Note, {case}, {run['engine']}: {text}.")
-    require_trusted((f"{engine}, ", result) for engine, result in results.items())
+            for text in run.warnings:
+                click.echo(f"Note, {case}, {run.engine}: {text}.")
+    require_trusted(*((f"{engine}, ", result) for engine, result in results.items()))

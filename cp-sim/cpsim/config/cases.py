@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from cpbase.errors import InputError
 from cpsim.config.document import Document
 from cpsim.config.modes import parse_modes
 from cpsim.config.values import Table
-from cpsim.errors import InputError
 
 
 def _valid_modes(text: str) -> str:

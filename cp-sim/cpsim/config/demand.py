@@ -21,12 +21,12 @@ def offered_rate(experiment: Experiment) -> float | None:
 
 def offered_by(groups: Sequence[ServerGroup]) -> float | None:
     """Requests a second, if all were answered at once. None unless all clients think."""
-    loads = [(len(group.userids), group.workload) for group in groups if any(group.workload.load)]
-    if any(not each.think or each.kind == "cycle" for _, each in loads):
+    loads = [(len(group.machines), group.workload) for group in groups if any(group.workload.load)]
+    if any(each.work.offered_per_s is None for _, each in loads):
         return None
-    return sum(count * each.clients * fmean(each.load) / each.think for count, each in loads)
+    return sum(count * (each.work.offered_per_s or 0) * fmean(each.load) for count, each in loads)
 
 
 def priming_requests(experiment: Experiment) -> int:
     groups = experiment.server_groups()
-    return sum(len(group.userids) * group.workload.priming_requests for group in groups)
+    return sum(len(group.userids) * group.workload.work.priming_requests for group in groups)

@@ -5,22 +5,23 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from cpbase.errors import InputError
 from cpsim.config.cases import read_cases
 from cpsim.config.directory import Directory, Link, Minidisk, User, load_directory
 from cpsim.config.directory.model import Ipl
-from cpsim.config.experiment import load_experiment
+from cpsim.config.effect import unused_settings
+from cpsim.config.experiment import Experiment
 from cpsim.config.kinds import kind_of
+from cpsim.config.loading import load_experiment
 from cpsim.config.parmfile import (
     cmma_setting,
     find_parameters,
     load_parm_file,
     name_of,
 )
-from cpsim.config.site.plan import Plan, plan_system
-from cpsim.config.text import as_input_errors
-from cpsim.errors import InputError
+from cpsim.config.system import plan_system
 from cpsim.passwords import without_passwords
-from cpsim.system.spec import GuestSpec
+from cpsim.spec import GuestSpec
 from vmrm.config import load_config
 from vmrm.ksm.conf import load_conf
 from vmrm.mom.outline import EFFECTIVE_CONTROLS, outline
@@ -31,10 +32,11 @@ Description = dict[str, Any]
 
 def describe(path: Path, overrides: Sequence[str] = ()) -> Description:
     kind = kind_of(path)
-    if kind == "experiment":
-        return {"kind": kind, **load_experiment(path, overrides).resolved()}
-    if kind == "system" or (kind == "directory" and overrides):
-        return {"kind": "system", **_system(plan_system(path, overrides=overrides))}
+    if kind in ("experiment", "system") or (kind == "directory" and overrides):
+        experiment = load_experiment(path, overrides)
+        if experiment.directory:
+            return {"kind": "system", **_system(experiment)}
+        return {"kind": "experiment", **experiment.resolved()}
     if overrides:
         raise InputError(f"{path} has no keys to set; leave out --set")
     if kind == "policy":
@@ -107,16 +109,18 @@ def _link(link: Link) -> Description:
     }
 
 
-def _system(plan: Plan) -> Description:
+def _system(experiment: Experiment) -> Description:
+    plan = plan_system(experiment)
+    assert plan.directory
     spec = plan.spec
     vmrm = spec.vmrm and {
-        "config": str(spec.vmrm.config).strip(),
+        "config": str(experiment.vmrm.config or "NOTIFY MEMORY *"),
         "floor_bytes": spec.vmrm.floor_bytes,
         "interval_s": spec.vmrm.interval_s,
-        "policy": [str(path) for path in spec.vmrm.policy_paths],
+        "policy": spec.vmrm.policy_paths,
     }
     return {
-        "mode": plan.mode.name,
+        "mode": experiment.run.mode.name,
         "system": {
             "storage": spec.storage_bytes,
             "xstor": spec.xstor_bytes,
@@ -129,7 +133,11 @@ def _system(plan: Plan) -> Description:
         "vmrm": vmrm,
         **_directory(plan.directory),
         "guests": [_guest(guest) for guest in spec.guests],
-        "notes": plan.notes,
+        "groups": [
+            {"name": group.name, "userids": group.userids, "workload": group.workload.kind}
+            for group in plan.loaded
+        ],
+        "notes": plan.notes + unused_settings([experiment], "live"),
     }
 
 
@@ -149,8 +157,7 @@ def _guest(guest: GuestSpec) -> Description:
 
 
 def _vmrm(path: Path) -> Description:
-    with as_input_errors():
-        config = load_config(path)
+    config = load_config(path)
     return {
         "notify_memory": list(config.notify),
         "message_user": config.message_user,
@@ -170,8 +177,7 @@ def _parm_file(path: Path) -> Description:
 
 
 def _policy(path: Path) -> Description:
-    with as_input_errors():
-        program = read_program([path])
+    program = read_program([path])
     found = outline(program)
     return {
         "files": [file.name for file in program.files],
@@ -185,8 +191,7 @@ def _policy(path: Path) -> Description:
 
 
 def _ksmtuned(path: Path) -> Description:
-    with as_input_errors():
-        conf = load_conf(path)
+    conf = load_conf(path)
     return {
         "settings": conf.values(),
         "no_effect": list(conf.no_effect),

@@ -9,10 +9,9 @@ from typing import Any, Self, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, InitErrorDetails
 
-from cpsim.config.text import as_input_errors
+from cpbase.errors import InputError
+from cpbase.words import nearest
 from cpsim.config.tomltext import Key, parse_value, read_toml, split_key
-from cpsim.errors import InputError
-from vmrm.textfile import nearest
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -45,8 +44,7 @@ class Document:
     @classmethod
     def read(cls, path: Path, overrides: Sequence[str] = ()) -> Self:
         document = cls(Path(path))
-        with as_input_errors():
-            values, lines = read_toml(document.path)
+        values, lines = read_toml(document.path)
         if not values:
             raise InputError(f"{path}: the file sets nothing; start with a table such as [system]")
         document.origins = {_folded(key): f"{path}:{line}" for key, line in lines.items()}

@@ -2,25 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 
-from cpsim.config.experiment import Experiment
+from cpsim.build.products import replaced_guest_parts
+from cpsim.config.experiment import Experiment, Model
 from cpsim.config.management import Ksm, Vmrm
 from cpsim.config.values import Table
-from cpsim.config.workload import KEYS_OF_KIND, Workload
+from cpsim.config.work import KINDS
+from cpsim.config.workload import Workload
+from cpsim.types import EngineName
 
 
-def unused_settings(experiments: Sequence[Experiment]) -> list[str]:
+def unused_settings(experiments: Sequence[Experiment], engine: EngineName) -> list[str]:
     """A sentence for each. A key that has its default value is no setting."""
     modes = [group.mode for each in experiments for group in each.server_groups()]
     found: list[str] = []
     for experiment in experiments:
         found += _of_workloads(experiment)
+        found += _on_the_model(experiment) if engine == "model" else _on_real_guests(experiment)
         vmrm = _changed(experiment.vmrm, Vmrm())
         if not any(mode.policy == "mom" for mode in modes):
             found += _unused("vmrm", vmrm & {"policy", "history", "interface"}, "without mode mom")
-        if not any(mode.ballooning and mode.policy == "classic" for mode in modes):
+        if not any(mode.balloon and mode.policy == "classic" for mode in modes):
             found += _unused("vmrm", vmrm & {"overask"}, "without VMRM's classic policy")
-        if not any(mode.ballooning for mode in modes):
-            found += _unused("vmrm", vmrm & {"floor"}, "in a mode without balloons")
+        if not any(mode.balloon for mode in modes):
+            found += _unused("vmrm", vmrm & {"floor", "config"}, "in a mode without balloons")
         if not any(mode.ksm for mode in modes):
             ksm = _changed(experiment.ksm, Ksm()) - {"conf_sha256"}
             found += _unused("ksm", ksm, "without mode ksm")
@@ -31,15 +35,36 @@ def unused_settings(experiments: Sequence[Experiment]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def _on_the_model(experiment: Experiment) -> list[str]:
+    names, groups = replaced_guest_parts(), experiment.server_groups()
+    if any(group.workload.delivery != "sendfile" for group in groups):
+        names.append("workload.delivery")
+    tables = (
+        *(group.table for group in groups),
+        *experiment.ipl.values(),
+        *experiment.users.values(),
+    )
+    if any(table.kernel or table.initrd for table in tables):
+        names.append("kernels and initrds")
+    return [f"the model ignores {name}; use --engine live" for name in names]
+
+
+def _on_real_guests(experiment: Experiment) -> Iterator[str]:
+    for key in sorted(_changed(experiment.model, Model().scaled_to(experiment.system.storage))):
+        yield f"model.{key} has an effect only with --engine model"
+    if experiment.directory and "saved_system" in experiment.run.model_fields_set:
+        yield "run.saved_system has no effect on a directory, whose guests each boot"
+
+
 def _of_workloads(experiment: Experiment) -> Iterator[str]:
     kinds = {group.workload.kind for group in experiment.server_groups()}
     tables = [("workload", experiment.workload, Workload(), kinds)]
     for name, group in experiment.groups.items():
         own = group.workload
         tables.append((f"groups.{name}.workload", own, experiment.workload, {own.kind}))
-    particular = frozenset[str]().union(*KEYS_OF_KIND.values())
+    particular = frozenset[str]().union(*(kind.keys for kind in KINDS.values()))
     for table, workload, inherited, used_by in tables:
-        unused = particular.difference(*(KEYS_OF_KIND[kind] for kind in used_by))
+        unused = particular.difference(*(KINDS[kind].keys for kind in used_by))
         where = f"on kind {' or '.join(sorted(used_by))}"
         yield from _unused(table, _changed(workload, inherited) & unused, where)
 

@@ -1,33 +1,26 @@
-"""An experiment file. The defaults are those of IBM's Apache study."""
+"""An experiment, which a system file is too. The defaults are those of IBM's Apache study."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from itertools import count, islice
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from cpsim.config.document import Document, fault_at
+from cpbase.units import MIB
+from cpsim.config.document import fault_at
 from cpsim.config.hardware import STUDY_STORAGE, Disks, System
-from cpsim.config.kinds import refuse_other_kind
+from cpsim.config.installation import (
+    Boot,
+    DirectoryTable,
+    File,
+    IplTarget,
+    Machine,
+    Name,
+    UserTable,
+)
 from cpsim.config.management import Ksm, Vmrm
 from cpsim.config.modes import Mode
-from cpsim.config.servers import (
-    MOST_SERVERS,
-    Group,
-    GroupName,
-    ServerGroup,
-    Servers,
-    userids_from,
-)
-from cpsim.config.units import MIB
-from cpsim.config.values import (
-    ANY_CASE,
-    Count,
-    Factor,
-    LongTime,
-    ModeName,
-    Table,
-)
+from cpsim.config.servers import MOST_SERVERS, Group, GroupName, ServerGroup, Servers
+from cpsim.config.values import ANY_CASE, Count, Factor, LongTime, ModeName, Table
 from cpsim.config.workload import Workload
 
 STUDY_PROCESSORS = 4
@@ -53,10 +46,8 @@ class Model(Table):
 
     def scaled_to(self, storage: int) -> Self:
         """By default, a machine several times the study's size has processors to match."""
-        if "processors" in self.model_fields_set:
-            return self
         processors = STUDY_PROCESSORS * max(1, storage // STUDY_STORAGE)
-        return self.model_copy(update={"processors": min(processors, 4096)})
+        return self.with_defaults(processors=min(processors, 4096))
 
 
 class Experiment(Table):
@@ -71,6 +62,10 @@ class Experiment(Table):
     ksm: Ksm = Ksm()
     run: Run = Run()
     model: Model = Field(default=Model(), validate_default=True)
+    directory: DirectoryTable | None = None
+    volumes: dict[Name, File] = Field(default={})
+    ipl: dict[IplTarget, Boot] = Field(default={})
+    users: dict[Name, UserTable] = Field(default={})
 
     @field_validator("disks", "model")
     @classmethod
@@ -87,8 +82,9 @@ class Experiment(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (count := sum(group.count for group in self.groups.values())) > MOST_SERVERS:
-            problem = f"they have {count} servers, and the limit is {MOST_SERVERS}; lower a count"
+        total = 0 if self.directory else sum(group.count for group in self.groups.values())
+        if total > MOST_SERVERS:
+            problem = f"they have {total} servers, and the limit is {MOST_SERVERS}; lower a count"
             raise fault_at(("groups",), problem)
         workloads = {("groups", name, "workload"): g.workload for name, g in self.groups.items()}
         for table, workload in workloads.items() or [(("workload",), self.workload)]:
@@ -100,23 +96,43 @@ class Experiment(Table):
         return hash((self.system, self.servers, self.workload, self.run, *self.groups.items()))
 
     def server_groups(self) -> list[ServerGroup]:
-        """In the order of the file, which is that of the user ids."""
+        """Those who log on, in the order of the file."""
         groups = self.groups or {"servers": Group().completed(self.servers, self.workload)}
-        share = self.system.storage // sum(group.count for group in groups.values()) // MIB * MIB
-        found, first = [], 1
+        found, numbers = [], count(1)
         for name, group in groups.items():
-            mode, workload = group.mode_under(self.run.mode), group.workload
-            storage = min(group.storage, share) if mode.partition else group.storage
-            usual_swap = 0 if workload.kind == "apache" else group.storage
-            swap = usual_swap if group.swap is None else group.swap
-            userids = userids_from(first, group.count)
-            found.append(ServerGroup(name, userids, storage, group.cpus, swap, mode, workload))
-            first += group.count
+            if self.directory:
+                machines = {
+                    userid: machine
+                    for userid, machine in self.directory.guests.items()
+                    if group.names(userid) or not (group.users or self.group_naming(userid))
+                }
+            else:
+                alike = Machine(storage=group.storage, cpus=group.cpus)
+                machines = {f"LINUX{n:02}": alike for n in islice(numbers, group.count)}
+            mode = group.mode.within(self.run.mode) if group.mode else self.run.mode
+            found.append(ServerGroup(name, group, machines, mode))
         return found
+
+    def group_naming(self, userid: str) -> str | None:
+        return next((name for name, group in self.groups.items() if group.names(userid)), None)
 
     @property
     def userids(self) -> list[str]:
-        return [userid for group in self.server_groups() for userid in group.userids]
+        return [userid for group in self.server_groups() for userid in group.machines]
+
+    @property
+    def partition_bytes(self) -> int | None:
+        """The most storage that the mode lets a guest have."""
+        share = self.system.storage // max(1, len(self.userids)) // MIB * MIB
+        return share if self.run.mode.partition else None
+
+    def storage_by_user(self) -> dict[str, int]:
+        limit = self.partition_bytes
+        return {
+            userid: machine.storage if limit is None else min(machine.storage, limit)
+            for group in self.server_groups()
+            for userid, machine in group.machines.items()
+        }
 
     def with_mode(self, mode: Mode) -> Self:
         return self.model_copy(update={"run": self.run.model_copy(update={"mode": mode})})
@@ -124,16 +140,6 @@ class Experiment(Table):
     def with_dilation(self, dilation: float) -> Self:
         return self.model_copy(update={"run": self.run.model_copy(update={"dilation": dilation})})
 
-    def server_storage(self) -> int:
-        """What the smallest server is defined with."""
-        return min(group.storage for group in self.server_groups())
-
     def resolved(self) -> dict[str, Any]:
-        """Every key with its value, ready for JSON. `model_validate` reads it back."""
+        """Every key with its value, ready for JSON and without passwords."""
         return self.model_dump(mode="json")
-
-
-def load_experiment(path: Path, overrides: Sequence[str] = ()) -> Experiment:
-    """Reads the file and applies each `KEY=VALUE`. Raises `InputError` naming every fault."""
-    refuse_other_kind(Path(path), "experiment")
-    return Document.read(path, overrides).validate(Experiment)

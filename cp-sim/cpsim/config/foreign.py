@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from cpsim.errors import InputError
+from cpbase.errors import InputError
 
 _PARAMETERS = "copy its kernel parameters into a parm file, or into `parameters` in a system file"
 # A line that gives each away, its name, and what to do.

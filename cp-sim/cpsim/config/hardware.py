@@ -1,13 +1,12 @@
-"""The `[system]` and `[disks]` tables, which experiments and system files share."""
+"""The `[system]` and `[disks]` tables."""
 
-from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from cpsim.config.units import GIB, KIB, PAGE_BYTES
+from cpbase.units import GIB, KIB, PAGE_BYTES
 from cpsim.config.values import ANY_CASE, Count, Size, Table, Time, size_between
-from cpsim.system.spec import DeviceModel, GuestSpec, SystemSpec, VmrmSpec
+from cpsim.spec import DeviceModel, SystemSpec
 
 STUDY_STORAGE = 6 * GIB
 # Fitted, so that without cooperation throughput peaks at 16 servers as it did in the study.
@@ -38,18 +37,11 @@ class Disks(Table):
 
     def scaled_to(self, storage: int) -> Self:
         """Gives volume counts that were left out the study's proportion to real storage."""
-        volumes = max(LEAST_VOLUMES, round(STUDY_VOLUMES * storage / STUDY_STORAGE))
-        left_out = {"paging_volumes", "user_volumes"} - self.model_fields_set
-        return self.model_copy(update=dict.fromkeys(left_out, min(volumes, 4096)))
+        volumes = min(max(LEAST_VOLUMES, round(STUDY_VOLUMES * storage / STUDY_STORAGE)), 4096)
+        return self.with_defaults(paging_volumes=volumes, user_volumes=volumes)
 
 
-def system_spec(
-    system: System,
-    disks: Disks,
-    guests: Iterable[GuestSpec],
-    vmrm: VmrmSpec | None = None,
-    seed: int = 1,
-) -> SystemSpec:
+def empty_system(system: System, disks: Disks, seed: int) -> SystemSpec:
     devices = DeviceModel(
         delay=system.disk_delay,
         paging_volumes=disks.paging_volumes,
@@ -62,12 +54,11 @@ def system_spec(
         storage_bytes=system.storage,
         xstor_bytes=system.xstor,
         paging_bytes=system.paging,
-        guests=tuple(guests),
+        guests=(),
         mdc=system.mdc,
         essa=system.essa,
         discard=system.discard,
         inject=None if system.inject == "none" else system.inject,
         seed=seed,
         devices=devices,
-        vmrm=vmrm,
     )

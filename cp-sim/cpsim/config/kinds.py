@@ -6,14 +6,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from cpbase.errors import InputError
+from cpbase.textfile import read_lines
 from cpsim.config.directory.entries import LIMIT_BYTES
 from cpsim.config.directory.keywords import STATEMENTS
 from cpsim.config.foreign import refuse_foreign_kind
-from cpsim.config.text import as_input_errors
 from cpsim.config.tomltext import HEADER, read_toml
-from cpsim.errors import InputError
 from vmrm import config as vmrm_config
-from vmrm.textfile import read_lines
 
 Kind = Literal["experiment", "system", "directory", "vmrm", "parm", "cases", "policy", "ksmtuned"]
 
@@ -43,9 +42,9 @@ _TITLES: dict[Kind, str] = {
 _LINES_EXAMINED = 200
 
 
-def kind_of(path: Path) -> Kind:
-    """Raises `InputError` for a file that is none of them."""
-    if kind := _by_contents(path) or _by_name(path):
+def kind_of(path: Path, otherwise: Kind | None = None) -> Kind:
+    """Without `otherwise`, raises `InputError` for a file that is none of them."""
+    if kind := _by_contents(path) or _by_name(path) or otherwise:
         return kind
     head = _first_statements(_read(path))
     if not head:
@@ -59,9 +58,9 @@ def kind_of(path: Path) -> Kind:
     )
 
 
-def refuse_other_kind(path: Path, wanted: Kind) -> None:
+def refuse_other_kind(path: Path, wanted: Kind, *also: Kind) -> None:
     """For a file whose place says what it must be. Its own reader deals with any doubt."""
-    if (kind := _by_contents(path)) not in (wanted, None):
+    if (kind := _by_contents(path)) and kind not in (wanted, *also):
         raise InputError(f"{path}: this is {_TITLES[kind]}, where {_TITLES[wanted]} is needed")
 
 
@@ -84,13 +83,11 @@ def _by_contents(path: Path) -> Kind | None:
 
 
 def _read(path: Path) -> list[str]:
-    with as_input_errors():
-        return read_lines(path, LIMIT_BYTES)
+    return read_lines(path, LIMIT_BYTES)
 
 
 def _kind_of_toml(path: Path) -> Kind:
-    with as_input_errors():
-        tables = {name.lower() for name in read_toml(path)[0]}
+    tables = {name.lower() for name in read_toml(path)[0]}
     if tables == {"cases"}:
         return "cases"
     return "system" if tables & _SYSTEM_FILE_TABLES else "experiment"

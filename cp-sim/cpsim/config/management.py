@@ -1,22 +1,19 @@
-"""The `[vmrm]` and `[ksm]` tables, and the VMRM that they and the modes call for."""
+"""The `[vmrm]` and `[ksm]` tables."""
 
 import hashlib
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from cpbase.errors import FileError
 from cpsim.config.document import Document, fault_at
-from cpsim.config.modes import Mode
-from cpsim.config.units import MIB
+from cpsim.config.installation import File
 from cpsim.config.values import ANY_CASE, Count, LongTime, Size, Table, Time, size_between
-from cpsim.system.spec import KsmSpec, ManagedGuests, VmrmSpec
 from vmrm.ksm.conf import load_conf
-from vmrm.mom.fields import Interface
 from vmrm.mom.reader import read_program
-from vmrm.textfile import FileError
+from vmrm.settings import Interface, KsmSpec, VmrmSpec
 
 # Linux's own settings.
 USUAL_PAGES_TO_SCAN = 100
@@ -35,12 +32,13 @@ def _located(text: str, info: ValidationInfo) -> str:
 
 
 class Vmrm(Table):
-    floor: Annotated[Size, size_between("0", "1T")] = 64 * MIB
-    interval: LongTime = Field(default=30.0, gt=0)
-    overask: Count = Field(default=0, ge=0, le=1000)
+    config: File | None = None
+    floor: Annotated[Size, size_between("0", "1T")] = VmrmSpec.floor_bytes
+    interval: LongTime = Field(default=VmrmSpec.interval_s, gt=0)
+    overask: Count = Field(default=VmrmSpec.overask, ge=0, le=1000)
     policy: tuple[str, ...] | None = Field(default=None, min_length=1)
-    history: Count = Field(default=10, ge=1, le=1000)
-    interface: Annotated[Interface, ANY_CASE] = "libvirt"
+    history: Count = Field(default=VmrmSpec.history, ge=1, le=1000)
+    interface: Annotated[Interface, ANY_CASE] = VmrmSpec.interface
     # Filled in, so that a result says which text ran and not only where it was.
     policy_sha256: str | None = None
 
@@ -106,40 +104,9 @@ class Ksm(Table):
     def fixed(self) -> bool:
         return self.tuning == "fixed" or any(getattr(self, key) is not None for key in FIXING_KEYS)
 
-
-def vmrm_spec(
-    config: Path | str, vmrm: Vmrm, ksm: Ksm, run: Mode, modes: Mapping[str, Mode] | None = None
-) -> VmrmSpec | None:
-    """None if VMRM has nothing to do. `modes` is by user id; by default all have mode `run`."""
-    rules = (_rule(userid, mode, run) for userid, mode in (modes or {"*": run}).items())
-    guests = tuple(rule for rule in rules if rule)
-    if not guests and not run.ksm:
-        return None
-    return VmrmSpec(
-        config,
-        vmrm.floor,
-        vmrm.interval,
-        vmrm.overask,
-        guests=guests,
-        policy_paths=vmrm.policy_paths,
-        history=vmrm.history,
-        interface=vmrm.interface,
-        ksm=_ksm_spec(ksm, vmrm) if run.ksm else None,
-    )
-
-
-def _rule(userid: str, mode: Mode, run: Mode) -> ManagedGuests | None:
-    if mode.ballooning:
-        return ManagedGuests(userid, mode.policy, "cmm1" if mode.cmm1 else "virtio")
-    # A guest with no balloon can still be capped. One that marks its cache volatile cooperates.
-    is_cappable = run.policy == "guarded" and not mode.volatile
-    return ManagedGuests(userid, "guarded", "virtio") if is_cappable else None
-
-
-def _ksm_spec(ksm: Ksm, vmrm: Vmrm) -> KsmSpec:
-    if ksm.fixed:
-        sleep_ms = round(1000 * (USUAL_SLEEP_S if ksm.sleep is None else ksm.sleep))
-        return KsmSpec(ksm.scale, fixed=(ksm.pages_to_scan or USUAL_PAGES_TO_SCAN, sleep_ms))
-    if ksm.conf:
-        return KsmSpec(ksm.scale, conf=Path(ksm.conf), interval_s=ksm.interval)
-    return KsmSpec(ksm.scale, interval_s=vmrm.interval if ksm.interval is None else ksm.interval)
+    def spec(self, vmrm_interval_s: float) -> KsmSpec:
+        if self.fixed:
+            sleep_ms = round(1000 * (USUAL_SLEEP_S if self.sleep is None else self.sleep))
+            return KsmSpec(self.scale, fixed=(self.pages_to_scan or USUAL_PAGES_TO_SCAN, sleep_ms))
+        follows_vmrm = self.interval is None and not self.conf
+        return KsmSpec(self.scale, self.conf, vmrm_interval_s if follows_vmrm else self.interval)

@@ -1,31 +1,44 @@
-"""Modes: which kinds of memory cooperation a system uses."""
+"""Modes: which mechanisms of memory cooperation a system uses."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cpsim.errors import InputError
-from cpsim.system.spec import BalloonSpec
-from vmrm.textfile import nearest
+from cpbase.errors import InputError
+from cpbase.words import nearest
+from vmrm.decision import BalloonKind, PolicyName
 
-_MECHANISMS: dict[str, frozenset[str]] = {
-    "none": frozenset(),
-    "partition": frozenset({"partition"}),
-    "cmm1": frozenset({"cmm1"}),
-    "cmma": frozenset({"cmma"}),
-    "cmma-unused": frozenset({"cmma-unused"}),
-    "both": frozenset({"cmm1", "cmma"}),
-    "fpr": frozenset({"fpr"}),
-    "balloon": frozenset({"balloon"}),
-    "ksm": frozenset({"ksm"}),
-    "mom": frozenset({"mom"}),
-    "guarded": frozenset({"guarded"}),
+
+@dataclass(frozen=True)
+class Mechanism:
+    # What guests tell CP with ESSA: their free pages, or their clean page cache too.
+    hints: Literal["unused", "volatile"] | None = None
+    # What VMRM moves, and by which policy if not the classic one.
+    balloon: BalloonKind | None = None
+    policy: PolicyName | None = None
+    reports_free_pages: bool = False
+    # No group can have it to itself.
+    is_system_wide: bool = False
+
+
+MECHANISMS = {
+    "partition": Mechanism(is_system_wide=True),
+    "cmm1": Mechanism(balloon="cmm1"),
+    "cmma": Mechanism(hints="volatile"),
+    "cmma-unused": Mechanism(hints="unused"),
+    "fpr": Mechanism(reports_free_pages=True),
+    "balloon": Mechanism(balloon="virtio"),
+    "ksm": Mechanism(is_system_wide=True),
+    "mom": Mechanism(policy="mom", is_system_wide=True),
+    "guarded": Mechanism(policy="guarded", is_system_wide=True),
 }
-MODE_NAMES = tuple(_MECHANISMS)
+_NAMED = {"none": set(), **{name: {name} for name in MECHANISMS}, "both": {"cmm1", "cmma"}}
+MODE_NAMES = tuple(_NAMED)
 
+# Why a mode has at most one mechanism with each of these fields.
 _RIVALS = {
-    ("cmma", "cmma-unused"): "cmma marks pages volatile and cmma-unused does not",
-    ("cmm1", "balloon"): "VMRM moves one balloon in each guest, CMM1's or the virtio one",
-    ("mom", "guarded"): "VMRM follows one policy at a time",
+    "hints": "cmma marks pages volatile and cmma-unused does not",
+    "balloon": "VMRM moves one balloon in each guest, CMM1's or the virtio one",
+    "policy": "VMRM follows one policy at a time",
 }
 
 
@@ -39,15 +52,28 @@ class Mode:
     @classmethod
     def parse(cls, text: str) -> "Mode":
         names = [_known_name(part) for part in text.split("+")]
-        mechanisms = frozenset[str]().union(*(_MECHANISMS[name] for name in names))
+        mechanisms = frozenset[str]().union(*(_NAMED[name] for name in names))
         if "none" in names and mechanisms:
             raise InputError(f"mode {text!r} contradicts itself; leave out none, or use it alone")
-        for rivals, reason in _RIVALS.items():
-            if mechanisms.issuperset(rivals):
+        mode = cls("+".join(dict.fromkeys(names)), mechanisms)
+        for slot, reason in _RIVALS.items():
+            if sum(bool(getattr(each, slot)) for each in mode._parts) > 1:
                 raise InputError(f"mode {text!r} contradicts itself: {reason}; keep one of them")
-        if "cmm1" not in mechanisms and mechanisms & {"mom", "guarded"}:
-            mechanisms |= {"balloon"}
-        return cls("+".join(dict.fromkeys(names)), mechanisms)
+        needs_balloon = mode.policy != "classic" and not mode.balloon
+        return cls(mode.name, mechanisms | {"balloon"}) if needs_balloon else mode
+
+    def within(self, run: "Mode") -> "Mode":
+        """A group's own mode in a run. The run's policy reaches it only if it has a balloon."""
+        shared = {n for n in run.system_wide if self.balloon or not MECHANISMS[n].policy}
+        return Mode.parse("+".join(sorted(self.mechanisms | shared)) or "none")
+
+    @property
+    def _parts(self) -> list[Mechanism]:
+        return [MECHANISMS[name] for name in self.mechanisms]
+
+    @property
+    def system_wide(self) -> list[str]:
+        return sorted(name for name in self.mechanisms if MECHANISMS[name].is_system_wide)
 
     @property
     def partition(self) -> bool:
@@ -55,57 +81,28 @@ class Mode:
         return "partition" in self.mechanisms
 
     @property
-    def cmm1(self) -> bool:
-        """VMRM moves the guests' CMM1 balloons."""
-        return "cmm1" in self.mechanisms
-
-    @property
-    def balloon(self) -> bool:
-        """VMRM moves the guests' virtio balloons. `mom` and `guarded` imply it, unless `cmm1`."""
-        return "balloon" in self.mechanisms
-
-    @property
-    def ballooning(self) -> bool:
-        """VMRM moves one balloon or the other."""
-        return self.cmm1 or self.balloon
-
-    @property
-    def fpr(self) -> bool:
-        """Guests report their free pages."""
-        return "fpr" in self.mechanisms
-
-    @property
     def ksm(self) -> bool:
-        """CP merges pages that are the same."""
         return "ksm" in self.mechanisms
 
     @property
-    def policy(self) -> Literal["classic", "mom", "guarded"]:
-        if "mom" in self.mechanisms:
-            return "mom"
-        return "guarded" if "guarded" in self.mechanisms else "classic"
+    def balloon(self) -> BalloonKind | None:
+        return next((each.balloon for each in self._parts if each.balloon), None)
 
     @property
-    def balloon_device(self) -> BalloonSpec | None:
-        """Beside `cmm1`, a policy needs the device for its statistics."""
-        wanted = self.fpr or self.balloon or self.policy != "classic"
-        return BalloonSpec(free_page_reporting=self.fpr) if wanted else None
+    def policy(self) -> PolicyName:
+        return next((each.policy for each in self._parts if each.policy), "classic")
+
+    @property
+    def fpr(self) -> bool:
+        return any(each.reports_free_pages for each in self._parts)
 
     @property
     def essa(self) -> bool:
-        """Guests tell CP the state of their pages."""
-        return self.volatile or "cmma-unused" in self.mechanisms
+        return any(each.hints for each in self._parts)
 
     @property
     def volatile(self) -> bool:
-        """Guests also mark their clean page cache volatile."""
-        return "cmma" in self.mechanisms
-
-    @property
-    def kernel_parameters(self) -> tuple[str, ...]:
-        if not self.essa:
-            return ("cmma=off",)  # Linux turns CMMA on unless it is told not to.
-        return ("cmma=on",) if self.volatile else ("cmma=on", "page_discard=off")
+        return any(each.hints == "volatile" for each in self._parts)
 
     def __str__(self) -> str:
         return self.name
@@ -121,7 +118,7 @@ def parse_modes(text: str) -> list[Mode]:
 
 def _known_name(text: str) -> str:
     name = text.strip().lower().replace("_", "-")
-    if name in _MECHANISMS:
+    if name in _NAMED:
         return name
     guess = nearest(name, MODE_NAMES)
     hint = f"did you mean {guess}? The" if guess else "the"

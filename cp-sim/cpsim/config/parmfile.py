@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from cpsim.config.text import as_input_errors
-from cpsim.config.units import MIB
-from vmrm.textfile import RECORD_LENGTH, FileError, Text, read_text
+from cpbase.errors import FileError
+from cpbase.textfile import RECORD_LENGTH, Text, read_text
+from cpbase.units import MIB
 
 LIMIT_BYTES = 1 * MIB
 PORTABLE_LENGTH = 895
@@ -32,19 +32,18 @@ class ParmFile:
 def load_parm_file(path: Path) -> ParmFile:
     parameters: list[str] = []
     warnings: list[str] = []
-    with as_input_errors():
-        for line, text in _joined_lines(path, read_text(path, LIMIT_BYTES), warnings):
-            if len(text) <= LONGEST and (commented := _TRAILING_COMMENT.fullmatch(text)):
-                text = commented[1]
-                warnings.append(f"line {line}: what follows # is taken for a comment")
-            try:
-                parameters += split_parameters(text)
-            except ValueError as error:
-                raise FileError(path, line, str(error)) from None
-        length = len(" ".join(parameters))
-        if length > LONGEST:
-            problem = f"{length} characters are over the limit of {LONGEST}; remove parameters"
-            raise FileError(path, None, problem)
+    for line, text in _joined_lines(path, read_text(path, LIMIT_BYTES), warnings):
+        if len(text) <= LONGEST and (commented := _TRAILING_COMMENT.fullmatch(text)):
+            text = commented[1]
+            warnings.append(f"line {line}: what follows # is taken for a comment")
+        try:
+            parameters += split_parameters(text)
+        except ValueError as error:
+            raise FileError(path, line, str(error)) from None
+    length = len(" ".join(parameters))
+    if length > LONGEST:
+        problem = f"{length} characters are over the limit of {LONGEST}; remove parameters"
+        raise FileError(path, None, problem)
     if length > PORTABLE_LENGTH:
         warnings.append(f"{length} characters: older kernels take only {PORTABLE_LENGTH}")
     return ParmFile(tuple(parameters), tuple(warnings))

@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterator
+from typing import Any
 
+import tomlkit
+
+from cpbase.units import GIB, MIB, format_size
 from cpsim.config.describe import Description
-from cpsim.config.units import GIB, MIB, format_size
 
 _SIZE_KEYS = frozenset(
     {
@@ -33,34 +36,19 @@ def render(description: Description) -> str:
 def _experiment(description: Description) -> Iterator[str]:
     """Valid TOML, so the output can start a new experiment."""
     yield "# Experiment, with every default filled in"
-    for name, table in description.items():
-        if isinstance(table, dict):
-            yield from _table(name, table)
+    yield ""
+    yield tomlkit.dumps(_as_written("", {k: v for k, v in description.items() if k != "kind"}))
 
 
-def _table(name: str, table: Description) -> Iterator[str]:
-    inner = {key: value for key, value in table.items() if isinstance(value, dict)}
-    keys = [key for key, value in table.items() if value is not None and key not in inner]
-    if keys:
-        yield f"\n[{name}]"
-        yield from (f"{key} = {_toml_value(key, table[key])}" for key in keys)
-    for key, value in inner.items():
-        yield from _table(f"{name}.{key}", value)
-
-
-def _toml_value(key: str, value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, list):
-        return f"[{', '.join(_toml_value(key, each) for each in value)}]"
+def _as_written(key: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {k: _as_written(k, each) for k, each in value.items() if each not in (None, {})}
     if key in _UNITLESS_KEYS:
-        return str(value)
+        return value
     if isinstance(value, float):
         seconds, unit = (value * 1000, "ms") if value < 1 else (value, "s")
-        return f'"{seconds:f}'.rstrip("0").rstrip(".") + f'{unit}"'
-    if isinstance(value, int):
-        return f'"{format_size(value)}"' if key in _SIZE_KEYS else str(value)
-    return json.dumps(value, ensure_ascii=False)
+        return f"{seconds:f}".rstrip("0").rstrip(".") + unit
+    return format_size(value) if key in _SIZE_KEYS else value
 
 
 def _directory(description: Description) -> Iterator[str]:
@@ -110,6 +98,10 @@ def _system(description: Description) -> Iterator[str]:
         yield from _user(user)
         if guest := guests.get(user["userid"]):
             yield from _guest(guest)
+    groups = [
+        f"{g['name']}, {g['workload']}: {' '.join(g['userids'])}" for g in description["groups"]
+    ]
+    yield from _section("Workloads", groups)
     yield from _section("Notes", description["notes"])
 
 

@@ -6,65 +6,47 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, field_validator
 
+from cpbase.units import GIB, MIB, format_size
+from cpsim.config.installation import Linux, Machine, UserIds
 from cpsim.config.modes import Mode
-from cpsim.config.units import GIB, MIB, format_size
-from cpsim.config.values import Count, ModeName, Size, Table, size_between
+from cpsim.config.values import Count, ModeName, Size, size_between
 from cpsim.config.workload import Workload
-from cpsim.system.spec import MIN_LINUX_BYTES
+from cpsim.spec import MIN_LINUX_BYTES
+from vmrm.config import matches
 
 MOST_SERVERS = 999
-# These act on the whole system, so no group can have them to itself.
-SYSTEM_MECHANISMS = frozenset({"partition", "ksm", "mom", "guarded"})
-POLICIES = frozenset({"mom", "guarded"})
-BALLOONS = frozenset({"cmm1", "balloon"})
 
 
-def userids_from(first: int, count: int) -> list[str]:
-    return [f"LINUX{number:02}" for number in range(first, first + count)]
-
-
-def mode_of(mechanisms: frozenset[str]) -> Mode:
-    return Mode.parse("+".join(sorted(mechanisms)) or "none")
-
-
-class Servers(Table):
+class Servers(Linux):
     count: Count = Field(default=64, ge=1, le=MOST_SERVERS)
     storage: Annotated[Size, size_between(format_size(MIN_LINUX_BYTES), "1T", granule=MIB)] = (
         1 * GIB
     )
     cpus: Count = Field(default=1, ge=1, le=64)
-    # None: no swap disk for Apache, and one as large as the storage for other workloads.
+    # None: a swap disk as large as the storage, if the workload needs one.
     swap: Annotated[Size, size_between("0", "1T", granule=MIB)] | None = None
-
-    @property
-    def userids(self) -> list[str]:
-        return userids_from(1, self.count)
 
 
 class Group(Servers):
     """Keys that a group leaves out come from `[servers]`, `[workload]` and `run.mode`."""
 
+    users: UserIds = None
     mode: ModeName | None = None
     workload: Workload = Workload()
 
     @field_validator("mode")
     @classmethod
     def _only_what_a_guest_decides(cls, mode: Mode | None) -> Mode | None:
-        if mode and (words := mode.mechanisms & SYSTEM_MECHANISMS):
-            raise ValueError(f"{min(words)} applies to the whole system; name it in run.mode")
+        if mode and (words := mode.system_wide):
+            raise ValueError(f"{words[0]} applies to the whole system; name it in run.mode")
         return mode
 
     def completed(self, servers: Servers, workload: Workload) -> "Group":
-        left_out = Servers.model_fields.keys() - self.model_fields_set
-        inherited = {key: getattr(servers, key) for key in left_out}
-        return self.model_copy(update={**inherited, "workload": workload.changed_by(self.workload)})
+        inherited = self.with_defaults(**dict(servers))
+        return inherited.model_copy(update={"workload": workload.changed_by(self.workload)})
 
-    def mode_under(self, run: Mode) -> Mode:
-        """A policy reaches a group with a mode of its own only if that names a balloon."""
-        if self.mode is None:
-            return run
-        own, shared = self.mode.mechanisms, run.mechanisms & SYSTEM_MECHANISMS
-        return mode_of(own | (shared if own & BALLOONS else shared - POLICIES))
+    def names(self, userid: str) -> bool:
+        return any(matches(pattern, userid) for pattern in self.users or ())
 
 
 def _valid_name(name: str) -> str:
@@ -78,13 +60,26 @@ GroupName = Annotated[str, AfterValidator(_valid_name)]
 
 @dataclass(frozen=True)
 class ServerGroup:
-    """Alike servers as they run. An experiment without groups has one, named `servers`."""
+    """Guests with one mode and workload. An experiment without groups has one, named `servers`."""
 
     name: str
-    userids: list[str]
-    # What each is defined with: under partitioning, at most its share of real storage.
-    storage: int
-    cpus: int
-    swap: int
+    table: Group
+    # By user id, as they are defined before any partitioning.
+    machines: dict[str, Machine]
     mode: Mode
-    workload: Workload
+
+    @property
+    def userids(self) -> list[str]:
+        return list(self.machines)
+
+    @property
+    def workload(self) -> Workload:
+        return self.table.workload
+
+    @property
+    def clients(self) -> int:
+        return len(self.machines) * self.workload.work.clients
+
+    def swap_of(self, userid: str) -> int:
+        usual = self.machines[userid].storage if self.workload.work.has_swap else 0
+        return usual if self.table.swap is None else self.table.swap

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from vmrm.textfile import MIB, FileError, Text, read_text
+from cpbase.errors import FileError
+from cpbase.textfile import Text, read_text
+from cpbase.units import MIB
 
 LIMIT_BYTES = 1 * MIB
 

@@ -4,7 +4,7 @@ Models hold bytes and seconds. Code may pass those as plain numbers; a person mu
 """
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import (
     AfterValidator,
@@ -17,13 +17,20 @@ from pydantic import (
     ValidationInfo,
 )
 
+from cpbase.errors import InputError
+from cpbase.units import PAGE_BYTES, format_size, parse_size, parse_time
 from cpsim.config.modes import Mode
-from cpsim.config.units import PAGE_BYTES, format_size, parse_size, parse_time
-from cpsim.errors import InputError
 
 
 class Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def with_defaults(self, **values: object) -> Self:
+        """Replaces only keys that the user left out, and they still count as left out."""
+        left_out = {key: values[key] for key in values.keys() - self.model_fields_set}
+        changed = self.model_copy(update=left_out)
+        changed.model_fields_set.difference_update(left_out)
+        return changed
 
 
 def _with_unit(parse: Callable[[str], float]) -> BeforeValidator:

@@ -4,22 +4,18 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
+from cpbase.units import MIB
 from cpsim.config.document import Document
-from cpsim.config.units import MIB, format_size
 from cpsim.config.values import ANY_CASE, Count, LongTime, Share, Size, Table, Time, size_between
+from cpsim.config.work import KINDS, Contradiction, Work
 
-Kind = Literal["apache", "memknobs", "cycle", "dirty", "command"]
-MOST_CHUNKS = 1 << 20
 LONGEST_TEXT = 4096
-_PAUSES = {"connections", "think", "think_sd"}
-# The keys that not every kind uses.
-KEYS_OF_KIND: dict[Kind, set[str]] = {
-    "apache": _PAUSES | {"files", "file_size", "delivery"},
-    "memknobs": _PAUSES | {"size", "step", "alike", "period", "min_size"},
-    "cycle": {"size", "step", "alike", "period", "duty", "duty_spread"},
-    "dirty": _PAUSES | {"size", "step", "writes", "dirty_limit", "dirty_expiry"},
-    "command": _PAUSES | {"size", "command", "expect", "directory"},
-}
+
+
+def _known_kind(name: str) -> str:
+    if name not in KINDS:
+        raise ValueError(f"cannot be {name[:40]!r}; use one of {', '.join(KINDS)}")
+    return name
 
 
 def _fits_an_argument(text: str) -> str:
@@ -34,7 +30,7 @@ Script = Annotated[str, AfterValidator(_fits_an_argument)]
 
 
 class Workload(Table):
-    kind: Annotated[Kind, ANY_CASE] = "apache"
+    kind: Annotated[str, ANY_CASE, AfterValidator(_known_kind)] = "apache"
     files: Count = Field(default=1200, ge=1, le=1_000_000)
     file_size: Annotated[Size, size_between("1B", "1G", granule=1)] = 1 * MIB
     connections: Count = Field(default=2, ge=1, le=256)
@@ -73,30 +69,14 @@ class Workload(Table):
         return str(info.context.locate(text)) if from_a_file and info.context else text
 
     @property
-    def chunks(self) -> int:
-        """A request works on one chunk, which is `step` long."""
-        return self.size // self.step
-
-    @property
-    def alike_chunks(self) -> int:
-        return 0 if self.kind == "dirty" else round(self.alike * self.chunks)
-
-    @property
-    def clients(self) -> int:
-        """Each server's connections. The steps of a cycle follow one another."""
-        return 1 if self.kind == "cycle" else self.connections
-
-    @property
-    def priming_requests(self) -> int:
-        counts = {"apache": self.files, "memknobs": self.chunks, "dirty": self.chunks}
-        return counts.get(self.kind, 0)
+    def work(self) -> Work:
+        return KINDS[self.kind](self)
 
     @property
     def round_s(self) -> float | None:
         """The time after which the demand repeats; None if it is constant."""
-        swings = self.kind == "cycle" or (self.kind == "memknobs" and self.min_size < self.size)
-        rounds = [self.period] if swings else []
-        if len(set(self.load)) > 1:
+        rounds = [swing_s] if (swing_s := self.work.swing_s) else []
+        if len(set(self.load)) > 1 and self.work.clients:
             rounds.append(len(self.load) * self.load_step)
         return max(rounds, default=None)
 
@@ -104,21 +84,7 @@ class Workload(Table):
         """With the keys that `other` was given."""
         return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
 
-    def contradiction(self) -> tuple[str, str] | None:
-        """A key that does not fit the others, and what to do about it."""
-        size, step = format_size(self.size), format_size(self.step)
-        if self.kind == "command" and not self.command.strip():
-            return "command", 'kind "command" needs one, as in command = "sort /etc/passwd"'
+    def contradiction(self) -> Contradiction:
         if self.command and "kind" not in self.model_fields_set:
             return "command", 'Apache would not run it; add kind = "command"'
-        if self.kind in ("apache", "command"):
-            return None
-        if self.step > self.size:
-            return "step", f"{step} is more than the size, {size}; lower it"
-        if self.chunks > MOST_CHUNKS:
-            return "step", f"{step} cuts {size} into more than {MOST_CHUNKS} parts; raise it"
-        if self.kind == "memknobs" and self.min_size > self.size:
-            return "min_size", f"{format_size(self.min_size)} is more than the size, {size}"
-        if self.kind == "memknobs" and self.connections > self.chunks:
-            return "connections", f"{size} has only {self.chunks} steps of {step} to share out"
-        return None
+        return self.work.contradiction()

@@ -6,12 +6,13 @@ import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from cpsim.config.text import as_input_errors
-from cpsim.conformance.runner import Trial, system_for
-from cpsim.conformance.transcript import Check, Result
-from cpsim.errors import InputError
-from cpsim.system.spec import MIB, GuestSpec
-from vmrm.textfile import read_lines
+from cpbase.errors import InputError
+from cpbase.textfile import read_lines
+from cpbase.units import MIB
+from cpsim.conformance.runner import Trial
+from cpsim.ipl.qemu import system_for
+from cpsim.ipl.transcript import Check, Result
+from cpsim.spec import GuestSpec
 
 SUITE = "kvm-unit-tests"
 # These test what cpsim adds to QEMU, so for them a skip is a failure.
@@ -53,8 +54,7 @@ def _entries(images: Path) -> Iterator[tuple[str, Entry]]:
     """The suite's list of tests, then any image that it does not mention."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     if (listing := images / "unittests.cfg").exists():
-        with as_input_errors():
-            text = "\n".join(read_lines(listing, MAX_LIST_BYTES))
+        text = "\n".join(read_lines(listing, MAX_LIST_BYTES))
         parser.read_string(re.sub(r'""".*?"""', _on_one_line, text, flags=re.DOTALL))
     entries = {name: parser[name] for name in parser.sections()}
     yield from entries.items()

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+from cpbase.units import MIB, PAGE_BYTES
 from cpsim.build.cache import Recipe, Versions
 from cpsim.build.job import Job, output_of
-from cpsim.conformance.runner import Trial, system_for
+from cpsim.conformance.runner import Trial
+from cpsim.ipl.qemu import system_for
 from cpsim.project import PROJECT
-from cpsim.system.spec import MIB, PAGE_BYTES, DiskSpec, GuestSpec, SystemSpec
+from cpsim.spec import DiskSpec, GuestSpec, SystemSpec
 
 SUITE = "cpsim"
 SOURCES = PROJECT / "linux-guest/conformance"

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from cpsim.conformance.transcript import PASSED, Check, Result, Transcript
+from cpsim.ipl.transcript import PASSED, Check, Result, Transcript
+from cpsim.spec import SystemSpec
 from cpsim.system import RunningSystem, start
 from cpsim.system.logs import last_lines
-from cpsim.system.spec import MIB, DeviceModel, GuestSpec, SystemSpec
 from cpsim.system.waiting import wait_until
 
-MOST_REAL_STORAGE = 512 * MIB
 # Limits are in processor time, so that a busy host fails no test. This one ends an idle hang.
 BUSY_HOST_SLOWDOWN = 10
 
@@ -21,17 +20,6 @@ class Trial:
     names: tuple[str, ...]
     system: SystemSpec
     timeout_s: float
-
-
-def system_for(guest: GuestSpec) -> SystemSpec:
-    """Enough storage that CP steals from a guest of ordinary size only when it is told to."""
-    return SystemSpec(
-        storage_bytes=min(guest.storage_bytes + 32 * MIB, MOST_REAL_STORAGE),
-        xstor_bytes=8 * MIB,
-        paging_bytes=guest.storage_bytes + 64 * MIB,
-        guests=(guest,),
-        devices=DeviceModel(delay=False),
-    )
 
 
 def run_trial(trial: Trial) -> list[Result]:

@@ -1,6 +1,6 @@
-"""Runs a workload on a system, measures it and reports the result.
+"""Runs the workloads on a system, and measures it.
 
-`runner` starts the `system` on an `engine`, which is `live` or `model`. `procedure` primes, settles
-and measures it, while `monitor` follows it in spans. `result` and `fields` turn those into figures,
-`verdict` judges them and `table` prints them.
+`runner` has `engines` start a `testbed`, which is `live` or `model`. `procedure` primes, settles
+and measures it, while `monitor` follows it in spans. `describing` turns those into a run's fields,
+and `verdict` judges them.
 """

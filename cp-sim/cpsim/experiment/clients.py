@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from cpbase.errors import RunError
 from cpsim.config.experiment import Experiment
 from cpsim.config.workload import Workload
-from cpsim.errors import RunError
-from cpsim.experiment.engine import Stage, Tally
+from cpsim.experiment.testbed import Stage, Tally
 from cpsim.types import Json
 
 # Repeats have consecutive seeds, so those of groups lie far apart.
 GROUP_SEED_STEP = 1 << 40
-# How many times shorter the pauses of a warm-up are.
-HURRY = 10
 
 
 class LoadGenerator:
@@ -47,47 +45,30 @@ def client_plans(experiment: Experiment, stage: Stage) -> list[Json]:
     for number, group in enumerate(experiment.server_groups()):
         seed, workload = experiment.run.seed + number * GROUP_SEED_STEP, group.workload
         if stage == "warm-up":
-            seed, workload = seed + GROUP_SEED_STEP // 2, _hurried(workload)
+            seed, workload = (
+                seed + GROUP_SEED_STEP // 2,
+                workload.model_copy(update=workload.work.warm_up()),
+            )
         plans.append(
             {
                 "servers": len(group.userids),
                 "prime": stage == "prime",
                 "seed": seed % (1 << 64),
                 **_pace(workload),
-                "work": _work(workload),
+                "work": workload.work.for_clients(),
             }
         )
     return plans
 
 
-def _hurried(workload: Workload) -> Workload:
-    """A cycle rests, because the load that follows must find its memory untouched."""
-    pauses = {"think": workload.think / HURRY, "think_sd": workload.think_sd / HURRY}
-    return workload.model_copy(update={"load": (0.0,)} if workload.kind == "cycle" else pauses)
-
-
 def _pace(workload: Workload) -> Json:
     schedule = {"levels": workload.load, "step_s": workload.load_step}
     return {
-        "connections": workload.clients,
+        "connections": workload.work.clients,
         "think_s": workload.think,
         "think_sd_s": workload.think_sd,
         "timeout_s": workload.timeout,
         "load": schedule if min(workload.load) < 1 else None,
-    }
-
-
-def _work(workload: Workload) -> Json:
-    return {
-        "kind": workload.kind,
-        "data": {"count": workload.chunks, "bytes": workload.step, "alike": workload.alike_chunks},
-        "least_chunks": workload.min_size // workload.step,
-        "period_s": workload.period,
-        "duty": workload.duty,
-        "duty_spread": workload.duty_spread,
-        "writes": workload.writes,
-        "dirty_limit": workload.dirty_limit,
-        "dirty_expiry_s": workload.dirty_expiry,
     }
 
 
@@ -96,15 +77,14 @@ def generate_load(
     program: Path,
     experiment: Experiment,
     sockets: Mapping[str, Path | str],
-    checksums: Sequence[int] | Callable[[Workload], Sequence[int]],
+    checksums_of: Callable[[Workload], Sequence[int]],
     stage: Stage,
 ) -> Iterator[LoadGenerator]:
-    """`checksums` are those of Apache's files, or give them for each group's workload."""
+    """`checksums_of` gives those of the files on a workload's web disk."""
     plans = client_plans(experiment, stage)
-    checksums_of = checksums if callable(checksums) else lambda _: checksums
     for group, plan in zip(experiment.server_groups(), plans, strict=True):
         plan["sockets"] = [str(sockets[userid]) for userid in group.userids]
-        plan["checksums"] = checksums_of(group.workload) if group.workload.kind == "apache" else []
+        plan["checksums"] = checksums_of(group.workload) if group.workload.work.has_web_disk else []
     job = {"job": "request", "groups": plans}
     pipe = subprocess.PIPE
     # Its own process group keeps Ctrl-C for us, so that an interruption is not taken for a crash.

@@ -37,11 +37,8 @@ def leftovers(experiment: Experiment, primed_s: float, recent: Span) -> str | No
 
 def writeback_delay_s(experiment: Experiment) -> float | None:
     """How long Linux keeps what was written before it writes it back, if that matters."""
-    workloads = (group.workload for group in experiment.server_groups())
-    delays = (each.dirty_expiry for each in workloads if each.kind == "dirty")
-    return max(
-        (delay for delay in delays if delay < HORIZON * experiment.run.measure), default=None
-    )
+    delays = filter(None, (g.workload.work.writeback_delay_s for g in experiment.server_groups()))
+    return max((s for s in delays if s < HORIZON * experiment.run.measure), default=None)
 
 
 def _waits(experiment: Experiment, span: Span) -> bool:
@@ -49,7 +46,7 @@ def _waits(experiment: Experiment, span: Span) -> bool:
     cached = counts["mdc_hits"] / max(1, counts["mdc_hits"] + counts["mdc_misses"])
     paging = counts["dasd_in"] / devices["block_pages"]
     io_share = devices["io_ms"] / 1000 / span.seconds
-    fewest = min(len(g.userids) * g.workload.clients for g in experiment.server_groups())
+    fewest = min(filter(None, (group.clients for group in experiment.server_groups())), default=1)
     return (
         io_share * (paging + counts["disk_reads"] * (1 - cached)) > WAITING_SHARE * fewest
         or io_share * paging > QUEUEING_SHARE * devices["paging_volumes"]

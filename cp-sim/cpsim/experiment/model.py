@@ -1,40 +1,17 @@
 """The model engine: modelled guests and clients inside `cpsim-model`, in virtual time."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from cpsim import system
 from cpsim.build import ensure_model
-from cpsim.build.products import replaced_guest_parts
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.clients import client_plans
-from cpsim.experiment.engine import Bench, Clients, Stage, Tally
-from cpsim.experiment.system import modelled_spec
-from cpsim.system.checks import check_system
-from cpsim.types import Json, Progress
+from cpsim.experiment.testbed import Clients, Stage, Tally
+from cpsim.types import Json
 
 
-class ModelEngine:
-    def check(self, experiment: Experiment) -> None:
-        check_system(modelled_spec(experiment, lockstep=True))
-
-    def ignored(self, experiment: Experiment) -> list[str]:
-        names = replaced_guest_parts()
-        if any(group.workload.delivery != "sendfile" for group in experiment.server_groups()):
-            names.append("workload.delivery")
-        return [f"the model ignores {name}; use --engine live" for name in names]
-
-    @contextmanager
-    def start(
-        self, experiment: Experiment, log_directory: Path | None, progress: Progress
-    ) -> Iterator[Bench]:
-        spec = modelled_spec(experiment, lockstep=True)
-        with system.start(spec, log_directory=log_directory, vmrm_waits=True) as running:
-            yield ModelBench(experiment, running)
-
-
-class ModelBench:
+class ModelTestbed:
     # Priming lasts minutes of virtual time, and a sample costs more than a second of it.
     priming_tick_s = 5.0
     is_virtual = True
@@ -43,7 +20,13 @@ class ModelBench:
         self._experiment = experiment
         self.control = running.control
         self.decisions_log = running.decisions_log
-        _, self.versions = ensure_model()
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return ensure_model()[1]
+
+    def following_memory(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     @contextmanager
     def clients(self, stage: Stage) -> Iterator[Clients]:
@@ -71,7 +54,7 @@ class ModelBench:
     def host_storage_bytes(self) -> int | None:
         return None
 
-    def watch_host(self) -> Callable[[], Json | None]:
+    def watch_host(self) -> Callable[[], None]:
         """The host has no part in a modelled result."""
         return lambda: None
 

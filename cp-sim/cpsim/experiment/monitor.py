@@ -1,18 +1,18 @@
 """Follows a run tick by tick on CP's clock, and keeps what the result needs of all phases."""
 
-import json
 from collections import Counter
 from contextlib import suppress
 
+from cpbase.sample import users_by_id
+from cpbase.units import MIB, PAGES_PER_MIB
 from cpsim.config.experiment import Experiment
-from cpsim.config.units import MIB
-from cpsim.experiment.engine import Bench, Clients
 from cpsim.experiment.fields import mechanisms, workloads
 from cpsim.experiment.recording import MapRecorder
 from cpsim.experiment.span import Span
+from cpsim.experiment.testbed import Clients, Testbed
 from cpsim.experiment.watchdog import Watchdog
+from cpsim.results.schema import Decision, Tick
 from cpsim.types import Json
-from vmrm.sample import PAGES_PER_MIB, users_by_id
 
 TICK_S = 1.0
 SERIES_RATES = (
@@ -30,18 +30,18 @@ SERIES_RATES = (
 
 
 class Monitor:
-    def __init__(self, bench: Bench, experiment: Experiment) -> None:
+    def __init__(self, testbed: Testbed, experiment: Experiment) -> None:
         self._experiment = experiment
-        self._bench = bench
+        self._testbed = testbed
         timeout_s = min(group.workload.timeout for group in experiment.server_groups())
-        self.watchdog = Watchdog(bench, timeout_s)
+        self.watchdog = Watchdog(testbed, timeout_s)
         self._released_when_asked: Counter[str] = Counter()
-        self._decisions: list[Json] = []
+        self._decisions: list[Decision] = []
         self._decision_bytes = 0
-        self.sample = bench.control.sample()
+        self.sample = testbed.control.sample()
         self.whole = Span(self.sample, self.sample)
-        self.maps = MapRecorder(bench.control, self.sample)
-        self.series: list[Json] = []
+        self.maps = MapRecorder(testbed.control, self.sample)
+        self.series: list[Tick] = []
         self.peak_balloon_pages: Counter[str] = Counter()
 
     @property
@@ -50,40 +50,38 @@ class Monitor:
 
     def tick(self, phase: str, clients: Clients, seconds: float = TICK_S) -> Span:
         self.maps.follow_until(self.time_s + seconds)
-        sample = self._bench.control.sample(at_s=self.time_s + seconds)
+        sample = self._testbed.control.sample(at_s=self.time_s + seconds)
         span = Span.between(self.sample, sample, clients.take())
         self.sample = sample
         self.maps.follow(self.time_s)
         self.whole.extend(span)
         self.watchdog.watch(span)
-        self.series.append(_point(phase, span) | workloads.demand(self._experiment, span))
-        self.series[-1] |= mechanisms.point(self._experiment, span)
+        point = _point(phase, span) | workloads.demand(self._experiment, span)
+        if (host_bytes := self._testbed.host_storage_bytes()) is not None:
+            point["host_mib"] = round(host_bytes / MIB, 1)
+        self.series.append(Tick(**point, **mechanisms.point(self._experiment, span)))
         for user in sample["users"]:
             self._note_balloon(user["userid"], mechanisms.virtio_balloon_pages(user))
-        if (host_bytes := self._bench.host_storage_bytes()) is not None:
-            self.series[-1]["host_mib"] = round(host_bytes / MIB, 1)
         # Asking disturbs a guest, so it waits until a balloon is about to lose its peak.
-        if (decision := self.last_decision()) and decision["growth_pending"]:
+        if (decisions := self.decisions()) and decisions[-1].growth_pending:
             self.read_balloons()
         return span
 
     def discard_measurement(self) -> None:
         """An interval that turned out not to be steady was part of settling."""
-        for point in self.series:
-            if point["phase"] == "measure":
-                point["phase"] = "settle"
+        settling = {"phase": "settle"}
+        self.series = [
+            t.model_copy(update=settling) if t.phase == "measure" else t for t in self.series
+        ]
 
-    def decisions(self) -> list[Json]:
+    def decisions(self) -> list[Decision]:
         """VMRM's log so far, without a line that is still being written."""
-        with suppress(FileNotFoundError), self._bench.decisions_log.open("rb") as log:
+        with suppress(FileNotFoundError), self._testbed.decisions_log.open("rb") as log:
             log.seek(self._decision_bytes)
             for line in log.read().split(b"\n")[:-1]:
-                self._decisions.append(json.loads(line))
+                self._decisions.append(Decision.model_validate_json(line))
                 self._decision_bytes += len(line) + 1
         return self._decisions
-
-    def last_decision(self) -> Json | None:
-        return next(reversed(self.decisions()), None)
 
     def read_balloons(self) -> None:
         """Asks each guest whose CMM1 balloon has grown since it was last asked."""
@@ -91,7 +89,7 @@ class Monitor:
             userid, released = user["userid"], user["counters"]["diag10_pages"]
             if released > self._released_when_asked[userid]:
                 self._released_when_asked[userid] = released
-                pages = self._bench.balloon_pages(userid)
+                pages = self._testbed.balloon_pages(userid)
                 if pages is None:
                     pages = self._released_pages(userid)
                 self._note_balloon(userid, pages)
@@ -100,7 +98,7 @@ class Monitor:
         self.peak_balloon_pages[userid] = max(self.peak_balloon_pages[userid], pages)
 
     def _released_pages(self, userid: str) -> int:
-        census = users_by_id(self._bench.control.sample(census=True))[userid]["census"]
+        census = users_by_id(self._testbed.control.sample(census=True))[userid]["census"]
         return census["released"] if census else 0
 
 

@@ -3,17 +3,18 @@
 import time
 from dataclasses import dataclass
 
+from cpbase.sample import UserSample, users_by_id
 from cpsim.config.demand import priming_requests
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.engine import Bench, Clients, Tally
+from cpsim.config.guests.cooperation import has_vmrm
 from cpsim.experiment.leftovers import leftovers, writeback_delay_s
 from cpsim.experiment.monitor import TICK_S, Monitor
 from cpsim.experiment.span import Span
 from cpsim.experiment.steady import Steadiness
-from cpsim.experiment.system import vmrm_of
-from cpsim.system.spec import VMRM_USERID
-from cpsim.types import Json, Progress
-from vmrm.sample import UserSample, users_by_id
+from cpsim.experiment.testbed import Clients, Tally, Testbed
+from cpsim.results.schema import FailedGuest, Host
+from cpsim.spec import VMRM_USERID
+from cpsim.types import Progress
 
 # CP's clock counts in microseconds.
 CLOCK_STEP_S = 1e-6
@@ -38,32 +39,32 @@ class Measurement:
     unsettled: str | None
     settle_s: float
     measured: Span
-    host: Json | None
-    failed_guests: list[Json]
+    host: Host | None
+    failed_guests: list[FailedGuest]
 
 
-def measure(experiment: Experiment, bench: Bench, progress: Progress) -> Measurement:
-    return _Procedure(experiment, bench, progress).run()
+def measure(experiment: Experiment, testbed: Testbed, progress: Progress) -> Measurement:
+    return _Procedure(experiment, testbed, progress).run()
 
 
 class _Procedure:
-    def __init__(self, experiment: Experiment, bench: Bench, progress: Progress) -> None:
+    def __init__(self, experiment: Experiment, testbed: Testbed, progress: Progress) -> None:
         self._experiment = experiment
-        self._bench = bench
+        self._testbed = testbed
         self._progress = progress
-        self._monitor = Monitor(bench, experiment)
+        self._monitor = Monitor(testbed, experiment)
         self._reported_at = time.monotonic()
-        self._vmrm_waits = vmrm_of(experiment) is not None
+        self._vmrm_waits = has_vmrm(experiment)
 
     def run(self) -> Measurement:
-        bench, monitor = self._bench, self._monitor
-        bench.control.set_disk_delay(False)
+        testbed, monitor = self._testbed, self._monitor
+        testbed.control.set_disk_delay(False)
         priming = self._prime()
         primed_s = priming.end["time_s"]
         self._warm_up(primed_s)
         limit_s = self._experiment.run.settle - (monitor.time_s - primed_s)
-        bench.control.set_disk_delay(self._experiment.system.disk_delay)
-        with bench.clients("load") as clients:
+        testbed.control.set_disk_delay(self._experiment.system.disk_delay)
+        with testbed.clients("load") as clients:
             self._start_vmrm()
             unmerged = self._merge(clients)
             measured, host, unsettled = self._measure_when_steady(clients, primed_s, limit_s)
@@ -78,12 +79,12 @@ class _Procedure:
         """Fills the caches with disks at full speed, which saves minutes where CP thrashes."""
         total = priming_requests(self._experiment)
         self._report(f"priming: {total} files or steps", now=True)
-        with self._bench.clients("prime") as clients:
-            span = self._monitor.tick("prime", clients, self._bench.priming_tick_s)
+        with self._testbed.clients("prime") as clients:
+            span = self._monitor.tick("prime", clients, self._testbed.priming_tick_s)
             while not all(tally.finished for tally in span.tallies.values()):
                 if self._is_crowded():
                     self._start_vmrm()
-                span.extend(self._monitor.tick("prime", clients, self._bench.priming_tick_s))
+                span.extend(self._monitor.tick("prime", clients, self._testbed.priming_tick_s))
                 self._report(f"priming: {span.transactions + span.files_read} of {total} done")
             self._await_writeback(clients, span)
         return span
@@ -108,7 +109,7 @@ class _Procedure:
         last_start_s = primed_s + self._experiment.run.settle / 2 - step_s
         if not counters["stolen_volatile"] + counters["stolen_stable"] or self._has_vmrm():
             return
-        with self._bench.clients("warm-up") as clients:
+        with self._testbed.clients("warm-up") as clients:
             self._report("warming up, with short pauses and fast disks", now=True)
             while monitor.time_s <= last_start_s and not (self._vmrm_waits and self._is_crowded()):
                 tick = monitor.tick("settle", clients, max(step_s, self._tick_s(primed_s)))
@@ -123,7 +124,7 @@ class _Procedure:
     def _start_vmrm(self) -> None:
         if self._vmrm_waits:
             self._vmrm_waits = False
-            self._bench.control.command(f"XAUTOLOG {VMRM_USERID}")
+            self._testbed.control.command(f"XAUTOLOG {VMRM_USERID}")
 
     def _tick_s(self, began_s: float) -> float:
         return min(max(TICK_S, (self._monitor.time_s - began_s) / TICKS_IN_A_WAIT), LONGEST_TICK_S)
@@ -140,15 +141,15 @@ class _Procedure:
             if monitor.time_s >= deadline_s:
                 break
             monitor.tick("settle", clients)
-        self._bench.control.command("SET KSM RUN 0")
+        self._testbed.control.command("SET KSM RUN 0")
         monitor.tick("settle", clients)
         return None if done >= scans else f"the scanner made only {done} of {scans} full scans"
 
     def _measure_when_steady(
         self, clients: Clients, primed_s: float, limit_s: float
-    ) -> tuple[Span, Json | None, str | None]:
+    ) -> tuple[Span, Host | None, str | None]:
         """Returns the last interval measured, its host figures, and what was not steady."""
-        monitor, is_virtual = self._monitor, self._bench.is_virtual
+        monitor, is_virtual = self._monitor, self._testbed.is_virtual
         steadiness = Steadiness(self._experiment, monitor.sample, primed_s, limit_s, is_virtual)
         deadline_s, attempts = monitor.time_s + limit_s, 0
         self._report("waiting for a steady state", now=True)
@@ -157,7 +158,7 @@ class _Procedure:
                 self._report(f"not steady after {monitor.time_s - primed_s:.0f} s: {obstacle}")
                 tick = monitor.tick("settle", clients, self._tick_s(primed_s))
                 steadiness.add(tick, monitor.decisions())
-            window_s, host_figures = steadiness.window_s(), self._bench.watch_host()
+            window_s, host_figures = steadiness.window_s(), self._testbed.watch_host()
             # Whatever the watch cost to set up is not part of the measured interval.
             steadiness.add(monitor.tick("settle", clients, TICK_S / 10), monitor.decisions())
             measured = self._measure(clients, steadiness)
@@ -189,7 +190,7 @@ class _Procedure:
             self._report(f"measuring: {span.transactions / span.seconds:.1f} tx/s so far")
         return span
 
-    def _find_failed_guests(self, clients: Clients) -> list[Json]:
+    def _find_failed_guests(self, clients: Clients) -> list[FailedGuest]:
         """A slow server and a hung one look alike until its open request ends or times out."""
         tallies = self._monitor.whole.tallies
         suspects = {userid for userid, tally in tallies.items() if tally.open_s}
@@ -200,11 +201,11 @@ class _Procedure:
         reasons = {userid: self._failure(users[userid], tally) for userid, tally in tallies.items()}
         reasons.update(self._monitor.watchdog.forced)
         reasons[VMRM_USERID] = _ending(users[VMRM_USERID]) if self._has_vmrm() else None
-        return [{"userid": userid, "reason": why} for userid, why in reasons.items() if why]
+        return [FailedGuest(userid=userid, reason=why) for userid, why in reasons.items() if why]
 
     def _failure(self, user: UserSample, tally: Tally) -> str | None:
         """One that times out is only slow, or the watchdog would have logged it off."""
-        if complaint := self._bench.kernel_complaint(user["userid"]):
+        if complaint := self._testbed.kernel_complaint(user["userid"]):
             return f"{_ending(user) or 'had a kernel warning'}: {complaint}"
         if tally.failing and tally.errors > tally.timeouts and user["logged_on"]:
             return f"not serving: {tally.failing}"

@@ -3,17 +3,19 @@
 import base64
 import zlib
 
-from cpsim.types import Json
+from cpbase.sample import Sample
+from cpsim.results.page_maps import (
+    LOGGED_OFF,
+    MOST_FRAMES,
+    MOST_GUESTS,
+    MOST_ROWS_EACH,
+    ROW_CELLS,
+    PageMaps,
+)
 from vmrm.control import ControlClient
-from vmrm.sample import Sample
 
-MOST_FRAMES = 120
-MOST_GUESTS = 128
-ROW_CELLS = 32
 # Few guests share this many rows. Many get one each.
 ROWS = 36
-MOST_ROWS_EACH = 8
-LOGGED_OFF = "-"
 # Ticks come a little early or late, so the least gap is a little under a whole number of seconds.
 SLACK = 0.9
 
@@ -49,11 +51,11 @@ class MapRecorder:
         maps, absent = self._control.maps(self._cells), LOGGED_OFF * self._cells
         return "".join(maps[each].cells if each in maps else absent for each in self._userids)
 
-    def describe(self) -> Json:
+    def describe(self) -> PageMaps:
         letters = "".join(frame for _, frame in self._frames).encode()
-        return {
-            "userids": self._userids,
-            "cells": self._cells,
-            "times_s": [round(time_s, 2) for time_s, _ in self._frames],
-            "letters": base64.b64encode(zlib.compress(letters, 9)).decode(),
-        }
+        return PageMaps(
+            userids=self._userids,
+            cells=self._cells,
+            times_s=[round(time_s, 2) for time_s, _ in self._frames],
+            letters=base64.b64encode(zlib.compress(letters, 9)).decode(),
+        )

@@ -1,107 +1,130 @@
 """Runs a list of experiments, such as one for each mode, and keeps the result."""
 
-import json
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from cpbase.errors import RunError
 from cpsim.config.dilation import dilated
 from cpsim.config.effect import unused_settings
 from cpsim.config.experiment import Experiment
-from cpsim.errors import RunError
-from cpsim.experiment import verdict
-from cpsim.experiment.engine import Engine
-from cpsim.experiment.live import LiveEngine
-from cpsim.experiment.model import ModelEngine
+from cpsim.config.guests.notes import abridged
+from cpsim.config.system import plan_system, stored_images
+from cpsim.experiment import engines
+from cpsim.experiment.describing import describe_run
 from cpsim.experiment.procedure import measure
-from cpsim.experiment.result import describe_run
-from cpsim.types import Json, Progress
+from cpsim.experiment.verdict import judged
+from cpsim.results.outputs import result_folder
+from cpsim.results.result import Result
+from cpsim.results.schema import NotRun, Run
+from cpsim.types import EngineName, Progress
 from vmrm.control import ControlError
 
-SCHEMA = 1
-ENGINES: dict[str, Engine] = {"live": LiveEngine(), "model": ModelEngine()}
 NEEDS_OUR_KERNEL = (
     "Marking page cache volatile, as cmma does here, needs cpsim's kernel; a distribution's kernel "
     "gives what mode cmma-unused shows"
 )
 
-# Takes the result so far, and whether it is finished.
-Save = Callable[[Json, bool], None]
-
 
 def run_all(
     experiments: Sequence[Experiment],
-    engine: str,
-    logs: Path | None,
+    engine: EngineName,
+    out: Path | None,
     progress: Progress,
-    save: Save = lambda result, finished: None,
-) -> Json:
-    """Checks them all before any starts, and saves after each, so that a later one costs none."""
+    show: Callable[[Result], object] = lambda result: None,
+    then: Callable[[Result], object] = lambda result: None,
+) -> Result:
+    """Checks them all before any starts, and saves in `out` after each.
+
+    `show` sees the result even if it could not be saved, and `then` while `out` is still locked.
+    """
     for experiment in experiments:
-        ENGINES[engine].check(experiment)
-    remarks = announce(experiments, engine, progress)
-    result: Json = {"schema": SCHEMA, "runs": [], "aborted": []}
-    dilation, number = None, 0
-    while number < len(experiments):
-        experiment = (
-            experiments[number].with_dilation(dilation) if dilation else experiments[number]
-        )
-        mode, number = experiment.run.mode.name, number + 1
-        report = _prefixed(progress, f"[{number}/{len(experiments)} {mode}]")
-        try:
-            run = run_one(experiment, engine, logs and logs / f"{number}-{mode}", report)
-        except (RunError, ControlError) as error:
-            report(f"aborted: {error}")
-            result["aborted"].append({"mode": mode, "error": str(error)})
-        else:
-            result["runs"].append(run)
-            if cure := curing_dilation(experiments, run):
-                progress(dilation_in_words(cure))
-                result, dilation, number = result | {"runs": [], "aborted": []}, cure, 0
-                continue
-        result["notes"] = notes(result["runs"], remarks, dilation)
-        save(result, number == len(experiments))
+        engines.checked(experiment, engine)
+    if out is None:
+        show(result := _run_each(experiments, engine, None, progress, lambda *_: None))
+        return result
+    with result_folder(out) as folder:
+        show(result := _run_each(experiments, engine, out / "logs", progress, folder.save))
+        folder.require_saved()
+        progress(f"The result is in {out / 'result.json'}")
+        then(result)
     return result
 
 
-def run_one(experiment: Experiment, engine: str, logs: Path | None, progress: Progress) -> Json:
+def _run_each(
+    asked: Sequence[Experiment],
+    engine: EngineName,
+    logs: Path | None,
+    progress: Progress,
+    save: Callable[[Result, bool], None],
+) -> Result:
+    remarks = announce(asked, engine, progress)
+    images = [stored_images(each) for each in asked]
+    runs, aborted, dilation = list[Run](), list[NotRun](), None
+    while (done := len(runs) + len(aborted)) < len(asked):
+        experiment = asked[done].with_dilation(dilation) if dilation else asked[done]
+        mode = experiment.run.mode.name
+        report = _prefixed(progress, f"[{done + 1}/{len(asked)} {mode}]")
+        try:
+            if changed := stored_images(experiment).items() - images[done].items():
+                raise RunError(f"{min(changed)[0]} has changed since the first run; start again")
+            runs.append(run_one(experiment, engine, logs and logs / f"{done + 1}-{mode}", report))
+        except (RunError, ControlError) as error:
+            report(f"aborted: {error}")
+            aborted.append(NotRun(mode=mode, error=str(error)))
+        else:
+            if cure := curing_dilation(asked, runs[-1]):
+                progress(dilation_in_words(cure))
+                runs, aborted, dilation = [], [], cure
+                continue
+        result = Result(runs=runs, aborted=aborted, notes=notes(runs, remarks, dilation))
+        save(result, done + 1 == len(asked))
+    return result
+
+
+def run_one(
+    experiment: Experiment, engine: EngineName, logs: Path | None, progress: Progress
+) -> Run:
     timed, began = dilated(experiment), time.monotonic()
-    with ENGINES[engine].start(timed, logs, progress) as bench:
-        run = describe_run(experiment, engine, bench.versions, measure(timed, bench, progress))
-    if run["host"]:
-        run["host"]["wall_seconds"] = round(time.monotonic() - began, 1)
+    with engines.started(timed, engine, logs, progress) as testbed:
+        run = describe_run(experiment, engine, testbed.versions, measure(timed, testbed, progress))
+    if run.host:
+        host = run.host.model_copy(update={"wall_seconds": round(time.monotonic() - began, 1)})
+        run = run.model_copy(update={"host": host})
     progress(rate_in_words(run))
-    return run | verdict.judge(run)
+    return judged(run)
 
 
-def announce(experiments: Sequence[Experiment], engine: str, progress: Progress) -> list[str]:
-    """Says which settings will have no effect, before the user has waited for that."""
-    ignored = (text for each in experiments for text in ENGINES[engine].ignored(each))
-    remarks = [*unused_settings(experiments), *dict.fromkeys(ignored)]
+def announce(
+    experiments: Sequence[Experiment], engine: EngineName, progress: Progress
+) -> list[str]:
+    """Says what was chosen and what will have no effect, before the user has waited for that."""
+    by_mode = {each.run.mode: each for each in experiments}.values()
+    planned = (note for each in by_mode for note in plan_system(each, engine, measured=True).notes)
+    remarks = unused_settings(experiments, engine) + abridged(list(dict.fromkeys(planned)))
     for remark in remarks:
         progress(f"Note: {remark}.")
     return remarks
 
 
-def notes(runs: Iterable[Json], remarks: Sequence[str], own_dilation: float | None) -> list[str]:
+def notes(runs: Iterable[Run], remarks: Sequence[str], own_dilation: float | None) -> list[str]:
     """What a reader of the whole result should know."""
     found = list(remarks)
     if own_dilation:
         found.append(
             f"The host's processors were the limit, so cpsim dilated time {own_dilation:g} times"
         )
-    experiments = (Experiment.model_validate(run["config"]) for run in runs)
-    if any(group.mode.volatile for each in experiments for group in each.server_groups()):
+    if any(group.mode.volatile for run in runs for group in run.config.server_groups()):
         found.append(NEEDS_OUR_KERNEL)
     return found
 
 
-def curing_dilation(asked: Iterable[Experiment], run: Json) -> float | None:
+def curing_dilation(asked: Iterable[Experiment], run: Run) -> float | None:
     """What all the runs need for this one's sake, unless the user has chosen a dilation."""
-    if run["problems"] or any("dilation" in each.run.model_fields_set for each in asked):
+    if run.problems or any("dilation" in each.run.model_fields_set for each in asked):
         return None
-    suggested: float | None = run["host"] and run["host"].get("suggested_dilation")
-    return suggested if suggested and suggested > run["dilation"] else None
+    suggested = run.host.suggested_dilation if run.host else None
+    return suggested if suggested and suggested > run.dilation else None
 
 
 def dilation_in_words(dilation: float) -> str:
@@ -111,15 +134,11 @@ def dilation_in_words(dilation: float) -> str:
     )
 
 
-def rate_in_words(run: Json) -> str:
-    text = f"{run['tx_per_s']:.1f} tx/s"
-    if (dilation := run.get("dilation", 1)) == 1:
+def rate_in_words(run: Run) -> str:
+    text = f"{run.tx_per_s:.1f} tx/s"
+    if run.dilation == 1:
         return text
-    return f"{text} at dilation {dilation:g}, equivalent to {run['equivalent_tx_per_s']:.1f}"
-
-
-def to_json(result: Json) -> str:
-    return json.dumps(result, indent=1, allow_nan=False)
+    return f"{text} at dilation {run.dilation:g}, equivalent to {run.equivalent_tx_per_s:.1f}"
 
 
 def _prefixed(progress: Progress, prefix: str) -> Progress:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Self, cast
 
-from cpsim.experiment.engine import Tally
-from vmrm.sample import Sample, users_by_id
+from cpbase.sample import Sample, users_by_id
+from cpsim.experiment.testbed import Tally
 
 
 @dataclass

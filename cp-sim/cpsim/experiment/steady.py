@@ -6,15 +6,16 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from cpbase.sample import Sample, users_by_id
+from cpbase.units import PAGE_BYTES, PAGES_PER_MIB
 from cpsim.config.demand import longest_round_s, offered_by
 from cpsim.config.experiment import Experiment
+from cpsim.config.guests.cooperation import has_vmrm
 from cpsim.config.servers import ServerGroup
 from cpsim.experiment.history import History
 from cpsim.experiment.leftovers import HORIZON, WAITING_SHARE, leftovers, writeback_delay_s
 from cpsim.experiment.span import Span
-from cpsim.experiment.system import vmrm_of
-from cpsim.types import Json
-from vmrm.sample import PAGE_BYTES, PAGES_PER_MIB, Sample, users_by_id
+from cpsim.results.schema import Decision
 
 # Two windows are judged. Each is this share of the measured time or of the wait so far, if more.
 WINDOW_SHARE = 1 / 6
@@ -63,18 +64,19 @@ class Steadiness:
     ) -> None:
         self._experiment = experiment
         self._groups = experiment.server_groups()
+        self._storage = experiment.storage_by_user()
         self._first = first
         self._primed_s = primed_s
         self._limit_s = limit_s
         self._thorough = thorough
         self._round_s = longest_round_s(experiment)
-        self._vmrm = vmrm_of(experiment)
+        self._vmrm = experiment.vmrm if has_vmrm(experiment) else None
         self._history = History(first["time_s"])
         self._samples = deque([first])
-        self._decisions: Sequence[Json] = ()
+        self._decisions: Sequence[Decision] = ()
         self._levels: list[Level] = []
 
-    def add(self, tick: Span, decisions: Sequence[Json]) -> None:
+    def add(self, tick: Span, decisions: Sequence[Decision]) -> None:
         self._decisions = decisions
         levels = dict(self._read_levels(tick.end))
         self._levels = list(levels)
@@ -147,7 +149,7 @@ class Steadiness:
         storage, devices = self._first["storage"], self._first["devices"]
         pages_per_s = self._history.mean(READ_BACK, since_s, self._history.now_s)
         waiting = pages_per_s / devices["block_pages"] * devices["io_ms"] / 1000
-        clients = sum(len(group.userids) * group.workload.clients for group in self._groups)
+        clients = sum(group.clients for group in self._groups)
         if waiting <= WAITING_SHARE * clients:
             return 0.0
         return THOROUGH_TURNOVERS * (storage["frames"] + storage["xstor_pages"]) / pages_per_s
@@ -157,18 +159,20 @@ class Steadiness:
         experiment = self._experiment
         if self._vmrm:
             averages = experiment.run.mode.policy == "mom"
-            yield self._vmrm.interval_s * (max(1, self._vmrm.history / 2) if averages else 1)
+            yield self._vmrm.interval * (max(1, self._vmrm.history / 2) if averages else 1)
         if delay_s := writeback_delay_s(experiment):
             yield delay_s
 
     def _read_levels(self, sample: Sample) -> Iterator[tuple[Level, float]]:
         storage, users = sample["storage"], users_by_id(sample)
         memory = storage["frames"] + storage["xstor_pages"]
-        last = self._decisions[-1]["guests"] if self._decisions else ()
-        targets = {guest["userid"]: guest["target_pages"] for guest in last}
+        last = self._decisions[-1].guests if self._decisions else ()
+        targets = {guest.userid: guest.target_pages for guest in last}
         for group in self._groups:
             guests = [users[userid] for userid in group.userids]
-            scale = min(memory, len(guests) * group.storage / PAGE_BYTES)
+            scale = min(
+                memory, sum(self._storage[userid] for userid in group.machines) / PAGE_BYTES
+            )
             near = sum(g["resident_pages"] + g["shared_pages"] + g["xstor_pages"] for g in guests)
             of = f"group {group.name}" if self._experiment.groups else "the servers"
             yield Level(f"the memory of {of}", scale), near
@@ -184,9 +188,9 @@ class Steadiness:
     def _vmrm_waits(self) -> str | None:
         if not self._vmrm:
             return None
-        if not self._decisions or self._decisions[-1]["time_s"] <= self._history.began_s:
+        if not self._decisions or self._decisions[-1].time_s <= self._history.began_s:
             return "VMRM has not seen a whole interval of the load"
-        if self._decisions[-1]["growth_pending"] and self._targets_should_rest():
+        if self._decisions[-1].growth_pending and self._targets_should_rest():
             return "VMRM is about to let guests grow"
         return "balloons are still filling" if self._balloons_fill() else None
 
@@ -195,7 +199,7 @@ class Steadiness:
         if not self._targets_should_rest():
             return False
         since_s = self._history.now_s - BALLOON_STALL_S * self._experiment.run.dilation
-        earlier = next((d for d in reversed(self._decisions) if d["time_s"] <= since_s), None)
+        earlier = next((d for d in reversed(self._decisions) if d.time_s <= since_s), None)
         asked, given = _balloon_pages(self._decisions[-1])
         asked_before, given_before = _balloon_pages(earlier) if earlier else (0, 0)
         has_grown = max(asked - asked_before, given - given_before) > NOTICEABLE * asked
@@ -204,18 +208,16 @@ class Steadiness:
     def _targets_should_rest(self) -> bool:
         """The other policies never stop adjusting, and a swinging load keeps any policy busy."""
         last = self._decisions[-1] if self._decisions else None
-        is_classic = last is not None and last["policy"] == "classic"
+        is_classic = last is not None and last.policy == "classic"
         return (
-            is_classic
-            and not self._round_s
-            and "oscillation" not in self._decisions[-1]["warnings"]
+            is_classic and not self._round_s and "oscillation" not in self._decisions[-1].warnings
         )
 
     def _targets_change(self, since_s: float) -> str | None:
         for decision in reversed(self._decisions) if self._targets_should_rest() else ():
-            if decision["time_s"] < since_s:
+            if decision.time_s < since_s:
                 break
-            if any(guest["action"] in ("shrink", "grow") for guest in decision["guests"]):
+            if any(guest.action in ("shrink", "grow") for guest in decision.guests):
                 return "VMRM changed its targets"
         return None
 
@@ -273,7 +275,7 @@ class Steadiness:
         rate, offered = max(before, after), offered_by(groups)
         # Clients that mostly think come round like clockwork, so only their waiting is chance.
         waiting = max(0.0, 1 - min(before, after) / offered) if offered else 1.0
-        clients = sum(len(group.userids) * group.workload.clients for group in groups)
+        clients = sum(group.clients for group in groups)
         chance = math.hypot(
             *(
                 math.sqrt(rate * (end - start) * waiting + clients / 4) / (end - start)
@@ -287,7 +289,7 @@ class Steadiness:
         return f"{whose} went from {before:.1f} to {after:.1f} tx/s"
 
 
-def _balloon_pages(decision: Json) -> tuple[int, int]:
+def _balloon_pages(decision: Decision) -> tuple[int, int]:
     """What VMRM has asked for, and how much of that it has got."""
-    pairs = [(guest["target_pages"], guest["actual_pages"] or 0) for guest in decision["guests"]]
+    pairs = [(guest.target_pages, guest.actual_pages or 0) for guest in decision.guests]
     return sum(asked for asked, _ in pairs), sum(map(min, pairs))

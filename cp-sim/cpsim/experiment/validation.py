@@ -3,75 +3,67 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cpsim.types import Json
+from rich import box
+from rich.table import Column, Table
+
+from cpsim.results import figures
+from cpsim.results.schema import Run
+from cpsim.results.table import plain_lines
 
 AIM = 0.15
+WIDTH = 200
 # A rate of pages under this on both engines is too small for a ratio to mean anything.
 NEGLIGIBLE_PAGES_PER_S = 25.0
-PAGE_RATES = {
-    "Stolen unused": ("stolen_unused",),
-    "Stolen volatile": ("stolen_volatile",),
-    "Stolen stable": ("stolen_stable",),
-    "Xstor in + out": ("xstor_in", "xstor_out"),
-    "DASD in + out": ("dasd_in", "dasd_out"),
-}
+PAGE_RATES = (
+    figures.STOLEN_UNUSED,
+    figures.STOLEN_VOLATILE,
+    figures.STOLEN_STABLE,
+    figures.XSTOR_PAGING,
+    figures.DASD_PAGING,
+)
 
 
 @dataclass(frozen=True)
-class Figure:
+class Comparison:
     case: str
-    name: str
-    live: float
-    model: float
+    figure: figures.Figure
+    live: Run
+    model: Run
 
     @property
     def disagreement(self) -> float | None:
         """As a share of the live figure; None if that is zero and the model's is not."""
-        if not self.live:
-            return None if self.model else 0.0
-        return self.model / self.live - 1
+        live, model = (self.figure.of(run) or 0.0 for run in (self.live, self.model))
+        if not live:
+            return None if model else 0.0
+        return model / live - 1
 
     @property
     def meets_aim(self) -> bool:
         return self.disagreement is not None and abs(self.disagreement) <= AIM
 
 
-def compare(case: str, live: Json, model: Json) -> list[Figure]:
+def compare(case: str, live: Run, model: Run) -> list[Comparison]:
     """The figures of one case, without those that are negligible on both engines."""
-    figures = [Figure(case, "Transactions/s", live["tx_per_s"], model["tx_per_s"])]
-    for name, counters in PAGE_RATES.items():
-        rates = _rate(live, *counters), _rate(model, *counters)
-        if max(rates) >= NEGLIGIBLE_PAGES_PER_S:
-            figures.append(Figure(case, f"{name}, pages/s", *rates))
-    if max(_rate(run, "mdc_hits", "mdc_misses") for run in (live, model)) >= NEGLIGIBLE_PAGES_PER_S:
-        hits = (100 * (run["mdc_hit_ratio"] or 0) for run in (live, model))
-        figures.append(Figure(case, "MDC hits, %", *hits))
-    return figures
+    runs = live, model
+    sizes = {each: max(each.of(run) or 0 for run in runs) for each in PAGE_RATES}
+    sizes[figures.CACHE_HITS] = max((run.mdc_hits + run.mdc_misses) / run.seconds for run in runs)
+    kept = (each for each, size in sizes.items() if size >= NEGLIGIBLE_PAGES_PER_S)
+    return [Comparison(case, figure, live, model) for figure in (figures.RATE, *kept)]
 
 
-def render(figures: Sequence[Figure]) -> str:
+def render(comparisons: Sequence[Comparison]) -> str:
     """A Markdown table, and its summary."""
-    rows = [("Case", "Figure", "Live", "Model", "Off by"), *map(_cells, figures)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["| " + " | ".join(map(_pad, range(len(widths)), row, widths)) + " |" for row in rows]
-    rule = ("-" * (w + 1) + ("-" if column < 2 else ":") for column, w in enumerate(widths))
-    lines.insert(1, "|" + "|".join(rule) + "|")
-    met = sum(figure.meets_aim for figure in figures)
-    return "\n".join(lines) + (
-        f"\n\n{met} of {len(figures)} figures agree within {AIM:.0%}; the others are marked *.\n"
-        f"Rates under {NEGLIGIBLE_PAGES_PER_S:g} pages/s on both engines are left out."
-    )
-
-
-def _rate(run: Json, *counters: str) -> float:
-    return float(sum(run[name] for name in counters) / run["seconds"])
-
-
-def _cells(figure: Figure) -> tuple[str, str, str, str, str]:
-    off = "live is 0" if figure.disagreement is None else f"{figure.disagreement:+.0%}"
-    mark = "" if figure.meets_aim else "* "
-    return figure.case, figure.name, f"{figure.live:,.1f}", f"{figure.model:,.1f}", mark + off
-
-
-def _pad(column: int, text: str, width: int) -> str:
-    return text.ljust(width) if column < 2 else text.rjust(width)
+    numbers = (Column(heading, justify="right") for heading in ("Live", "Model", "Off by"))
+    table = Table("Case", "Figure", *numbers, box=box.MARKDOWN)
+    for each in comparisons:
+        off = "live is 0" if each.disagreement is None else f"{each.disagreement:+.0%}"
+        values = map(each.figure.text, (each.live, each.model))
+        table.add_row(
+            each.case, figures.label_of(each.figure), *values, "* " * (not each.meets_aim) + off
+        )
+    met = sum(each.meets_aim for each in comparisons)
+    agreeing = f"{met} of {len(comparisons)} figures agree within {AIM:.0%}"
+    summary = f"{agreeing}; the others are marked *."
+    left_out = f"Rates under {NEGLIGIBLE_PAGES_PER_S:g} pages/s on both engines are left out."
+    return "\n".join([*filter(None, plain_lines(WIDTH, table)), "", summary, left_out])

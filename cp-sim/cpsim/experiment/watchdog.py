@@ -1,8 +1,8 @@
 """Logs hung servers off during a run, so that their frames and paging slots go to the others."""
 
-from cpsim.experiment.engine import Bench
+from cpbase.sample import users_by_id
 from cpsim.experiment.span import Span
-from vmrm.sample import users_by_id
+from cpsim.experiment.testbed import Testbed
 
 # A request begins a moment after the tick that saw the last one end.
 QUIET_SHARE_OF_TIMEOUT = 0.5
@@ -11,8 +11,8 @@ QUIET_SHARE_OF_TIMEOUT = 0.5
 class Watchdog:
     """A server that times out is only slow if it pages or reads, or if its Linux still answers."""
 
-    def __init__(self, bench: Bench, timeout_s: float) -> None:
-        self._bench = bench
+    def __init__(self, testbed: Testbed, timeout_s: float) -> None:
+        self._testbed = testbed
         self._timeout_s = timeout_s
         self._quiet_s = QUIET_SHARE_OF_TIMEOUT * timeout_s
         self._last_active_s: dict[str, float] = {}
@@ -34,10 +34,10 @@ class Watchdog:
             overdue = tally.timeouts or max(tally.open_s, default=0) > self._timeout_s
             if not (overdue and user["logged_on"] and quiet_s >= self._quiet_s):
                 continue
-            if self._bench.answers(userid):
+            if self._testbed.answers(userid):
                 self._last_active_s[userid] = now_s
             else:
-                self._bench.control.command(f"FORCE {userid} IMMEDIATE")
+                self._testbed.control.command(f"FORCE {userid} IMMEDIATE")
                 self.forced[userid] = (
                     f"hung: no response, paging or disk I/O for {quiet_s:.0f} s; it was logged off"
                 )

@@ -7,13 +7,12 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from cpbase.errors import InputError, RunError
+from cpbase.units import PAGE_BYTES, format_size
 from cpsim.build import cache_directory, ensure_products
-from cpsim.config.units import PAGE_BYTES, format_size
+from cpsim.config.guests.equipment import web_image
 from cpsim.config.workload import Workload
-from cpsim.errors import InputError, RunError
 
-# Change this with the files' contents, names or file system.
-FORMAT = 1
 # The run's seed picks the requests and not the contents, so that all seeds share one disk.
 CONTENTS_SEED = 1
 
@@ -24,7 +23,7 @@ class WebDisk:
 
     @classmethod
     def of(cls, workload: Workload) -> "WebDisk":
-        return cls(cache_directory() / "web" / f"{FORMAT}-{workload.files}x{workload.file_size}")
+        return cls(web_image(workload).parent)
 
     @property
     def image(self) -> Path:

@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from cpbase.errors import InputError, RunError
+from cpbase.units import MIB
 from cpsim.build.products import parts
-from cpsim.config.units import MIB
-from cpsim.errors import InputError, RunError
 from cpsim.ipl.hercules_console import run_console
 from cpsim.ipl.images import has_linux_magic
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cpsim.errors import RunError
+from cpbase.errors import RunError
 
 # Hercules passes on 123 characters at most, and escaping can double them.
 _PIECE_LENGTH = 60

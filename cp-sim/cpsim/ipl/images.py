@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cpsim.errors import InputError
+from cpbase.errors import InputError
 
 _ELF_MAGIC = b"\x7fELF"
 _ELF_MACHINE, _S390 = slice(18, 20), b"\x00\x16"

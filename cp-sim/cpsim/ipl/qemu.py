@@ -5,15 +5,28 @@ import time
 from contextlib import closing
 from dataclasses import replace
 
-from cpsim.conformance.runner import system_for
-from cpsim.conformance.transcript import Transcript
-from cpsim.errors import RunError
+from cpbase.errors import RunError
+from cpbase.units import MIB
 from cpsim.ipl.images import is_linux
+from cpsim.ipl.transcript import Transcript
+from cpsim.spec import DeviceModel, GuestSpec, SystemSpec
 from cpsim.system import RunningSystem, start
 from cpsim.system.console import POLL_S, STDIN, STDOUT, attach_console
 from cpsim.system.logs import Follower, last_lines
-from cpsim.system.spec import GuestSpec
 from cpsim.system.terminal import write_all
+
+MOST_REAL_STORAGE = 512 * MIB
+
+
+def system_for(guest: GuestSpec) -> SystemSpec:
+    """Enough storage that CP steals from a guest of ordinary size only when it is told to."""
+    return SystemSpec(
+        storage_bytes=min(guest.storage_bytes + 32 * MIB, MOST_REAL_STORAGE),
+        xstor_bytes=8 * MIB,
+        paging_bytes=guest.storage_bytes + 64 * MIB,
+        guests=(guest,),
+        devices=DeviceModel(delay=False),
+    )
 
 
 def ipl(guest: GuestSpec) -> None:

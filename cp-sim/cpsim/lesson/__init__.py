@@ -1,9 +1,9 @@
 """Guided demonstrations: each asks for a prediction, runs an experiment and explains it."""
 
-from cpsim.errors import InputError
+from cpbase.errors import InputError
+from cpbase.words import nearest
 from cpsim.lesson import balloon, essa, floor, reporting, volatile, waste
-from cpsim.lesson.plan import Lesson
-from vmrm.textfile import nearest
+from cpsim.lesson.parts import Lesson
 
 LESSONS: tuple[Lesson, ...] = tuple(
     module.LESSON for module in (essa, waste, balloon, floor, volatile, reporting)

@@ -1,12 +1,12 @@
 """The balloon."""
 
+from cpbase.units import PAGES_PER_MIB
 from cpsim.config.experiment import Experiment
 from cpsim.lesson import figures
 from cpsim.lesson.figures import CACHE_HITS, FILE_READS, PAGING, SMALLEST_GUEST, THROUGHPUT
 from cpsim.lesson.lab import Lab
-from cpsim.lesson.plan import Finding, Lesson
-from cpsim.types import Json
-from vmrm.sample import PAGES_PER_MIB
+from cpsim.lesson.parts import Finding, Lesson
+from cpsim.results.schema import Run
 
 
 def _introduce(experiment: Experiment) -> list[str]:
@@ -35,12 +35,12 @@ def _conduct(lab: Lab) -> Finding:
     )
 
 
-def _explain_vmrm(run: Json) -> str:
-    if not run["diag10_pages"]:
+def _explain_vmrm(run: Run) -> str:
+    if not run.diag10_pages:
         return "No balloon took a page. VMRM asks only in a shortage, and never below the floor."
     return (
-        f"VMRM sent {run['shrink_messages']} SHRINK messages. The guests handed over "
-        f"{run['diag10_pages'] / PAGES_PER_MIB:,.0f} MiB in all, and the smallest was left with "
+        f"VMRM sent {run.shrink_messages} SHRINK messages. The guests handed over "
+        f"{run.diag10_pages / PAGES_PER_MIB:,.0f} MiB in all, and the smallest was left with "
         f"{SMALLEST_GUEST.text(run)} MiB."
     )
 

@@ -1,9 +1,9 @@
 """One page through the ESSA states."""
 
+from cpbase.errors import RunError
 from cpsim.config.experiment import Experiment
-from cpsim.errors import RunError
 from cpsim.lesson.lab import Lab
-from cpsim.lesson.plan import Finding, Lesson
+from cpsim.lesson.parts import Finding, Lesson
 from cpsim.lesson.screen import Table
 from cpsim.lesson.tracing import Tracer, Transition
 
@@ -37,8 +37,8 @@ def _introduce(experiment: Experiment) -> list[str]:
 
 def _conduct(lab: Lab) -> Finding:
     experiment = lab.experiment()
-    with lab.start(experiment) as bench:
-        tracer = Tracer(bench, experiment.userids[0])
+    with lab.start(experiment) as testbed:
+        tracer = Tracer(testbed, experiment.userids[0])
         birth = _read_into_a_new_page(tracer)
         address = birth[0].address
         tracer.trace(address)

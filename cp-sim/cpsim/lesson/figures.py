@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
+from cpbase.units import format_size
 from cpsim.config.experiment import Experiment
-from cpsim.config.units import format_size
 from cpsim.lesson.screen import Table
-from cpsim.types import Json
+from cpsim.results import figures
+from cpsim.results.schema import Run
 
 # A smaller change counts as none: live runs differ by about that much.
 NOTICEABLE = 0.1
@@ -26,24 +27,25 @@ SHARES = {
 
 
 @dataclass(frozen=True)
-class Figure:
+class Reading:
+    """A figure, in the words of a class."""
+
     name: str
-    # None if the run does not have it, as one without a single response has no latency.
-    of: Callable[[Json], float | None]
+    of: Callable[[Run], float | None]
     digits: int = 0
 
-    def text(self, run: Json) -> str:
+    def text(self, run: Run) -> str:
         value = self.of(run)
         return "none" if value is None else f"{value:,.{self.digits}f}"
 
-    def trend(self, before: Json, after: Json) -> str:
+    def trend(self, before: Run, after: Run) -> str:
         """A key of `TRENDS`. A time that is missing was too long to measure."""
         old, new = (float("inf") if v is None else v for v in (self.of(before), self.of(after)))
         if new > old * (1 + NOTICEABLE):
             return RISES
         return FALLS if new < old * (1 - NOTICEABLE) else STAYS
 
-    def change(self, before: Json, after: Json) -> str:
+    def change(self, before: Run, after: Run) -> str:
         """Such as "rose from 3 to 7"."""
         old, new = self.text(before), self.text(after)
         if old == new:
@@ -52,28 +54,23 @@ class Figure:
         return f"{'went' if 'none' in (old, new) else verb} from {old} to {new}"
 
 
-def per_second(*counts: str) -> Callable[[Json], float]:
-    return lambda run: float(sum(run[name] for name in counts) / run["seconds"])
+def percent(share: figures.Figure) -> Callable[[Run], float | None]:
+    return lambda run: None if (value := share.of(run)) is None else 100 * value
 
 
-def _held_mib(run: Json) -> float:
-    points = [point for point in run["series"] if point["phase"] == "measure"]
-    return fmean(point["resident_mib"] for point in points)
+def _held_mib(run: Run) -> float:
+    return fmean(tick.resident_mib for tick in run.series if tick.phase == "measure")
 
 
-def _hit_percent(run: Json) -> float | None:
-    return None if run["mdc_hit_ratio"] is None else 100 * run["mdc_hit_ratio"]
-
-
-THROUGHPUT = Figure("Requests a second", lambda run: run["tx_per_s"], digits=1)
-LATENCY = Figure("Median response time, ms", lambda run: run["latency_ms"]["p50"])
-PROCESSOR = Figure("Processor time a request, ms", lambda run: run["cpu_ms_per_tx"], digits=1)
-PAGING = Figure("Paging I/O, pages a second", per_second("dasd_in", "dasd_out"))
-PAGING_SPACE = Figure("Paging space in use, MiB", lambda run: run["paging_used_mib"])
-FILE_READS = Figure("Guests' disk reads a second", per_second("disk_reads"), digits=1)
-CACHE_HITS = Figure("Minidisk cache hits, %", _hit_percent)
-SMALLEST_GUEST = Figure("Smallest guest, MiB", lambda run: run["min_guest_mib"])
-HELD = Figure("Guests' real storage, MiB", _held_mib)
+THROUGHPUT = Reading("Requests a second", figures.RATE.of, digits=1)
+LATENCY = Reading("Median response time, ms", figures.MEDIAN.of)
+PROCESSOR = Reading("Processor time a request, ms", figures.CPU_PER_TRANSACTION.of, digits=1)
+PAGING = Reading("Paging I/O, pages a second", figures.DASD_PAGING.of)
+PAGING_SPACE = Reading("Paging space in use, MiB", figures.PAGING_SPACE.of)
+FILE_READS = Reading("Guests' disk reads a second", figures.DISK_READS.of, digits=1)
+CACHE_HITS = Reading("Minidisk cache hits, %", percent(figures.CACHE_HITS))
+SMALLEST_GUEST = Reading("Smallest guest, MiB", figures.SMALLEST_GUEST.of)
+HELD = Reading("Guests' real storage, MiB", _held_mib)
 
 
 def share_choice(share: float) -> str:
@@ -81,8 +78,8 @@ def share_choice(share: float) -> str:
     return MOST if share > 2 / 3 else SOME if share >= 0.1 else FEW
 
 
-def table(runs: Mapping[str, Json], *figures: Figure) -> Table:
-    rows = ([figure.name, *map(figure.text, runs.values())] for figure in figures)
+def table(runs: Mapping[str, Run], *readings: Reading) -> Table:
+    rows = ([each.name, *map(each.text, runs.values())] for each in readings)
     return [["", *runs], *rows]
 
 

@@ -1,12 +1,12 @@
 """The 64 MB floor."""
 
+from cpbase.units import MIB, format_size
 from cpsim.config.experiment import Experiment
-from cpsim.config.units import MIB, format_size
 from cpsim.lesson import figures
 from cpsim.lesson.figures import FILE_READS, PROCESSOR, RISES, SMALLEST_GUEST, THROUGHPUT
 from cpsim.lesson.lab import Lab
-from cpsim.lesson.plan import Finding, Lesson
-from cpsim.types import Json
+from cpsim.lesson.parts import Finding, Lesson
+from cpsim.results.schema import Run
 
 
 def _introduce(experiment: Experiment) -> list[str]:
@@ -32,13 +32,13 @@ def _conduct(lab: Lab) -> Finding:
             _explain(floored, free),
             f"Requests a second {THROUGHPUT.change(floored, free)}. Wasted processor time costs "
             "throughput chiefly once the processors are full; here they were "
-            f"{free['cpu_utilization']:.0%} busy.",
+            f"{free.cpu_utilization:.0%} busy.",
         ],
     )
 
 
-def _explain(floored: Json, free: Json) -> str:
-    if free["min_guest_mib"] >= floored["config"]["vmrm"]["floor"] / MIB:
+def _explain(floored: Run, free: Run) -> str:
+    if free.min_guest_mib >= floored.config.vmrm.floor / MIB:
         return "No guest went below the floor even when it could, so the floor had nothing to do."
     danger = (
         "A guest with too little memory has no room for its programs and the file that it is "

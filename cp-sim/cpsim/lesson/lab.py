@@ -5,47 +5,50 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from cpsim.config.experiment import Experiment, load_experiment
-from cpsim.errors import RunError
-from cpsim.experiment.engine import Bench
-from cpsim.experiment.runner import ENGINES, run_all
+from cpbase.errors import RunError
+from cpsim.config.experiment import Experiment
+from cpsim.config.loading import load_experiment
+from cpsim.experiment import engines
+from cpsim.experiment.runner import run_all
+from cpsim.experiment.testbed import Testbed
 from cpsim.lesson import screen
 from cpsim.project import EXAMPLES
-from cpsim.types import Json
+from cpsim.results.schema import Run
+from cpsim.types import EngineName
 
 CLASSROOM = EXAMPLES / "classroom.toml"
 
 
 class Lab:
-    def __init__(self, engine: str, settings: Sequence[str]) -> None:
+    def __init__(self, engine: EngineName, settings: Sequence[str]) -> None:
         self.engine = engine
         self._settings = settings
-        self.runs: dict[str, Json] = {}
+        self.runs: dict[str, Run] = {}
         self.notes: list[str] = []
 
     def experiment(self, *settings: str) -> Experiment:
         """Raises `InputError` if it cannot run."""
         experiment = load_experiment(CLASSROOM, [*self._settings, *settings])
-        ENGINES[self.engine].check(experiment)
+        engines.checked(experiment, self.engine)
         return experiment
 
-    def compare(self, cases: dict[str, Sequence[str]]) -> list[Json]:
+    def compare(self, cases: dict[str, Sequence[str]]) -> list[Run]:
         """Measures each case, given by its label and settings."""
         experiments = {label: self.experiment(*settings) for label, settings in cases.items()}
         for label in experiments:
             options = [f"--set {shlex.quote(each)}" for each in (*self._settings, *cases[label])]
             screen.command(label, ["cpsim run", _file_name(), f"--engine {self.engine}", *options])
         result = run_all(list(experiments.values()), self.engine, None, self._detail)
-        for lost in result["aborted"]:
-            raise RunError(lost["error"])
-        self.runs |= zip(cases, result["runs"], strict=True)
-        self.notes += result["notes"]
+        for lost in result.aborted:
+            raise RunError(lost.error)
+        self.runs |= zip(cases, result.runs, strict=True)
+        self.notes += result.notes
         return [self.runs[label] for label in cases]
 
-    def start(self, experiment: Experiment) -> AbstractContextManager[Bench]:
+    def start(self, experiment: Experiment) -> AbstractContextManager[Testbed]:
         """A system for the lesson to operate by itself."""
         screen.paragraphs("The lesson starts the system, and sends it CP commands.")
-        return ENGINES[self.engine].start(experiment, None, self._detail)
+        return engines.started(experiment, self.engine, None, self._detail)
 
     def _detail(self, text: str) -> None:
         """A modelled run is over before anyone could read these."""

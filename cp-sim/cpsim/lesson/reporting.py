@@ -1,18 +1,17 @@
 """Why free page reporting misses the cache."""
 
+from cpbase.units import PAGES_PER_MIB, format_size
 from cpsim.config.experiment import Experiment
-from cpsim.config.units import format_size
 from cpsim.lesson import figures
-from cpsim.lesson.figures import FEW, HELD, Figure, per_second
+from cpsim.lesson.figures import FEW, HELD, Reading
 from cpsim.lesson.lab import Lab
-from cpsim.lesson.plan import Finding, Lesson
-from cpsim.types import Json
-from vmrm.sample import PAGES_PER_MIB
+from cpsim.lesson.parts import Finding, Lesson
+from cpsim.results.schema import Run
 
 CYCLE = "workload.kind=cycle"
-REPORTED = Figure(
+REPORTED = Reading(
     "Reported, MiB a second",
-    lambda run: per_second("reported_pages")(run) / PAGES_PER_MIB,
+    lambda run: run.reported_pages / run.seconds / PAGES_PER_MIB,
     digits=1,
 )
 
@@ -55,7 +54,7 @@ def _conduct(lab: Lab) -> Finding:
     )
 
 
-def _recovered(without: Json, reporting: Json) -> float:
+def _recovered(without: Run, reporting: Run) -> float:
     before, after = HELD.of(without), HELD.of(reporting)
     return 1 - (after or 0) / before if before else 0.0
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import click
 
-from cpsim.errors import InputError
+from cpbase.errors import InputError
 
 Table = Sequence[Sequence[str]]
 

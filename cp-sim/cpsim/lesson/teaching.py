@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from cpbase.errors import InputError, RunError, UntrustedError
 from cpsim.config.experiment import Experiment
-from cpsim.errors import InputError, RunError, UntrustedError
 from cpsim.lesson import LESSONS, screen
 from cpsim.lesson.lab import Lab
-from cpsim.lesson.plan import Lesson
+from cpsim.lesson.parts import Lesson
+from cpsim.types import EngineName
 
 LABELS = {"live": "live Linux guests", "model": "modelled guests, in virtual time"}
 
@@ -17,7 +18,7 @@ def list_lessons() -> None:
     screen.paragraphs("Start one with `cpsim lesson 1`. Add `--engine live` for real guests.")
 
 
-def teach(lesson: Lesson, engine: str, overrides: Sequence[str], answer: str | None) -> None:
+def teach(lesson: Lesson, engine: EngineName, overrides: Sequence[str], answer: str | None) -> None:
     prediction = None if answer is None else screen.parse_choice(answer, lesson.choices)
     lab = Lab(engine, [*lesson.settings, *overrides])
     experiment = lab.experiment()
@@ -42,7 +43,7 @@ def teach(lesson: Lesson, engine: str, overrides: Sequence[str], answer: str | N
 def _check_subject(experiment: Experiment, overrides: Sequence[str]) -> None:
     """The text would be wrong about another mode or workload."""
     sets_mode = any(text.partition("=")[0].strip().lower() == "run.mode" for text in overrides)
-    if sets_mode or experiment.groups or experiment.workload.kind != "apache":
+    if sets_mode or experiment.groups or not experiment.workload.work.has_web_disk:
         raise InputError(
             "a lesson chooses its own modes, workloads and groups; to try others, "
             "use `cpsim compare configs/classroom.toml`"
@@ -59,15 +60,15 @@ def _verdict(lesson: Lesson, answer: str, prediction: str | None) -> str:
 
 
 def _conclude(lab: Lab, number: int) -> None:
-    warnings = [f"{label}: {text}" for label, run in lab.runs.items() for text in run["warnings"]]
+    warnings = [f"{label}: {text}" for label, run in lab.runs.items() for text in run.warnings]
     if warnings:
         screen.heading("Take care")
         screen.paragraphs(*warnings)
     screen.paragraphs(*(f"Note: {note}." for note in lab.notes))
     if number < len(LESSONS):
         screen.paragraphs(f"Next is `cpsim lesson {number + 1}`: {LESSONS[number].title}.")
-    problems = [f"{label}: {text}" for label, run in lab.runs.items() for text in run["problems"]]
+    problems = [f"{label}: {text}" for label, run in lab.runs.items() for text in run.problems]
     if problems:
         raise RunError("\n  ".join(["not every run succeeded:", *problems]))
-    if doubts := [f"{label}: {text}" for label, run in lab.runs.items() for text in run["doubts"]]:
+    if doubts := [f"{label}: {text}" for label, run in lab.runs.items() for text in run.doubts]:
         raise UntrustedError("\n  ".join(["these figures cannot be trusted:", *doubts]))

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from cpsim.errors import RunError
-from cpsim.experiment.engine import Bench
-from vmrm.sample import users_by_id
+from cpbase.errors import RunError
+from cpbase.sample import users_by_id
+from cpsim.experiment.testbed import Testbed
 
 POLL_S = 0.25
 # CP can steal a page after the guest's next purge, which is at most a second away.
@@ -20,8 +20,8 @@ class Transition:
 
 
 class Tracer:
-    def __init__(self, bench: Bench, userid: str) -> None:
-        self._bench = bench
+    def __init__(self, testbed: Testbed, userid: str) -> None:
+        self._testbed = testbed
         self.userid = userid
 
     def trace(self, addresses: str) -> None:
@@ -43,7 +43,7 @@ class Tracer:
 
     def saved_pages(self) -> int:
         """How many of the guest's pages CP has copied before it took their frames."""
-        return users_by_id(self._bench.control.sample())[self.userid]["counters"]["stolen_stable"]
+        return users_by_id(self._testbed.control.sample())[self.userid]["counters"]["stolen_stable"]
 
     def steal(self, *addresses: str) -> None:
         deadline_s = self._wait(0) + STEAL_PATIENCE_S
@@ -55,7 +55,7 @@ class Tracer:
 
     def request_files(self) -> None:
         """Has Apache send each file once."""
-        with self._bench.clients("prime") as clients:
+        with self._testbed.clients("prime") as clients:
             finished = False
             while not finished:
                 self._wait(POLL_S)
@@ -68,11 +68,11 @@ class Tracer:
 
     def _wait(self, seconds: float) -> float:
         """Returns CP's time afterwards."""
-        control = self._bench.control
+        control = self._testbed.control
         return control.sample(at_s=control.sample()["time_s"] + seconds)["time_s"]
 
     def _command(self, verb: str, operands: str = "") -> list[str]:
-        response = self._bench.control.command(f"CPSIM {verb} {self.userid} {operands}")
+        response = self._testbed.control.command(f"CPSIM {verb} {self.userid} {operands}")
         if response.rc:
             raise RunError(response.text)
         return list(response.lines)

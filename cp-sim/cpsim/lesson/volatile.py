@@ -2,14 +2,17 @@
 
 from cpsim.config.experiment import Experiment
 from cpsim.lesson import figures
-from cpsim.lesson.figures import CACHE_HITS, LATENCY, PAGING, THROUGHPUT, Figure, per_second
+from cpsim.lesson.figures import CACHE_HITS, LATENCY, PAGING, THROUGHPUT, Reading, percent
 from cpsim.lesson.lab import Lab
-from cpsim.lesson.plan import Finding, Lesson
-from cpsim.types import Json
+from cpsim.lesson.parts import Finding, Lesson
+from cpsim.results import figures as catalogue
+from cpsim.results.schema import Run
 
-DISCARDED = Figure("Pages discarded a second", per_second("stolen_volatile", "stolen_unused"))
-SAVED = Figure("Pages saved a second", per_second("stolen_stable"))
-DISKS_BUSY = Figure("Guests' disks busy, %", lambda run: 100 * run["user_disk_busy"])
+DISCARDED = Reading(
+    "Pages discarded a second", lambda r: (r.stolen_volatile + r.stolen_unused) / r.seconds
+)
+SAVED = Reading("Pages saved a second", catalogue.STOLEN_STABLE.of)
+DISKS_BUSY = Reading("Guests' disks busy, %", percent(catalogue.DISKS_BUSY))
 
 
 def _introduce(experiment: Experiment) -> list[str]:
@@ -40,9 +43,9 @@ def _conduct(lab: Lab) -> Finding:
     )
 
 
-def _explain_steals(run: Json) -> str:
-    discarded = run["stolen_volatile"] + run["stolen_unused"]
-    if not (stolen := discarded + run["stolen_stable"]):
+def _explain_steals(run: Run) -> str:
+    discarded = run.stolen_volatile + run.stolen_unused
+    if not (stolen := discarded + run.stolen_stable):
         return "With the cache CP took no frames at all: storage was not short."
     return (
         f"With the cache CP took {stolen:,} frames from the guests, and simply dropped "
@@ -51,10 +54,10 @@ def _explain_steals(run: Json) -> str:
     )
 
 
-def _explain_reads(cached: Json, uncached: Json) -> str:
-    if not cached["disk_reads"] + uncached["disk_reads"]:
+def _explain_reads(cached: Run, uncached: Run) -> str:
+    if not cached.disk_reads + uncached.disk_reads:
         return "No guest had to read a file again, so the cache had nothing to do."
-    hits = cached["mdc_hit_ratio"] or 0
+    hits = cached.mdc_hit_ratio or 0
     return (
         f"The price of a discard comes when the page is wanted again. The minidisk cache answered "
         f"{hits:.0%} of those reads from memory; without it each goes to a disk. The share of the "

@@ -1,12 +1,12 @@
 """Why paging a guest's cache is waste."""
 
+from cpbase.units import PAGE_BYTES, format_size
 from cpsim.config.experiment import Experiment
-from cpsim.config.units import format_size
 from cpsim.lesson import figures
 from cpsim.lesson.figures import CACHE_HITS, FILE_READS, LATENCY, PAGING, PAGING_SPACE, THROUGHPUT
 from cpsim.lesson.lab import Lab
-from cpsim.lesson.plan import Finding, Lesson
-from cpsim.types import Json
+from cpsim.lesson.parts import Finding, Lesson
+from cpsim.results.schema import Run
 
 
 def _introduce(experiment: Experiment) -> list[str]:
@@ -38,8 +38,8 @@ def _conduct(lab: Lab) -> Finding:
     )
 
 
-def _explain_large(run: Json) -> str:
-    if not run["dasd_in"] + run["dasd_out"]:
+def _explain_large(run: Run) -> str:
+    if not run.dasd_in + run.dasd_out:
         return (
             "CP did not use its paging disks for the large guests, so there was little waste to "
             "remove. Give the system less storage to see some."
@@ -49,7 +49,7 @@ def _explain_large(run: Json) -> str:
         f"disks, and kept {PAGING_SPACE.text(run)} MiB there. Any page cache among that was on "
         "disk already, in its file, and each guest has its own copy. Worse, a guest takes such a "
         f"page for a cache hit, and stands still while CP fetches it, "
-        f"{run['device_model']['block_pages']} pages to an I/O."
+        f"{run.config.disks.block // PAGE_BYTES} pages to an I/O."
     )
 
 

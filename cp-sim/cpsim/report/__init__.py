@@ -1,1 +1,1 @@
-"""Writes a result as one HTML page, with CSV and SVG beside it. docs/reports.md is the manual."""
+"""Writes a result as one HTML page, with CSV and SVG beside it. docs/results.md is the manual."""

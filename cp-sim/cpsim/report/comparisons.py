@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from matplotlib.ticker import LogLocator
 
-from cpsim.analysis import figures
-from cpsim.analysis.figures import Figure, Point
 from cpsim.report.canvas import Canvas, Chart, shortened, wrapped
 from cpsim.report.layout import Layout
+from cpsim.results import figures
+from cpsim.results.figures import Figure
+from cpsim.results.points import UNTRUSTED, Point
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. A mode keeps its colour.
 COLOURS = {
@@ -73,7 +74,7 @@ def _mark_untrusted(
     for point, place in zip(line, zip(places, values, strict=True), strict=True):
         if not point.trusted:
             canvas.axes.annotate(
-                figures.UNTRUSTED,
+                UNTRUSTED,
                 place,
                 (0, 8),
                 textcoords="offset points",

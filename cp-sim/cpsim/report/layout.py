@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Self
 
-from cpsim.analysis.figures import PROVENANCE, Point
+from cpsim.results.figures import PROVENANCE
+from cpsim.results.points import Point
 
 SERVERS = "servers.count"
 

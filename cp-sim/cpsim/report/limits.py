@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from cpsim.analysis.figures import EQUIVALENT_RATE, Point, is_dilated
-from cpsim.analysis.schema import Run
 from cpsim.config.demand import offered_by
 from cpsim.report.layout import Layout
+from cpsim.results.figures import DASD_PAGING, EQUIVALENT_RATE
+from cpsim.results.points import Point, is_dilated
+from cpsim.results.schema import Run
 
 # Queues form well before a resource is wholly busy.
 SATURATED = 0.80
@@ -70,7 +71,7 @@ def _course(layout: Layout, line: list[Point]) -> str:
 
 def _resources(point: Point) -> Iterator[Limit]:
     paging = point.value(lambda run: run.paging_busy)
-    pages = point.value(lambda run: (run.dasd_in + run.dasd_out) / run.seconds)
+    pages = point.value(DASD_PAGING.of)
     yield Limit("the paging volumes", paging, f"{paging:.0%} busy with {pages:,.0f} pages/s")
 
     disks, hits = point.value(lambda run: run.user_disk_busy), point.mean(lambda r: r.mdc_hit_ratio)
@@ -104,4 +105,6 @@ def _thinking(run: Run) -> float:
 
 
 def _virtual_cpus(run: Run) -> int:
-    return sum(len(group.userids) * group.cpus for group in run.config.server_groups())
+    return sum(
+        each.cpus for group in run.config.server_groups() for each in group.machines.values()
+    )

@@ -7,18 +7,18 @@ from typing import Any
 
 import jinja2
 
-from cpsim.analysis.figures import Point, cases_of, is_dilated, shown_figures
-from cpsim.analysis.files import write_whole
-from cpsim.analysis.outputs import check_folder, remove_report, report_files
-from cpsim.analysis.schema import Result, describe
+from cpbase.files import write_whole
+from cpbase.units import format_size
 from cpsim.config.prose import describe_servers, is_plain_apache
-from cpsim.config.units import format_size
-from cpsim.pagemap import STATES
 from cpsim.report import comparisons, limits, timelines
 from cpsim.report.canvas import Chart, styled
 from cpsim.report.layout import Layout
 from cpsim.report.replay import player_script, replay_of
 from cpsim.report.tables import csv_files
+from cpsim.results.outputs import check_folder, remove_report, report_files
+from cpsim.results.page_states import STATES
+from cpsim.results.points import Point, cases_of, is_dilated, shown_figures
+from cpsim.results.result import Result
 from cpsim.types import Json
 
 # Each takes a moment to draw. series.csv and decisions.csv have all runs.
@@ -93,7 +93,6 @@ def _html(result: Result, sections: list[Section]) -> str:
         script=player_script() if any(section.replay for section in sections) else None,
         shown_figures=shown_figures,
         is_dilated=is_dilated,
-        describe=describe,
         describe_servers=describe_servers,
         setting=_setting,
         size=format_size,

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from importlib.resources import files
 from statistics import fmean
 
-from cpsim.analysis.schema import Run
-from cpsim.experiment.recording import LOGGED_OFF, ROW_CELLS
-from cpsim.pagemap import STATES
+from cpsim.results.page_maps import LOGGED_OFF, ROW_CELLS
+from cpsim.results.page_states import STATES
+from cpsim.results.schema import Run
 from cpsim.types import Json
 
 PHASES = {"prime": "filling caches", "settle": "settling", "measure": "measuring"}

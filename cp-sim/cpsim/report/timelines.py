@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from statistics import fmean
 
-from cpsim.analysis.figures import PROVENANCE
-from cpsim.analysis.schema import Run, Tick
-from cpsim.config.units import MIB
+from cpbase.units import MIB, PAGES_PER_MIB
 from cpsim.report.canvas import Canvas, Chart
-from vmrm.sample import PAGES_PER_MIB
+from cpsim.results.figures import PROVENANCE
+from cpsim.results.schema import Run, Tick
 
 # More points than this would only make the file larger.
 MOST_POINTS = 300
@@ -76,7 +75,7 @@ def demand(run: Run, subject: str, name: str) -> Chart:
 def decisions(run: Run, subject: str, name: str) -> Chart:
     canvas = Canvas("VMRM's decisions", PROVENANCE[run.engine], subject, _caveat(run))
     axes, made = canvas.axes, [decision for decision in run.vmrm_decisions if decision.guests]
-    defined = max(group.storage for group in run.config.server_groups()) / MIB
+    defined = max(run.config.storage_by_user().values()) / MIB
     sizes = [[guest.size_pages / PAGES_PER_MIB for guest in each.guests] for each in made]
     # Before the first decision no guest has a balloon, and the last one holds to the end.
     end_s = max([run.vmrm_decisions[-1].time_s, *(tick.time_s for tick in run.series[-1:])])

@@ -1,1 +1,1 @@
-"""Measures an experiment over modes and the values of keys. docs/sweeps.md is the manual."""
+"""Measures an experiment over modes and the values of keys. docs/results.md is the manual."""

@@ -8,33 +8,35 @@ from pathlib import Path
 
 import click
 
-from cpsim.analysis.outputs import ResultFolder
+from cpbase.errors import InputError
 from cpsim.config.demand import priming_requests
 from cpsim.config.experiment import Experiment
-from cpsim.errors import InputError
-from cpsim.experiment import runner
+from cpsim.experiment import engines, runner
+from cpsim.results.outputs import ResultFolder
+from cpsim.results.result import Result
+from cpsim.results.schema import NotRun, Run
 from cpsim.sweep import workers
 from cpsim.sweep.inputs import Digests, Inputs, changes
-from cpsim.sweep.plan import Job
+from cpsim.sweep.jobs import Job
 from cpsim.sweep.progress import Meter, metered
 from cpsim.sweep.store import Store, software_mark, source_mark
 from cpsim.sweep.summary import summarise
-from cpsim.types import Json
+from cpsim.types import EngineName
 
 
 @dataclass
 class Sweep:
     jobs: Sequence[Job]
-    engine: str
+    engine: EngineName
     out: Path
     processes: int = 1
     scheduler: str | None = None
-    _outcomes: dict[Experiment, Json | str] = field(default_factory=dict, init=False)
+    _outcomes: dict[Experiment, Run | str] = field(default_factory=dict, init=False)
     _inputs: dict[Experiment, Digests] = field(default_factory=dict, init=False)
     _remarks: list[str] = field(default_factory=list, init=False)
     _own_dilation: float | None = field(default=None, init=False)
 
-    def run(self, folder: ResultFolder, fresh: bool = False) -> Json:
+    def run(self, folder: ResultFolder, fresh: bool = False) -> Result:
         """Writes a result even when interrupted. Cases that share a point measure it once."""
         asked = list(self._names())
         self._remarks = runner.announce(asked, self.engine, partial(click.echo, err=True))
@@ -51,7 +53,7 @@ class Sweep:
             result = self._result()
             if self._outcomes:
                 finished = len(self._outcomes) == len(self._names())
-                folder.save(runner.to_json(result) + "\n", finished)
+                folder.save(result, finished)
         return result
 
     def discard_points(self) -> None:
@@ -77,7 +79,7 @@ class Sweep:
             raise InputError(f"{first.name}: {first.obstacle}; use fewer servers or more storage")
         for experiment, name in () if self.scheduler else names.items():
             try:
-                runner.ENGINES[self.engine].check(experiment)
+                engines.checked(experiment, self.engine)
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
 
@@ -109,7 +111,7 @@ class Sweep:
                     if isinstance(outcome, str):
                         text = f"aborted: {outcome}"
                     else:
-                        self._keep(experiment, outcome, store)
+                        outcome = self._kept(experiment, outcome, store)
                         text = runner.rate_in_words(outcome)
                     self._outcomes[experiment] = outcome
                     meter.finish(self._work(experiment), f"{pending[experiment]}: {text}")
@@ -120,13 +122,14 @@ class Sweep:
                         return cure
         return None
 
-    def _keep(self, experiment: Experiment, run: Json, store: Store) -> None:
+    def _kept(self, experiment: Experiment, run: Run, store: Store) -> Run:
         """A run whose files changed under it stays in the result, but is never used again."""
         inputs = self._inputs[experiment]
         if changed := changes(inputs, Inputs(self.out).of(experiment)):
-            run["warnings"] += [f"{name} changed during the sweep" for name in changed]
-        else:
-            store.save(experiment, run, inputs)
+            warnings = [*run.warnings, *(f"{name} changed during the sweep" for name in changed)]
+            return run.model_copy(update={"warnings": warnings})
+        store.save(experiment, run, inputs)
+        return run
 
     def _start(self, pending: list[Experiment], meter: Meter) -> workers.Outcomes:
         if self.scheduler:
@@ -149,16 +152,17 @@ class Sweep:
             return servers * seconds
         return 2 * seconds * experiment.run.dilation + servers + priming_requests(experiment) / 100
 
-    def _result(self) -> Json:
-        result: Json = {"schema": runner.SCHEMA, "runs": [], "aborted": [], "skipped": []}
+    def _result(self) -> Result:
+        runs, aborted, skipped = [], [], []
         for job in self.jobs:
-            place = {"sweep": job.place.model_dump()}
             outcome = self._outcomes.get(job.experiment, "the sweep was interrupted")
             if job.obstacle:
-                result["skipped"].append({"mode": job.mode, "error": job.obstacle} | place)
+                skipped.append(NotRun(mode=job.mode, error=job.obstacle, sweep=job.place))
             elif isinstance(outcome, str):
-                result["aborted"].append({"mode": job.mode, "error": outcome} | place)
+                aborted.append(NotRun(mode=job.mode, error=outcome, sweep=job.place))
             else:
-                result["runs"].append(outcome | {"mode": job.mode} | place)
-        notes = runner.notes(result["runs"], self._remarks, self._own_dilation)
-        return result | {"summary": summarise(result["runs"]), "notes": notes}
+                runs.append(outcome.model_copy(update={"mode": job.mode, "sweep": job.place}))
+        notes = runner.notes(runs, self._remarks, self._own_dilation)
+        return Result(
+            runs=runs, aborted=aborted, skipped=skipped, summary=summarise(runs), notes=notes
+        )

@@ -9,14 +9,13 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from cpbase.errors import InputError
 from cpsim.build.cache import file_digest
 from cpsim.config.experiment import Experiment
-from cpsim.config.servers import ServerGroup
-from cpsim.errors import InputError
-from cpsim.experiment.equipment import temporary_disks
+from cpsim.config.guests.equipment import room_for
+from cpsim.config.system import stored_images
 from vmrm.ksm.conf import load_conf
 from vmrm.mom.reader import read_program
-from vmrm.textfile import FileError
 
 # By the file's path.
 Digests = dict[str, str]
@@ -34,7 +33,7 @@ class Inputs:
         for name in readers.keys() - self._known.keys():
             # A cluster's workers may have files that this machine lacks.
             self._known[name] = "unreadable"
-            with suppress(FileError, InputError, OSError):
+            with suppress(InputError, OSError):
                 self._known[name] = _digest(readers[name]())
         return {name: self._known[name] for name in readers}
 
@@ -45,12 +44,17 @@ class Inputs:
         if conf:
             yield conf, lambda: load_conf(Path(conf)).values()
         for group in experiment.server_groups():
-            if group.workload.kind == "command" and group.workload.directory:
-                yield group.workload.directory, partial(self._copied_for, group)
+            if folder := group.workload.work.copied_folder:
+                yield folder, partial(self._copied_from, Path(folder))
+        for path in _named_files(experiment):
+            yield str(path), partial(file_digest, path)
+        # These are too large to read, and whatever writes to one changes its time.
+        for path, changed_at in stored_images(experiment).items():
+            yield str(path), partial(str, changed_at)
 
-    def _copied_for(self, group: ServerGroup) -> list[object]:
-        temporary_disks(group)  # It refuses a folder that is too large to read.
-        top, entries = Path(group.workload.directory), list[object]()
+    def _copied_from(self, top: Path) -> list[object]:
+        room_for(top)  # It refuses a folder that is too large to read.
+        entries = list[object]()
         for parent, folders, files in os.walk(top):
             folders[:] = sorted(name for name in folders if Path(parent, name) != self._out)
             for path in (Path(parent, name) for name in [*folders, *sorted(files)]):
@@ -60,6 +64,14 @@ class Inputs:
 
 def changes(before: Digests, now: Digests) -> list[str]:
     return [name for name, digest in now.items() if before.get(name) != digest]
+
+
+def _named_files(experiment: Experiment) -> set[Path]:
+    boots = (*experiment.ipl.values(), *experiment.users.values())
+    tables = (*boots, *(group.table for group in experiment.server_groups()))
+    paths = [experiment.vmrm.config, experiment.directory.file if experiment.directory else None]
+    paths += [path for table in tables for path in (table.kernel, table.initrd)]
+    return set(filter(None, [*paths, *(boot.parmfile for boot in boots)]))
 
 
 def _entry(path: Path) -> tuple[int, str]:

@@ -3,9 +3,10 @@
 from rich import box
 from rich.table import Table
 
-from cpsim.analysis.figures import EQUIVALENT_RATE, RATE, Point, points_of
-from cpsim.analysis.schema import Result, Run, describe
-from cpsim.experiment.table import plain_lines
+from cpsim.results.figures import EQUIVALENT_RATE, HOST_BUSY, RATE
+from cpsim.results.points import Point, points_of
+from cpsim.results.result import Result
+from cpsim.results.table import plain_lines
 from cpsim.sweep.summary import WIDTH
 
 HEADINGS = (
@@ -28,28 +29,24 @@ def render(live: Result, model: Result) -> str:
     for heading in HEADINGS:
         table.add_column(heading, justify="right", overflow="fold")
     for point in points_of(live.runs):
-        name = describe(point.first.mode, point.first.sweep)
-        table.add_row(point.marked(name), *_cells(point, predictions.get(point.first.config)))
+        table.add_row(
+            point.marked(point.first.name), *_cells(point, predictions.get(point.first.config))
+        )
     title = "\nLive, beside the model at the same dilation"
     remark = "\nErrors, bad bodies, memory and time are of whole runs, from the boot on."
     return "\n".join(plain_lines(WIDTH, title, table, remark))
 
 
 def _cells(live: Point, model: Point | None) -> list[str]:
+    hosts = [run.host for run in live.runs if run.host]
     return [
         f"{live.first.config.run.dilation:g}",
         live.cell(RATE),
         live.cell(EQUIVALENT_RATE),
         model.marked(model.cell(EQUIVALENT_RATE)) if model else "-",
-        *(
-            f"{sum(run.fields['whole_run'][name] for run in live.runs):,}"
-            for name in ("errors", "bad_bodies")
-        ),
-        f"{live.value(lambda run: _host(run, 'cpu_busy')):.0%}",
-        f"{max(_host(run, 'peak_memory_mib') for run in live.runs):,.0f}",
-        f"{max(_host(run, 'wall_seconds') for run in live.runs) / 60:.1f}",
+        f"{sum(run.whole_run.errors for run in live.runs):,}",
+        f"{sum(run.whole_run.bad_bodies for run in live.runs):,}",
+        f"{live.value(HOST_BUSY.of):.0%}",
+        f"{max(host.peak_memory_mib for host in hosts):,.0f}",
+        f"{max(host.wall_seconds for host in hosts) / 60:.1f}",
     ]
-
-
-def _host(run: Run, name: str) -> float:
-    return float(run.fields["host"][name])

@@ -5,18 +5,20 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+import cpbase
 import vmrm
+from cpbase.files import write_whole
 from cpsim import config, system
 from cpsim import experiment as experiment_package
-from cpsim.analysis.files import write_whole
-from cpsim.analysis.outputs import check_folder
-from cpsim.analysis.schema import Run
 from cpsim.build import ensure_model, ensure_products
 from cpsim.build.cache import file_digest
 from cpsim.build.products import parts
 from cpsim.config.experiment import Experiment
+from cpsim.results.outputs import check_folder
+from cpsim.results.schema import Run
+from cpsim.results.trust import with_doubts
 from cpsim.sweep.inputs import Digests, changes
-from cpsim.types import Json
+from cpsim.types import EngineName
 
 
 def run_name(experiment: Experiment) -> str:
@@ -24,14 +26,14 @@ def run_name(experiment: Experiment) -> str:
     return f"{experiment.run.mode.name}-{len(experiment.userids)}-{digest.hexdigest()[:16]}"
 
 
-def software_mark(engine: str) -> str:
+def software_mark(engine: EngineName) -> str:
     """Changes with the programs that make a run, so that no stale run passes for a new one."""
     return _digest([source_mark(engine), *map(file_digest, _programs(engine))])
 
 
-def source_mark(engine: str) -> str:
+def source_mark(engine: EngineName) -> str:
     """The same for every machine that has this cpsim and the same builds of the user's own."""
-    packages = vmrm, experiment_package, config, system
+    packages = cpbase, vmrm, experiment_package, config, system
     folders = [folder for package in packages for folder in package.__path__]
     files = (path for folder in folders for path in sorted(Path(folder).rglob("*")))
     sources = [file_digest(path) for path in files if path.suffix in (".py", ".policy")]
@@ -43,7 +45,7 @@ def _digest(texts: list[str]) -> str:
     return hashlib.sha256(" ".join(texts).encode()).hexdigest()[:16]
 
 
-def _programs(engine: str) -> list[Path]:
+def _programs(engine: EngineName) -> list[Path]:
     if engine == "model":
         return [ensure_model()[0]]
     built = ensure_products()
@@ -51,7 +53,7 @@ def _programs(engine: str) -> list[Path]:
 
 
 class Store:
-    def __init__(self, out: Path, engine: str, software: str) -> None:
+    def __init__(self, out: Path, engine: EngineName, software: str) -> None:
         self._folder = out / "points"
         check_folder(self._folder, {})
         self._engine = engine
@@ -59,23 +61,25 @@ class Store:
         self.outdated = 0
         self.changed_inputs: set[str] = set()
 
-    def load(self, experiment: Experiment, inputs: Digests | None = None) -> Json | None:
+    def load(self, experiment: Experiment, inputs: Digests) -> Run | None:
         """None unless a trusted run of the same software and inputs is there."""
         try:
             saved = json.loads(self._path(experiment).read_bytes())
-            run, software = Run.model_validate(saved["run"]), saved["software"]
-            changed = changes(dict(saved.get("inputs", {})), inputs or {})
-        except (OSError, ValueError, LookupError, TypeError):
+            run, software = with_doubts(Run.model_validate(saved["run"])), saved["software"]
+            changed = changes(saved["inputs"], inputs)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return None
         if software != self._software:
             self.outdated += 1
             return None
         self.changed_inputs.update(changed)
-        return run.fields if run.trusted and not changed else None
+        return run if run.trusted and not changed else None
 
-    def save(self, experiment: Experiment, run: Json, inputs: Digests | None = None) -> None:
-        saved = {"software": self._software, "inputs": inputs or {}, "run": run}
-        write_whole(self._path(experiment), json.dumps(saved))
+    def save(self, experiment: Experiment, run: Run, inputs: Digests) -> None:
+        saved = {"software": self._software, "inputs": inputs, "run": run.as_json()}
+        # Without its passwords, it could not be told from a run with others.
+        if "***" not in json.dumps(experiment.resolved()):
+            write_whole(self._path(experiment), json.dumps(saved))
 
     def forget(self, experiment: Experiment) -> None:
         self._path(experiment).unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cpsim.errors import CpsimError, InputError
+from cpbase.errors import CpsimError, InputError
 from vmrm.control import connect_unix
 
 HEADER = struct.Struct(">cI")

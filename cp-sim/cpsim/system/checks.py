@@ -7,19 +7,19 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
-from cpsim.errors import InputError
-from cpsim.system.definition import paging_directory
-from cpsim.system.host import host_memory_limit
-from cpsim.system.qemu import SECTOR_BYTES, extent_bytes, kernel_parameters
-from cpsim.system.spec import (
+from cpbase.errors import InputError
+from cpbase.units import MIB
+from cpsim.host import host_memory_limit
+from cpsim.spec import (
     BUILT_KERNEL_CPUS,
-    MIB,
     MIN_LINUX_BYTES,
     VMRM_USERID,
     DiskSpec,
     GuestSpec,
     SystemSpec,
 )
+from cpsim.system.definition import paging_directory
+from cpsim.system.qemu import SECTOR_BYTES, extent_bytes, kernel_parameters
 
 # Host memory beyond storage and xstor: each QEMU with its code buffer full, and CP with VMRM.
 GUEST_OVERHEAD_BYTES = 56 * MIB
@@ -88,7 +88,7 @@ def _check_guest(guest: GuestSpec) -> None:
         if times > 1:
             raise InputError(f"{name}: device {device:04X} is defined twice. Renumber one disk.")
     for disk in guest.disks:
-        if disk.medium == "image":
+        if disk.medium == "image" and not disk.made_on_demand:
             _check_disk(f"{name}: disk {disk.device:04X}", disk)
 
 
@@ -176,9 +176,13 @@ def _check_paging(spec: SystemSpec) -> None:
         )
     free = shutil.disk_usage(existing).free
     private = sum(disk.size_bytes for guest in spec.guests for disk in guest.temporary_disks)
+    disks = (disk for guest in spec.guests for disk in guest.disks if spec.copies_disks)
+    copied = {disk.path for disk in disks if disk.writable and disk.is_kept and disk.path.exists()}
+    private += sum(path.stat().st_blocks * SECTOR_BYTES for path in copied)
     if spec.paging_bytes <= free < spec.paging_bytes + private:
         raise InputError(
-            f"system.paging and the servers' own disks need {_size(spec.paging_bytes + private)}, "
+            f"system.paging and the servers' own disks, or copies of them, need "
+            f" {_size(spec.paging_bytes + private)}, "
             f"but {directory} has {_size(free)} free. Lower servers.swap, workload.size or "
             f"system.paging, or {move} on a larger disk."
         )

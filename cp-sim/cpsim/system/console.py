@@ -4,7 +4,6 @@ Output is read from the console log alone, so that scrollback and new output joi
 a repeat. The console's socket carries the keys.
 """
 
-import fcntl
 import os
 import re
 import select
@@ -13,7 +12,8 @@ import threading
 import time
 from contextlib import closing, suppress
 
-from cpsim.errors import RunError
+from cpbase.errors import RunError
+from cpbase.locks import locked
 from cpsim.system.logs import Follower
 from cpsim.system.manifest import GuestKind
 from cpsim.system.running import RunningSystem
@@ -37,19 +37,18 @@ def attach_console(system: RunningSystem, userid: str) -> None:
     if system.guests.get(userid) in (None, GuestKind.MODELLED):
         system.logged_on_guest(userid)  # says what it is instead
     # QEMU serves one client, and would leave a second waiting in silence.
-    with system.directory.console_lock(userid).open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise RunError(
-                f"the console of {userid} is attached elsewhere. Detach there with Ctrl-], "
-                f"or follow {system.console_log(userid)}"
-            ) from None
-        with closing(Follower(system.console_log(userid))) as log:
-            write_all(STDOUT, TERMINAL_QUERY.sub(b"", log.read()))
-            with _connect(system, userid) as connection, raw_mode(STDIN):
-                _say(f"[Attached to {userid}. #CP starts a CP command; Ctrl-] detaches.]")
-                _say(f"[{_Session(system, userid, log, connection).run()}]")
+    elsewhere = RunError(
+        f"the console of {userid} is attached elsewhere. Detach there with Ctrl-], "
+        f"or follow {system.console_log(userid)}"
+    )
+    with (
+        locked(system.directory.console_lock(userid), if_held=elsewhere),
+        closing(Follower(system.console_log(userid))) as log,
+    ):
+        write_all(STDOUT, TERMINAL_QUERY.sub(b"", log.read()))
+        with _connect(system, userid) as connection, raw_mode(STDIN):
+            _say(f"[Attached to {userid}. #CP starts a CP command; Ctrl-] detaches.]")
+            _say(f"[{_Session(system, userid, log, connection).run()}]")
 
 
 class _Session:

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from cpsim.errors import InputError, RunError
+from cpbase.errors import InputError, RunError
 from cpsim.system.logs import last_lines
 from cpsim.system.waiting import wait_readable
 

@@ -1,17 +1,18 @@
 """The document that CP starts from. cp-sim/control/src/definition.rs explains each field."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from cpbase.units import PAGE_BYTES
 from cpsim.build import Products, cache_directory
 from cpsim.passwords import passwords_in
+from cpsim.spec import VMRM_USERID, DiskSpec, GuestSpec, SystemSpec
 from cpsim.system.logs import Logs
 from cpsim.system.qemu import all_disks, disk_options, extent_bytes, guest_argv, kernel_parameters
 from cpsim.system.rundir import RunDirectory
-from cpsim.system.spec import PAGE_BYTES, VMRM_USERID, DiskSpec, GuestSpec, SystemSpec, VmrmSpec
-from cpsim.system.vmrm_process import vmrm_argv
 
 HTTP_PORT = 80
 AGENT_PORT = 1023
@@ -51,11 +52,6 @@ class Definition(ABC):
             "devices": asdict(spec.devices),
             "users": [*guests, self._vmrm(VMRM_USERID in autolog)],
         }
-
-    def vmrm_config(self) -> bytes:
-        """A private copy, so that a restarted VMRM reads what the first one did."""
-        config = self.spec.vmrm.config if self.spec.vmrm else "* No guests are managed.\n"
-        return config.read_bytes() if isinstance(config, Path) else config.encode()
 
     @abstractmethod
     def images(self) -> list[DiskSpec]:
@@ -97,12 +93,12 @@ class Definition(ABC):
         }
 
     def _vmrm(self, autolog: bool) -> dict[str, object]:
-        vmrm = self.spec.vmrm or VmrmSpec(config="")
+        files = self.directory.vmrm_settings, self.directory.control_socket, self.logs.decisions
         return {
             "userid": VMRM_USERID,
             "classes": VMRM_CLASSES,
             "autolog": autolog,
-            "argv": vmrm_argv(vmrm, self.spec.guests, self.directory, self.logs.decisions),
+            "argv": [sys.executable, "-m", "vmrm", *map(str, files)],
             "log": str(self.logs.user(VMRM_USERID)),
         }
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from cpsim.system.spec import DiskSpec
+from cpsim.spec import DiskSpec
 
 
 def leave_host_cache(disks: Iterable[DiskSpec]) -> None:

@@ -11,13 +11,16 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+import psutil
+
+from cpbase.errors import RunError
 from cpsim.build import ensure_model, ensure_products
-from cpsim.errors import RunError
+from cpsim.host import host_processors
+from cpsim.spec import VMRM_USERID, SystemSpec
 from cpsim.system import rundir
 from cpsim.system.checks import check_system
 from cpsim.system.cp_process import END_S, CpProcess
 from cpsim.system.definition import Definition, LiveDefinition, paging_directory
-from cpsim.system.host import host_processors
 from cpsim.system.images import leave_host_cache
 from cpsim.system.logs import UNNAMED_PREFIX, Logs, default_logs, prune_logs
 from cpsim.system.manifest import GuestKind, Manifest
@@ -26,12 +29,12 @@ from cpsim.system.readiness import READY
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.running import RunningSystem
 from cpsim.system.saved_systems import plan_copies, start_copies
-from cpsim.system.spec import VMRM_USERID, SystemSpec
 from cpsim.system.startup import run_startups
 from cpsim.system.temporary_disks import with_temporary_disks
 from cpsim.system.waiting import wait_readable, wait_until
 from cpsim.types import Progress
 from vmrm.control import ControlClient, ControlError
+from vmrm.settings import VmrmSpec
 
 # More at once would finish no sooner, and a starved kernel reports stalls.
 BOOTS_PER_PROCESSOR = 4
@@ -126,8 +129,7 @@ def stop(name: str) -> bool:
 def stop_orphan(name: str) -> bool:
     """Ends a system whose run directory was deleted under it. Returns False if there is none."""
     directory = rundir.run_directory(name)
-    processes = Path("/proc").glob("[0-9]*")
-    orphans = [int(path.name) for path in processes if _is_cp_of(int(path.name), directory)]
+    orphans = [pid for pid in psutil.pids() if _is_cp_of(pid, directory)]
     for pid in orphans:
         with suppress(ProcessLookupError):
             _end_cp(pid, directory)
@@ -148,13 +150,12 @@ def _launched(
 ) -> Iterator[RunningSystem]:
     directory, logs = definition.directory, definition.logs
     with ExitStack() as cleanup:
-        lock = rundir.claim(directory)
         removal = cleanup.enter_context(ExitStack())
+        lock = rundir.claim(directory, cleanup)
         removal.callback(rundir.wait_gone, directory, rundir.ENDING_S)
-        cleanup.callback(os.close, lock)
         _prepare_files(definition)
         unnamed = {disk.descriptor for disk in definition.images() if disk.descriptor is not None}
-        directory.vmrm_config.write_bytes(definition.vmrm_config())
+        directory.vmrm_settings.write_text((definition.spec.vmrm or VmrmSpec(())).to_json())
         directory.definition.write_text(json.dumps(definition.document(autolog), indent=1))
         cp = CpProcess(definition.program, directory.definition, logs.cp, [lock, *unnamed])
         cleanup.enter_context(closing(cp))
@@ -228,10 +229,9 @@ def _not_running(name: str, live: Sequence[str]) -> str:
 
 def _is_cp_of(pid: int, directory: RunDirectory) -> bool:
     try:
-        arguments = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
-    except OSError:
+        return psutil.Process(pid).cmdline()[1:3] == [str(directory.definition), "--lifeline"]
+    except psutil.Error:
         return False
-    return arguments[1:3] == [bytes(directory.definition), b"--lifeline"]
 
 
 def _end_cp(pid: int, directory: RunDirectory) -> None:

@@ -6,7 +6,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Self
 
-from cpsim.system.spec import GuestSpec, SystemSpec
+from cpbase.files import write_whole
+from cpsim.spec import GuestSpec, SystemSpec
 
 
 class GuestKind(StrEnum):
@@ -32,9 +33,7 @@ class Manifest:
     writers: list[str]  # the guests that have a writable disk
 
     def write(self, path: Path) -> None:
-        partial = path.with_suffix(".partial")
-        partial.write_text(json.dumps(asdict(self)))
-        partial.rename(path)
+        write_whole(path, json.dumps(asdict(self)))
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -3,12 +3,11 @@
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
+from cpsim.spec import DATA_DEVICE, SWAP_DEVICE, WEB_DEVICE, DiskSpec, GuestSpec
 from cpsim.system.definition import Definition
 from cpsim.system.qemu import ROOT_DEVICE
 from cpsim.system.running import RunningSystem
-from cpsim.system.spec import DiskSpec, GuestSpec
 
-WEB_DEVICE = 0x0200
 BOOT_POLL_S = 0.25
 
 
@@ -25,15 +24,15 @@ class ModelDefinition(Definition):
         return ["linux", *guest.parameters]
 
     def _devices(self, guest: GuestSpec) -> dict[str, object]:
-        cached = {ROOT_DEVICE: True, WEB_DEVICE: True} | {d.device: d.cached for d in guest.disks}
-        no_image = {"path": "", "offset_bytes": 0, "size_bytes": 0, "writable": False}
-        private = no_image | {"writable": True, "cached": False}
-        shared_disks = [no_image | {"device": d, "cached": on} for d, on in cached.items()]
-        private_disks = [
-            private | {"device": disk.device, "size_bytes": disk.size_bytes, "swap": disk.swap}
-            for disk in guest.temporary_disks
-        ]
-        return {"disks": shared_disks + private_disks}
+        """A modelled guest uses none of its user's minidisks, so ours can take their numbers."""
+        shared = {"path": "", "offset_bytes": 0, "size_bytes": 0, "writable": False, "cached": True}
+        disks = {disk.device: shared | {"cached": disk.cached} for disk in guest.disks}
+        disks = {ROOT_DEVICE: shared} | disks | {WEB_DEVICE: shared}
+        for disk in guest.temporary_disks:
+            own = {"size_bytes": disk.size_bytes, "swap": disk.swap}
+            private = shared | {"writable": True, "cached": False} | own
+            disks[SWAP_DEVICE if disk.swap else DATA_DEVICE] = private
+        return {"disks": [disk | {"device": device} for device, disk in disks.items()]}
 
 
 def wait_booted(system: RunningSystem) -> None:

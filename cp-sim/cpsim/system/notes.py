@@ -1,14 +1,15 @@
 """What the operator is told once a system is up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from cpbase.sample import Sample, UserSample, users_by_id
+from cpbase.words import some_of
+from cpsim.spec import SystemSpec
 from cpsim.system import agent
 from cpsim.system.logs import last_lines
 from cpsim.system.manifest import GuestKind
 from cpsim.system.readiness import LONGEST_PROBE_S, READY
 from cpsim.system.running import RunningSystem
-from cpsim.system.spec import SystemSpec
-from vmrm.sample import Sample, UserSample, users_by_id
 
 
 def boot_notes(system: RunningSystem, spec: SystemSpec, sample: Sample) -> Iterator[str]:
@@ -35,14 +36,9 @@ def boot_notes(system: RunningSystem, spec: SystemSpec, sample: Sample) -> Itera
 def summary(system: RunningSystem, sample: Sample) -> Iterator[str]:
     yield f"System {system.name} is up. Its logs are in {system.logs.path}"
     if on := [user["userid"] for user in sample["users"] if user["logged_on"]]:
-        yield f"Logged on: {name_list(on)}"
+        yield f"Logged on: {some_of(on, ' ')}"
     if off := [u["userid"] for u in sample["users"] if u["guest"] and not u["logged_on"]]:
-        yield f"Waiting for XAUTOLOG: {name_list(off)}"
-
-
-def name_list(names: Sequence[str], most: int = 8) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return " ".join(names[:most]) + rest
+        yield f"Waiting for XAUTOLOG: {some_of(off, ' ')}"
 
 
 def _hinting_shortfall(user: UserSample) -> str | None:

@@ -1,12 +1,10 @@
 """A guest's devices, and the QEMU command line that gives it them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from cpsim.build import Products
-from cpsim.system.spec import DiskSpec, GuestSpec
+from cpsim.spec import DiskSpec, GuestSpec
 
 ROOT_DEVICE = 0x0100
 NETWORK_DEVICE = 0x0600
@@ -27,7 +25,7 @@ def all_disks(guest: GuestSpec, products: Products) -> tuple[DiskSpec, ...]:
     disks = tuple(replace(disk, path=disk.path.absolute()) for disk in guest.disks)
     if not guest.has_built_root:
         return disks
-    return (DiskSpec(_free_device(ROOT_DEVICE, disks), products.root_image), *disks)
+    return (DiskSpec(guest.free_device(ROOT_DEVICE), products.root_image), *disks)
 
 
 def kernel_parameters(guest: GuestSpec) -> str:
@@ -40,7 +38,7 @@ def kernel_parameters(guest: GuestSpec) -> str:
     if guest.has_built_root and guest.disks:
         # Linux names disks in the order that they answer. Holding back all but the root makes it
         # vda; the root image's init then sets the others online in order.
-        own.append("virtio_ccw.no_auto=" + _bus_id_ranges(guest.disks))
+        own.append("virtio_ccw.no_auto=" + _bus_id_ranges(guest))
     return " ".join([*own, *guest.parameters])
 
 
@@ -64,7 +62,7 @@ def guest_argv(guest: GuestSpec, products: Products, console_socket: Path) -> li
         ("-chardev", f"socket,id=keys,server=on,wait=off,path={_quoted(console_socket)}"),
         ("-chardev", "hub,id=con,chardevs.0=log,chardevs.1=keys"),
         ("-device", "sclpconsole,chardev=con"),
-        *_device_options(guest, all_disks(guest, products)),
+        *_device_options(guest),
         *(("-device", device) for device in guest.extra_devices),
         *_boot_options(guest, products),
     ]
@@ -85,15 +83,15 @@ def disk_options(disk: DiskSpec, writable: bool) -> list[str]:
     ]
 
 
-def _device_options(guest: GuestSpec, disks: Sequence[DiskSpec]) -> list[tuple[str, str]]:
+def _device_options(guest: GuestSpec) -> list[tuple[str, str]]:
     options = []
     if guest.has_network:
-        number = f"{_free_device(NETWORK_DEVICE, disks):04x}"
+        number = f"{guest.free_device(NETWORK_DEVICE):04x}"
         nic = f"virtio-net-ccw,netdev=vswitch,devno=fe.0.{number},host_mtu=65520"
         options.append(("-device", f"{nic},tx=sync,{IN_CPU_THREAD}"))
     if guest.balloon:
         properties = [
-            f"devno=fe.0.{_free_device(BALLOON_DEVICE, disks):04x}",
+            f"devno=fe.0.{guest.free_device(BALLOON_DEVICE):04x}",
             f"free-page-reporting={'on' if guest.balloon.free_page_reporting else 'off'}",
             f"guest-stats-polling-interval={guest.balloon.statistics_interval_s}",
             "deflate-on-oom=on",
@@ -110,14 +108,9 @@ def _boot_options(guest: GuestSpec, products: Products) -> list[tuple[str, str]]
     return options
 
 
-def _free_device(preferred: int, disks: Sequence[DiskSpec]) -> int:
-    taken = {disk.device for disk in disks}
-    return next(device for device in count(preferred) if device not in taken)
-
-
-def _bus_id_ranges(disks: Sequence[DiskSpec]) -> str:
+def _bus_id_ranges(guest: GuestSpec) -> str:
     """One range on each side of the root, since Linux takes at most 1024 characters here."""
-    root = _free_device(ROOT_DEVICE, disks)
+    root, disks = guest.free_device(ROOT_DEVICE), guest.disks
     below = [disk.device for disk in disks if disk.device < root]
     above = [disk.device for disk in disks if disk.device > root]
     return ",".join(f"0.0.{min(side):04x}-0.0.{max(side):04x}" for side in (below, above) if side)

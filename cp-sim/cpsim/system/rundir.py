@@ -4,17 +4,16 @@ A system is alive while somebody holds the lock on its directory. CP inherits th
 kernel releases it however the system ends, and an unlocked directory is stale.
 """
 
-import fcntl
 import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cpsim.errors import InputError
+from cpbase.errors import InputError
+from cpbase.locks import locked
 from cpsim.system.waiting import wait_until
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,31}")
@@ -41,12 +40,12 @@ class RunDirectory:
         return self.path / "manifest.json"
 
     @property
-    def vmrm_config(self) -> Path:
-        return self.path / "vmrm.config"
+    def vmrm_settings(self) -> Path:
+        return self.path / "vmrm.json"
 
     @property
     def experiment(self) -> Path:
-        """Only if `cpsim up` started the system from one."""
+        """Only if `cpsim up` started the system with workloads."""
         return self.path / "experiment.json"
 
     @property
@@ -125,7 +124,7 @@ def run_directory(name: str) -> RunDirectory:
 def sweep() -> list[str]:
     """Removes what dead systems left behind, and returns the names of the live ones."""
     root = runtime_root()
-    with _locked(root):
+    with locked(root):
         return _sweep(root)
 
 
@@ -134,11 +133,11 @@ def wait_gone(directory: RunDirectory, timeout_s: float) -> bool:
     return wait_until(lambda: directory.path.name not in sweep(), timeout_s)
 
 
-def claim(directory: RunDirectory) -> int:
-    """Makes the directory, and returns the descriptor that holds its lock."""
+def claim(directory: RunDirectory, held: ExitStack) -> int:
+    """Makes the directory, and returns the descriptor of its lock, which `held` closes."""
     name = directory.path.name
     wait_gone(directory, ENDING_S)
-    with _locked(directory.path.parent):
+    with locked(directory.path.parent):
         if name in _sweep(directory.path.parent):
             raise InputError(
                 f"system {name} is already running. Stop it with `cpsim down --system {name}`, "
@@ -146,9 +145,7 @@ def claim(directory: RunDirectory) -> int:
             )
         directory.path.mkdir(mode=0o700)
         (directory.path / ".cpsim").touch()
-        lock = os.open(directory.path, os.O_RDONLY)
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        return lock
+        return held.enter_context(locked(directory.path))
 
 
 def _sweep(root: Path) -> list[str]:
@@ -156,18 +153,8 @@ def _sweep(root: Path) -> list[str]:
     # The marker keeps us from deleting other things if CPSIM_RUNTIME_DIR names a shared place.
     for marker in sorted(root.glob("*/.cpsim")):
         try:
-            with _locked(marker.parent, fcntl.LOCK_NB):
+            with locked(marker.parent, if_held=BlockingIOError()):
                 shutil.rmtree(marker.parent)
         except BlockingIOError:
             live.append(marker.parent.name)
     return live
-
-
-@contextmanager
-def _locked(directory: Path, flags: int = 0) -> Iterator[None]:
-    descriptor = os.open(directory, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
-        yield
-    finally:
-        os.close(descriptor)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from cpsim.errors import InputError, RunError
+from cpbase.errors import InputError, RunError
+from cpbase.sample import Ending, Sample, UserSample, users_by_id
 from cpsim.system import agent, host_memory
 from cpsim.system.logs import Logs, last_lines
 from cpsim.system.manifest import GuestKind, Manifest
@@ -15,7 +16,6 @@ from cpsim.system.rundir import RunDirectory
 from cpsim.system.waiting import wait_until
 from cpsim.types import Progress as Progress  # Other programs may import it from here.
 from vmrm.control import ControlClient, Response
-from vmrm.sample import Ending, Sample, UserSample, users_by_id
 
 BOOT_TIMEOUT_S = 300.0
 BOOT_POLL_S = 0.05

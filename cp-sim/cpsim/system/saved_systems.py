@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cpsim.errors import RunError
+from cpbase.errors import RunError
+from cpsim.spec import GuestSpec, SystemSpec
 from cpsim.system import agent
 from cpsim.system.logs import last_lines
 from cpsim.system.qemu import extent_bytes
 from cpsim.system.running import BOOT_TIMEOUT_S, RunningSystem
-from cpsim.system.spec import GuestSpec, SystemSpec
 from cpsim.system.startup import pool_for_starts
 from cpsim.system.waiting import wait_until
 from vmrm.control import ControlError, CpEndedError, connect_unix

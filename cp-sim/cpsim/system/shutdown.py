@@ -2,10 +2,10 @@
 
 import time
 
-from cpsim.system.notes import name_list
+from cpbase.sample import UserSample, users_by_id
+from cpbase.words import some_of
 from cpsim.system.running import RunningSystem
 from cpsim.types import Progress
-from vmrm.sample import UserSample, users_by_id
 
 MAX_SHUTDOWN_S = 32767
 IDLE_S = 30
@@ -36,7 +36,7 @@ def shut_down_writers(system: RunningSystem, within_s: int | None, progress: Pro
         if now >= (began + within_s if within_s else min(active_at + IDLE_S, began + BUSY_S)):
             break
         if now - reported_at >= PROGRESS_S:
-            progress(f"Waiting for {name_list(running)} to shut down ...")
+            progress(f"Waiting for {some_of(running, ' ')} to shut down ...")
             reported_at = now
         time.sleep(POLL_S)
         users = users_by_id(system.sample())

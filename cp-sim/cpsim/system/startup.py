@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from cpsim.errors import RunError
-from cpsim.system.host import host_processors
+from cpbase.errors import RunError
+from cpsim.host import host_processors
+from cpsim.spec import GuestSpec, SystemSpec
 from cpsim.system.running import BOOT_TIMEOUT_S, RunningSystem
-from cpsim.system.spec import GuestSpec, SystemSpec
 
 # A start keeps one processor busy, but for short waits.
 STARTS_PER_PROCESSOR = 2

@@ -1,30 +1,82 @@
-"""Temporary disks: extents of one file without a name, which the host deletes when CP ends."""
+"""Disks that last only as long as a system: files without a name, which end when CP does."""
 
+import fcntl
 import os
 import shutil
+import struct
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from cpsim.errors import RunError
+from cpbase.errors import InputError, RunError
+from cpbase.locks import locked
+from cpsim.spec import DiskSpec, GuestSpec, SystemSpec, TemporaryDisk
 from cpsim.system.definition import paging_directory
-from cpsim.system.spec import DiskSpec, GuestSpec, SystemSpec, TemporaryDisk
+from cpsim.system.qemu import extent_bytes
+
+# The bytes of an image that QEMU locks, as in cp-sim/host/src/disk/locks.rs.
+QEMU_WRITES, QEMU_BARS_WRITERS = 101, 201
+_FLOCK = struct.Struct("hhqqi4x")
 
 
 @contextmanager
 def with_temporary_disks(spec: SystemSpec) -> Iterator[SystemSpec]:
     """The same system, with each guest's temporary disks made and added to its `disks`."""
-    if spec.model or not any(guest.temporary_disks for guest in spec.guests):
-        yield spec
-        return
-    directory = paging_directory(spec)
-    directory.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=directory) as volume:
-        guests = tuple(_equipped(guest, volume.fileno()) for guest in spec.guests)
+    with ExitStack() as files:
+
+        def new_file() -> int:
+            paging_directory(spec).mkdir(parents=True, exist_ok=True)
+            return files.enter_context(tempfile.TemporaryFile(dir=paging_directory(spec))).fileno()
+
+        guests = spec.guests
+        if spec.copies_disks and not spec.model:
+            guests = _on_copies(guests, new_file)
+        if any(guest.temporary_disks for guest in guests) and not spec.model:
+            volume = new_file()
+            guests = tuple(_equipped(guest, volume) for guest in guests)
         yield replace(spec, guests=guests)
+
+
+def _on_copies(guests: tuple[GuestSpec, ...], new_file: Callable[[], int]) -> tuple[GuestSpec, ...]:
+    """All links to an image that some guest may write lead to one copy of it.
+
+    A blank minidisk may also be missing, or shorter than its extent.
+    """
+    by_image: defaultdict[object, list[DiskSpec]] = defaultdict(list)
+    for disk in (disk for guest in guests for disk in guest.disks if disk.is_kept):
+        status = disk.path.stat() if disk.path.exists() else None
+        by_image[(status.st_dev, status.st_ino) if status else disk.path].append(disk)
+    moved: dict[DiskSpec, DiskSpec] = {}
+    for disks in by_image.values():
+        source = disks[0].path
+        length = source.stat().st_size if source.exists() else 0
+        end = max(disk.offset_bytes + extent_bytes(disk) for disk in disks)
+        if end > length or any(disk.writable for disk in disks):
+            copy = new_file()
+            if length:
+                _copy(source, copy)
+            os.ftruncate(copy, max(end, length))
+            path = Path(f"/proc/self/fd/{copy}")
+            moved |= {disk: replace(disk, path=path, descriptor=copy) for disk in disks}
+    return tuple(replace(g, disks=tuple(moved.get(d, d) for d in g.disks)) for g in guests)
+
+
+def _copy(source: Path, descriptor: int) -> None:
+    in_use = InputError(f"{source} is being written; stop the system or the program that has it")
+    with locked(source, if_held=in_use, shared=True) as held:
+        fcntl.fcntl(held, fcntl.F_OFD_SETLK, _FLOCK.pack(fcntl.F_RDLCK, 0, QEMU_BARS_WRITERS, 1, 0))
+        writer = fcntl.fcntl(
+            held, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, QEMU_WRITES, 1, 0)
+        )
+        if _FLOCK.unpack(writer)[0] != fcntl.F_UNLCK:
+            raise in_use
+        options = "--sparse=always", "--reflink=auto"
+        target = f"/proc/self/fd/{descriptor}"
+        make_file_system("cp", *options, "--", str(source), target, descriptors=(descriptor,))
 
 
 def make_file_system(program: str, *arguments: str, descriptors: tuple[int, ...] = ()) -> None:

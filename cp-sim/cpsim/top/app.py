@@ -18,7 +18,7 @@ from prompt_toolkit.layout import (
 )
 from prompt_toolkit.layout.processors import BeforeInput
 
-from cpsim.config.units import parse_size
+from cpbase.units import parse_size
 from cpsim.top.screen import View, bottom_line, draw
 from cpsim.top.session import Session
 from cpsim.top.text import ALERT, Line

@@ -6,7 +6,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from cpsim.system.notes import name_list
+from cpbase.words import some_of
 from cpsim.top.text import size
 from cpsim.types import Json
 
@@ -58,7 +58,7 @@ def _changes(decision: Json) -> list[str]:
             by_action.setdefault(action, []).append(guest)
     changes = [_describe(action, guests) for action, guests in by_action.items()]
     if capped := [guest["userid"] for guest in decision["guests"] if guest.get("cap_changed")]:
-        changes.append(f"change the cap of {name_list(capped, 1)}")
+        changes.append(f"change the cap of {some_of(capped, most=1)}")
     if (ksm := decision.get("ksm")) and ksm["changed"]:
         changes.append(f"KSM scans {ksm['pages_to_scan']} pages" if ksm["run"] else "KSM stops")
     return changes

@@ -5,10 +5,10 @@ from itertools import zip_longest
 from math import ceil
 from typing import Self
 
-from cpsim.pagemap import STATES, bar_shares
+from cpbase.sample import UserSample
+from cpsim.results.page_states import STATES, bar_shares
 from cpsim.top.snapshot import Snapshot, target_pages
 from cpsim.top.text import ALERT, BOLD, Line, fit, glyphs, size, spread
-from vmrm.sample import UserSample
 
 HEADING = " Guest    Real Xstor  DASD Balloon/target "
 LEAST_LIST_WIDTH = 80

@@ -1,18 +1,14 @@
 """An experiment's clients, for a system that `cpsim up` started."""
 
-import fcntl
 import json
-from contextlib import AbstractContextManager, ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack, suppress
 
-from cpsim.build import rust
+from cpbase.errors import RunError
+from cpbase.locks import locked
 from cpsim.config.dilation import dilated
 from cpsim.config.experiment import Experiment
-from cpsim.errors import RunError
-from cpsim.experiment.clients import generate_load
-from cpsim.experiment.engine import Clients, Tally
-from cpsim.experiment.model import ModelBench
-from cpsim.experiment.webdisk import file_checksums
+from cpsim.experiment.engines import testbed_of
+from cpsim.experiment.testbed import Clients, Tally
 from cpsim.system import RunningSystem
 from cpsim.system.manifest import GuestKind
 
@@ -40,24 +36,13 @@ class Load:
 
     def start(self) -> None:
         if (experiment := self.experiment) is None:
-            raise RunError("Load needs a system that `cpsim up` started from an experiment.")
+            raise RunError("Load needs a system that `cpsim up` started with a workload.")
         with ExitStack() as held:
             # Two dashboards would each see a part of the responses.
-            lock = held.enter_context(self._system.directory.load_lock.open("w"))
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise RunError("Another dashboard is running the load.") from None
-            self._clients = held.enter_context(self._clients_of(experiment))
+            busy = RunError("Another dashboard is running the load.")
+            held.enter_context(locked(self._system.directory.load_lock, if_held=busy))
+            self._clients = held.enter_context(testbed_of(experiment, self._system).clients("load"))
             self._held = held.pop_all()
-
-    def _clients_of(self, experiment: Experiment) -> AbstractContextManager[Clients]:
-        if self.modelled:
-            return ModelBench(experiment, self._system).clients("load")
-        # Building anything now would write over the screen. CP's folder has a generator to match.
-        program = Path(f"/proc/{self._system.cp_pid}/exe").readlink().with_name(rust.LOAD)
-        sockets = {userid: self._system.http_socket(userid) for userid in experiment.userids}
-        return generate_load(program, experiment, sockets, file_checksums, "load")
 
     def stop(self) -> None:
         self._clients = None

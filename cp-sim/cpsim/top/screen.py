@@ -3,14 +3,14 @@
 import textwrap
 from dataclasses import dataclass
 
-from cpsim.pagemap import STATES
-from cpsim.system.spec import VMRM_USERID
+from cpbase.sample import users_by_id
+from cpsim.results.page_states import STATES
+from cpsim.spec import VMRM_USERID
 from cpsim.top.guests import CELLS_FOR_ADDRESSES, Arrangement, GuestPanel
 from cpsim.top.snapshot import Snapshot
 from cpsim.top.summary import summary
 from cpsim.top.text import ALERT, BOLD, Line, fit, glyphs
 from cpsim.top.watcher import Watcher
-from vmrm.sample import users_by_id
 
 LEAST_WIDTH, LEAST_HEIGHT = 80, 16
 LEGEND_ENTRY = 20

@@ -7,16 +7,15 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
-from cpsim.config.units import MIB, format_size
-from cpsim.errors import InputError, RunError
+from cpbase.errors import InputError, RunError
+from cpbase.units import MIB, PAGE_BYTES, PAGES_PER_MIB, format_size
 from cpsim.experiment.span import Span
+from cpsim.spec import VMRM_USERID
 from cpsim.system import RunningSystem
-from cpsim.system.spec import VMRM_USERID
 from cpsim.top.decisions import DecisionTail
 from cpsim.top.load import Load
 from cpsim.top.snapshot import Snapshot
 from vmrm.control import Clock, ControlError
-from vmrm.sample import PAGE_BYTES, PAGES_PER_MIB
 
 RATE_WINDOW_S = 3.0
 # Up to this many pages in all are counted one by one. Larger systems are sampled.

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from cpbase.sample import Sample, UserSample
 from cpsim.experiment.span import Span
-from cpsim.pagemap import BALLOONED
+from cpsim.results.page_states import BALLOONED
 from vmrm.balloon import last_shrink_pages
 from vmrm.control import Clock, PageMap
-from vmrm.sample import Sample, UserSample
 
 
 @dataclass(frozen=True)

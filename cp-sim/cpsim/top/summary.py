@@ -1,7 +1,7 @@
 """The top of the screen: the system as a whole."""
 
 from cpsim.experiment.fields.latency import percentile
-from cpsim.pagemap import apportion
+from cpsim.results.page_states import apportion
 from cpsim.top.snapshot import Snapshot, target_pages
 from cpsim.top.text import ALERT, BOLD, Line, count, fit, size, spread
 

@@ -4,9 +4,9 @@ from itertools import groupby
 
 from prompt_toolkit.utils import get_cwidth
 
-from cpsim.analysis.schema import printable
-from cpsim.pagemap import BY_CODE
-from vmrm.sample import PAGES_PER_MIB
+from cpbase.units import PAGES_PER_MIB
+from cpbase.words import printable
+from cpsim.results.page_states import BY_CODE
 
 # Pieces of text, each after its style. Nothing in the text is markup.
 Line = list[tuple[str, str]]

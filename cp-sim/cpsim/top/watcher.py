@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
 
-from cpsim.errors import CpsimError
+from cpbase.errors import CpsimError
 from cpsim.system import attach
 from cpsim.top.session import Session
 from cpsim.top.snapshot import Snapshot

@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 from typing import BinaryIO
 
-from cpsim.system.spec import PAGE_BYTES
+from cpbase.units import PAGE_BYTES
 from cpsim.system.temporary_disks import make_file_system
 
 FILE_BYTES = 1 << 20

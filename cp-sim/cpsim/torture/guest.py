@@ -7,13 +7,13 @@ import threading
 import time
 from typing import Any, BinaryIO
 
+from cpbase.errors import RunError
+from cpbase.units import PAGE_BYTES
 from cpsim.config.modes import Mode
-from cpsim.errors import RunError
 from cpsim.system import RunningSystem, agent, attach
 from cpsim.system.logs import last_lines
 from cpsim.system.readiness import BootWatch
 from cpsim.system.running import BOOT_TIMEOUT_S
-from cpsim.system.spec import PAGE_BYTES
 from cpsim.system.waiting import wait_until
 from cpsim.torture.disks import find_lost_data
 from cpsim.torture.mechanisms import balloon_command
@@ -142,8 +142,8 @@ class GuestDriver(threading.Thread):
                 self._ipl(system)
                 self._check_disk(totals)
                 raise _EndOfRoundError
-            chance = CMM1_MOVE_CHANCE if self._mode.cmm1 else VIRTIO_MOVE_CHANCE
-            if self._mode.ballooning and (not self.balloon_moves or balloon.random() < chance):
+            chance = CMM1_MOVE_CHANCE if self._mode.balloon == "cmm1" else VIRTIO_MOVE_CHANCE
+            if self._mode.balloon and (not self.balloon_moves or balloon.random() < chance):
                 self._move_balloon(system, balloon.randrange(MAX_BALLOON_PAGES))
 
         socket = system.directory.agent_socket(self.userid)

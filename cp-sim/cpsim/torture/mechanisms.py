@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from cpbase.errors import InputError
 from cpsim.config.modes import Mode
-from cpsim.errors import InputError
 
 DEFAULT_MODE = Mode.parse("both")
 
@@ -35,11 +35,11 @@ def check_mode(mode: Mode) -> None:
 def kernel_parameters(mode: Mode) -> tuple[str, ...]:
     # Guests this small and this busy seldom have a whole free megabyte to report.
     reporting = ("page_reporting.page_reporting_order=0",) if mode.fpr else ()
-    return (*mode.kernel_parameters, *reporting, "cmm.sender=OPERATOR", "panic_on_warn=1")
+    return (*reporting, "cmm.sender=OPERATOR", "panic_on_warn=1")
 
 
 def balloon_command(mode: Mode, userid: str, pages: int) -> str:
-    if mode.cmm1:
+    if mode.balloon == "cmm1":
         return f"SMSG {userid} CMM SHRINK {pages}"
     return f"SET BALLOON {userid} {4 * pages}K"
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from cpbase.sample import Counters
 from cpsim.config.modes import Mode
 from cpsim.torture.mechanisms import DEFAULT_MODE
-from vmrm.sample import Counters
 
 FailureKind = Literal["corruption", "oops", "stall", "error"]
 

@@ -8,11 +8,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from cpbase.errors import RunError
+from cpbase.units import MIB
 from cpsim.build import cache_directory, ensure_products
+from cpsim.config.guests.cooperation import in_mode
+from cpsim.config.guests.notes import Notes
 from cpsim.config.modes import Mode
-from cpsim.errors import RunError
+from cpsim.spec import DeviceModel, DiskSpec, GuestSpec, SystemSpec
 from cpsim.system import RunningSystem, start
-from cpsim.system.spec import MIB, DeviceModel, DiskSpec, GuestSpec, SystemSpec
 from cpsim.torture import disks, mechanisms
 from cpsim.torture.guest import POLL_S, READ_ONLY_DEVICE, WRITABLE_DEVICE, GuestDriver, issue
 from cpsim.torture.report import Failure, Report
@@ -85,16 +88,9 @@ def _make_system(directory: Path, mode: Mode, seed: int, inject: Injection | Non
     for userid in USERIDS:
         own = DiskSpec(WRITABLE_DEVICE, directory / f"{userid}.img", writable=True)
         disks.make_writable_disk(own.path)
-        guests.append(
-            GuestSpec(
-                userid,
-                128 * MIB,
-                cpus=2,
-                parameters=mechanisms.kernel_parameters(mode),
-                disks=(shared, own),
-                balloon=mode.balloon_device,
-            )
-        )
+        parameters = mechanisms.kernel_parameters(mode)
+        guest = GuestSpec(userid, 128 * MIB, cpus=2, parameters=parameters, disks=(shared, own))
+        guests.append(in_mode(guest, mode, Notes()))
     return SystemSpec(
         storage_bytes=BOOT_STORAGE_MIB * MIB,
         xstor_bytes=12 * MIB,

@@ -4,11 +4,11 @@ import re
 from functools import cache
 from typing import Literal
 
+from cpbase.units import PAGE_BYTES, parse_size
 from cpsim.config.directory import operands
 from cpsim.config.directory.model import AccessMode, Entry, Link, Minidisk
 from cpsim.config.directory.operands import StatementError
-from cpsim.config.units import PAGE_BYTES, parse_size
-from cpsim.system.spec import Medium
+from cpsim.spec import Medium
 
 # What a cylinder holds when it is formatted in 4K blocks, as Linux and CMS do.
 _PAGES_PER_CYLINDER = {

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from cpbase.errors import FileError
+from cpbase.textfile import PREFIX_AREA, read_lines
+from cpbase.units import MIB
+from cpbase.words import nearest
 from cpsim.config.directory.keywords import ENTRY_STATEMENTS, GLOBAL_STATEMENTS, STATEMENTS
 from cpsim.config.directory.model import Entry
 from cpsim.config.directory.operands import StatementError
 from cpsim.config.directory.statements import READERS, read_ipl, start_entry
-from cpsim.config.units import MIB
-from vmrm.textfile import PREFIX_AREA, FileError, nearest, read_lines
 
 LIMIT_BYTES = 64 * MIB
 MOST_UNKNOWN_LINES = 100

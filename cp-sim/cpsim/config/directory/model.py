@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from cpsim.config.units import GIB, format_size
-from cpsim.system.spec import MIN_LINUX_BYTES, VMRM_USERID, Medium
+from cpbase.units import GIB, format_size
+from cpsim.spec import MIN_LINUX_BYTES, VMRM_USERID, Medium
 
 MAX_GUEST_BYTES = 1024 * GIB
 MAX_CPUS = 64

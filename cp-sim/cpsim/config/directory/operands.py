@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from cpsim.config.units import MIB, parse_size
+from cpbase.units import MIB, parse_size
 from vmrm.config import is_userid
 
 _DEVICE = re.compile("[0-9A-F]{1,4}")

@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from cpbase.errors import FileError
+from cpbase.units import MIB, format_size
+from cpbase.words import nearest, some_of
 from cpsim.config.directory.entries import read_entries
 from cpsim.config.directory.model import MAX_CPUS, Directory, Entry, User
-from cpsim.config.text import as_input_errors, some_of
-from cpsim.config.units import MIB, format_size
-from vmrm.textfile import FileError, nearest
 
 Value = TypeVar("Value")
 
@@ -23,11 +23,10 @@ MOST_ITEMS = 1_000_000
 
 def load_directory(path: Path, system: str | None = None) -> Directory:
     """`system` chooses among an IDENTITY's BUILD ON statements. Raises `InputError`."""
-    with as_input_errors():
-        entries, no_effect, warnings = read_entries(path)
-        index = _Index(path, list(islice(_with_pools(entries), MOST_ITEMS + 1)), system)
-        layered = [index.layers_of(entry) for entry in index.by_kind["USER"].values()]
-        _refuse_too_many(path, layered)
+    entries, no_effect, warnings = read_entries(path)
+    index = _Index(path, list(islice(_with_pools(entries), MOST_ITEMS + 1)), system)
+    layered = [index.layers_of(entry) for entry in index.by_kind["USER"].values()]
+    _refuse_too_many(path, layered)
     warnings += [f"{entry.name}: {warning}" for entry in entries for warning in entry.warnings]
     users = {user.userid: user for user in (_combine(layers, warnings) for layers in layered)}
     systems = list(dict.fromkeys(name for entry in entries for name in entry.subconfigs))

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from cpsim.config.servers import ServerGroup
 from cpsim.experiment.span import Span
-from cpsim.types import Json
+from cpsim.results.schema import Latency
 
 
 def percentile(counts: Counter[float], percent: int) -> float | None:
@@ -20,13 +20,14 @@ def percentile(counts: Counter[float], percent: int) -> float | None:
     return ascending[bisect_left(ranks, math.ceil(percent * ranks[-1] / 100))]
 
 
-def percentiles(span: Span, groups: Iterable[ServerGroup], dilation: float, over: float) -> Json:
+def percentiles(span: Span, groups: Iterable[ServerGroup], dilation: float, over: float) -> Latency:
     """The times are divided by `over`. `groups` are as the user wrote them, before `dilation`."""
     waits = Counter[float]()
     for group in groups:
         waits += _waits_ms(span.of(group.userids), group.workload.timeout * dilation)
-    found = {f"p{percent}": percentile(waits, percent) for percent in (50, 95, 99)}
-    return {name: ms and round(ms / over, 1 if ms / over >= 1 else 3) for name, ms in found.items()}
+    found = (percentile(waits, percent) for percent in (50, 95, 99))
+    p50, p95, p99 = (ms and round(ms / over, 1 if ms / over >= 1 else 3) for ms in found)
+    return Latency(p50=p50, p95=p95, p99=p99)
 
 
 def _waits_ms(span: Span, timeout_s: float) -> Counter[float]:

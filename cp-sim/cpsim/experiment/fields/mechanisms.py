@@ -1,16 +1,10 @@
 """What the virtio balloon, free page reporting and merging did, as fields of a result."""
 
+from cpbase.sample import Sample, UserSample, users_by_id
+from cpbase.units import PAGES_PER_MIB
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.span import Span
 from cpsim.types import Json
-from vmrm.sample import PAGES_PER_MIB, Sample, UserSample, users_by_id
-
-
-def measured(experiment: Experiment, span: Span) -> Json:
-    return {
-        "guest_refaults": refaults(span),
-        "ksm": span.end["ksm"] if experiment.run.mode.ksm else None,
-    }
 
 
 def point(experiment: Experiment, tick: Span) -> Json:

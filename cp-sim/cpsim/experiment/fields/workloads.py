@@ -1,14 +1,14 @@
 """Figures of the workloads other than Apache, and of each group of servers."""
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 from typing import cast
 
+from cpbase.sample import users_by_id
+from cpbase.units import MIB, PAGES_PER_MIB
 from cpsim.config.experiment import Experiment
-from cpsim.config.units import MIB
 from cpsim.experiment.span import Span
+from cpsim.results.schema import Touch
 from cpsim.types import Json
-from vmrm.sample import PAGES_PER_MIB, users_by_id
 
 GROUP_COUNTERS = ("xstor_in", "xstor_out", "dasd_in", "dasd_out", "guest_swap_in", "guest_swap_out")
 
@@ -16,23 +16,19 @@ GROUP_COUNTERS = ("xstor_in", "xstor_out", "dasd_in", "dasd_out", "guest_swap_in
 def demand(experiment: Experiment, tick: Span) -> Json:
     """What a point of the series gains when memory comes and goes, or servers differ."""
     groups, point = experiment.server_groups(), {}
-    if any(group.workload.kind in ("memknobs", "cycle") for group in groups):
+    if any(group.workload.work.holds_memory for group in groups):
         point["held_mib"] = _held_mib(tick)
     if not experiment.groups:
         return point
     return {**point, "groups": {group.name: _point(tick.of(group.userids)) for group in groups}}
 
 
-def work(measured: Span, whole: Span) -> Json:
+def touch_times(measured: Span, whole: Span) -> Touch:
     """A server's first cycle usually lies before the measured interval."""
-    worked = sum(tally.bytes for tally in measured.tallies.values())
-    return {
-        "mib_per_s": round(worked / MIB / measured.seconds, 2) if worked else None,
-        "touch_ms_per_mib": {
-            "first": _ms_per_mib([tally.first_touch for tally in whole.tallies.values()]),
-            "again": _ms_per_mib([tally.retouch for tally in measured.tallies.values()]),
-        },
-    }
+    return Touch(
+        first=_ms_per_mib([tally.first_touch for tally in whole.tallies.values()]),
+        again=_ms_per_mib([tally.retouch for tally in measured.tallies.values()]),
+    )
 
 
 def paging(span: Span) -> Json:
@@ -45,25 +41,6 @@ def paging(span: Span) -> Json:
         name: sum(max(0, new[name] - old[name]) for old, new in zip(before, after, strict=True))
         for name in GROUP_COUNTERS
     }
-
-
-def memory(series: Sequence[Json], storage_mib: float) -> Json:
-    """What the guests cost in storage and xstor. A frame that they share counts once."""
-    used = [
-        storage_mib - point["free_mib"] + point["xstor_mib"] - point["mdc_mib"]
-        for point in series
-        if point["phase"] == "measure"
-    ]
-    return {
-        "guest_memory_mib": round(fmean(used), 1),
-        "least_guest_memory_mib": round(min(used), 1),
-        "most_guest_memory_mib": round(max(used), 1),
-    }
-
-
-def mean_resident_mib(series: Sequence[Json], group: str) -> float:
-    measured = (point for point in series if point["phase"] == "measure")
-    return round(fmean(point["groups"][group]["resident_mib"] for point in measured), 1)
 
 
 def _point(tick: Span) -> Json:

@@ -1,27 +1,31 @@
 """The live engine: real guests under CP, loaded by `cpsim-load` on the host."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+import psutil
+
+from cpbase.errors import RunError
+from cpbase.units import MIB
 from cpsim import system
-from cpsim.build import ensure_products
-from cpsim.config.experiment import Experiment, Model
-from cpsim.config.units import MIB
+from cpsim.build import ensure_products, rust
+from cpsim.build.cache import file_digest
+from cpsim.config.experiment import Experiment
+from cpsim.config.system import plan_system
 from cpsim.config.workload import Workload
-from cpsim.errors import RunError
 from cpsim.experiment.clients import generate_load
-from cpsim.experiment.engine import Bench, Clients, Stage
 from cpsim.experiment.live.memory_peak import MemoryPeak
 from cpsim.experiment.live.priming import prime_in_guests
-from cpsim.experiment.system import check_experiment, system_spec
+from cpsim.experiment.testbed import Clients, Stage
 from cpsim.experiment.webdisk import file_checksums
+from cpsim.host import host_processors, processor_seconds
+from cpsim.results.schema import Host
 from cpsim.system import agent
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
-from cpsim.system.host import host_processors, processor_ticks
 from cpsim.system.host_memory import HostMemory, storage_bytes
-from cpsim.types import Json, Progress
+from cpsim.types import Json
 
 ASK_GUEST_TIMEOUT_S = 10.0
 # The time stamp tells the kernel's lines from what a user's command prints.
@@ -30,41 +34,31 @@ KERNEL_COMPLAINT = re.compile(
 )
 
 
-class LiveEngine:
-    def check(self, experiment: Experiment) -> None:
-        check_experiment(experiment)
-
-    def ignored(self, experiment: Experiment) -> list[str]:
-        usual = Model().scaled_to(experiment.system.storage)
-        keys = (key for key, value in usual if getattr(experiment.model, key) != value)
-        return [f"model.{key} has an effect only with --engine model" for key in keys]
-
-    @contextmanager
-    def start(
-        self, experiment: Experiment, log_directory: Path | None, progress: Progress
-    ) -> Iterator[Bench]:
-        spec = system_spec(experiment)
-        with system.start(
-            spec, log_directory=log_directory, progress=progress, vmrm_waits=True
-        ) as running:
-            bench = LiveBench(experiment, running)
-            with bench.memory.following():
-                yield bench
-
-
-class LiveBench:
+class LiveTestbed:
     priming_tick_s = 0.5
     is_virtual = False
 
     def __init__(self, experiment: Experiment, running: system.RunningSystem) -> None:
-        products = ensure_products()
         self._experiment = experiment
         self._running = running
-        self.memory = MemoryPeak(running)
-        self._load = products.load
+        self._memory = MemoryPeak(running)
         self.control = running.control
         self.decisions_log = running.decisions_log
-        self.versions = products.versions
+
+    @property
+    def versions(self) -> dict[str, str]:
+        guests = [guest for guest in plan_system(self._experiment).spec.guests if guest.autolog]
+        own = {
+            path: kind
+            for g in guests
+            for kind, path in (("kernel", g.kernel), ("initrd", g.initrd))
+            if path
+        }
+        digests = {f"own {kind} {path.name}": file_digest(path) for path, kind in own.items()}
+        return ensure_products().versions | digests
+
+    def following_memory(self) -> AbstractContextManager[None]:
+        return self._memory.following()
 
     def clients(self, stage: Stage) -> AbstractContextManager[Clients]:
         experiment, userids = self._experiment, self._experiment.userids
@@ -76,7 +70,9 @@ class LiveBench:
             agents = {userid: self._running.directory.agent_socket(userid) for userid in userids}
             return prime_in_guests(agents, workload.files, workload.file_size, experiment.run.seed)
         sockets = {userid: self._running.http_socket(userid) for userid in userids}
-        return generate_load(self._load, experiment, sockets, file_checksums, stage)
+        # The one beside CP matches it, whatever has been built since.
+        program = Path(psutil.Process(self._running.cp_pid).exe()).with_name(rust.LOAD)
+        return generate_load(program, experiment, sockets, file_checksums, stage)
 
     def answers(self, userid: str) -> bool:
         return agent.answers(self._running.directory.agent_socket(userid), ASK_GUEST_TIMEOUT_S)
@@ -95,20 +91,17 @@ class LiveBench:
     def host_storage_bytes(self) -> int | None:
         return storage_bytes(self._running.cp_pid)
 
-    def watch_host(self) -> Callable[[], Json | None]:
-        self.memory.stop()  # Its readings would disturb the measurement.
-        memory_before = self.memory.read()
-        busy_before, total_before = processor_ticks()
+    def watch_host(self) -> Callable[[], Host]:
+        self._memory.stop()  # Its readings would disturb the measurement.
+        memory_before = self._memory.read()
+        busy_before, total_before = processor_seconds()
 
-        def figures() -> Json:
-            busy, total = processor_ticks()
-            share = (busy - busy_before) / max(1, total - total_before)
-            memory = max(memory_before, self.memory.read(), key=lambda m: m.total_bytes)
-            return {
-                "processors": host_processors(),
-                "cpu_busy": round(share, 3),
-                **self._describe_memory(memory),
-            }
+        def figures() -> Host:
+            busy, total = processor_seconds()
+            share = (busy - busy_before) / max(0.01, total - total_before)
+            memory = max(memory_before, self._memory.read(), key=lambda m: m.total_bytes)
+            sizes = self._describe_memory(memory)
+            return Host(processors=host_processors(), cpu_busy=round(share, 3), **sizes)
 
         return figures
 
@@ -117,7 +110,7 @@ class LiveBench:
         overhead = FIXED_OVERHEAD_BYTES + servers * GUEST_OVERHEAD_BYTES
         sizes = {
             "memory_mib": memory.total_bytes,
-            "peak_memory_mib": self.memory.peak_bytes,
+            "peak_memory_mib": self._memory.peak_bytes,
             "memory_bound_mib": tiers.storage + tiers.xstor + overhead,
             "process_mib": memory.process_bytes,
             "shared_mib": memory.shared_bytes,
@@ -130,4 +123,4 @@ def _same_files(experiment: Experiment) -> Workload | None:
     """A workload with the files that all servers serve, if they are all Apache and agree."""
     workloads = [group.workload for group in experiment.server_groups()]
     file_sets = {(each.kind, each.files, each.file_size) for each in workloads}
-    return workloads[0] if len(file_sets) == 1 and workloads[0].kind == "apache" else None
+    return workloads[0] if len(file_sets) == 1 and workloads[0].work.has_web_disk else None

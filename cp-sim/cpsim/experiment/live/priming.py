@@ -14,10 +14,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 
-from cpsim.config.units import MIB
-from cpsim.experiment.engine import Tally
+from cpbase.units import MIB
+from cpsim.experiment.testbed import Tally
+from cpsim.host import host_processors
 from cpsim.system import agent
-from cpsim.system.host import host_processors
 
 COMMAND = ("prime", "/srv/www")
 TURN_BYTES = 32 * MIB

@@ -1,1 +1,0 @@
-"""What sweeps, reports and checks share: reading results, and their statistics."""

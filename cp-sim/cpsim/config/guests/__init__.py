@@ -1,0 +1,1 @@
+"""The steps from an experiment to its guests. `cpsim.config.system` takes them in order."""

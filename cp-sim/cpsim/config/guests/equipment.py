@@ -1,0 +1,82 @@
+"""Attaches a workload to a guest: its disks, and the command that starts it."""
+
+import hashlib
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from cpbase.errors import InputError
+from cpbase.units import GIB, MIB, PAGE_BYTES, format_size
+from cpsim.build import cache_directory
+from cpsim.config.servers import ServerGroup
+from cpsim.config.workload import Workload
+from cpsim.spec import DATA_DEVICE, SWAP_DEVICE, WEB_DEVICE, DiskSpec, GuestSpec, TemporaryDisk
+
+# Change this with the contents, names or file system of the web disk's files.
+WEB_FORMAT = 1
+# For the file system's own tables.
+SPARE_SHARE, SPARE_BYTES = 8, 16 * MIB
+# mke2fs gives a disk an inode for every so many bytes.
+BYTES_PER_INODE = 16 << 10
+MOST_COPIED_BYTES = 4 * GIB
+MOST_COPIED_FILES = 100_000
+
+
+def web_image(workload: Workload) -> Path:
+    folder = f"{WEB_FORMAT}-{workload.files}x{workload.file_size}"
+    return cache_directory() / "web" / folder / "web.img"
+
+
+def with_workload(guest: GuestSpec, group: ServerGroup, seed: int) -> GuestSpec:
+    """linux-guest/rootfs/overlay/etc/init.d explains the parameters and the variables."""
+    workload, work = group.workload, group.workload.work
+    # The time stamps tell a kernel's warnings from other output.
+    parameters = [*guest.parameters, "printk.time=1", *work.kernel_parameters()]
+    variables = {**work.variables(), "SETUP": workload.setup}
+    if work.has_web_disk:
+        web = DiskSpec(guest.free_device(WEB_DEVICE), web_image(workload), made_on_demand=True)
+        guest = replace(guest, disks=(*guest.disks, web))
+        parameters.append(f"cpsim.web={web.device:04x}")
+    for name, wanted in _private_disks(group, guest.userid).items():
+        disk = replace(wanted, device=guest.free_device(wanted.device))
+        guest = replace(guest, temporary_disks=(*guest.temporary_disks, disk))
+        variables[name] = f"{disk.device:04x}"
+    own_seed = int.from_bytes(hashlib.sha256(f"{seed} {guest.userid}".encode()).digest()[:8])
+    settings = [f"{name}={value}" for name, value in variables.items() if value]
+    arguments = [*map(str, work.arguments(own_seed))]
+    startup = ("env", *settings, "/etc/init.d/workload", *arguments)
+    return replace(
+        guest, parameters=tuple(parameters), startup=startup if settings or arguments else ()
+    )
+
+
+def _private_disks(group: ServerGroup, userid: str) -> dict[str, TemporaryDisk]:
+    disks, work = {}, group.workload.work
+    if swap := group.swap_of(userid):
+        disks["SWAP"] = TemporaryDisk(SWAP_DEVICE, swap, swap=True)
+    if work.has_data_disk:
+        contents = Path(work.copied_folder) if work.copied_folder else None
+        needed = group.workload.size + (room_for(contents) if contents else 0)
+        size = (needed + needed // SPARE_SHARE + SPARE_BYTES) // MIB * MIB
+        disks["DATA"] = TemporaryDisk(DATA_DEVICE, size, contents=contents)
+    return disks
+
+
+def room_for(folder: Path) -> int:
+    def refuse(error: OSError) -> None:
+        raise InputError(
+            f"workload.directory: {error.filename}: {error.strerror}; "
+            "name a folder that you can read"
+        )
+
+    room = count = 0
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        for name in folders + files:
+            size = Path(parent, name).lstat().st_size
+            room, count = room + max(size + PAGE_BYTES, BYTES_PER_INODE), count + 1
+            if room > MOST_COPIED_BYTES or count > MOST_COPIED_FILES:
+                raise InputError(
+                    f"workload.directory: {folder} is copied for each server, and may hold at "
+                    f"most {format_size(MOST_COPIED_BYTES)} in {MOST_COPIED_FILES:,} files"
+                )
+    return room

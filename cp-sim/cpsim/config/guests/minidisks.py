@@ -1,0 +1,174 @@
+"""Finds what is behind each MDISK and LINK. CP decides at each logon who may write to it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from cpbase.errors import InputError
+from cpbase.units import format_size
+from cpbase.words import some_of
+from cpsim.config.directory import Directory, Link, Minidisk, User
+from cpsim.config.directory.model import AccessMode
+from cpsim.config.experiment import Experiment
+from cpsim.config.guests.blank_minidisks import SECTOR_BYTES, BlankMinidisks
+from cpsim.config.guests.images import examine
+from cpsim.config.guests.notes import Notes
+from cpsim.spec import DiskSpec, LinkMode, Medium, Others
+
+LONGEST_LINK_CHAIN = 50
+_READ_IF_REFUSED = ("WR", "MR")
+_YIELDS_TO: dict[str, Others] = {
+    "R": "writers",
+    "RR": "none",
+    "W": "any",
+    "WR": "any",
+    "M": "writers",
+    "MR": "writers",
+    "MW": "none",
+}
+_BARS: dict[str | None, Others] = {None: "none", "stable": "writers", "exclusive": "any"}
+
+
+@dataclass(frozen=True, order=True)
+class _Extent:
+    path: Path
+    offset_bytes: int
+    size_bytes: int
+    medium: Medium = "image"
+
+
+class MinidiskPlanner:
+    def __init__(self, directory: Directory, experiment: Experiment, notes: Notes) -> None:
+        assert experiment.directory
+        self.blank_minidisks = BlankMinidisks(directory, experiment.directory.minidisk_folder)
+        self._directory = directory
+        self._experiment = experiment
+        self._notes = notes
+        self._writers: dict[_Extent, str] = {}
+        self._owners: dict[_Extent, str] = {}
+        self._examine = cache(examine)
+
+    def attach(self, users: Sequence[User]) -> dict[str, list[DiskSpec]]:
+        attached: dict[str, list[DiskSpec]] = defaultdict(list)
+        for user in users:
+            unplaced = []
+            for disk in user.disks.values():
+                extent, cached = self._locate(user.userid, disk.device)
+                if extent is None:
+                    unplaced.append(_describe(disk))
+                elif spec := self._request(user.userid, disk, extent, cached):
+                    attached[user.userid].append(spec)
+            if unplaced:
+                self._notes.add(f"no file is mapped for {some_of(unplaced)}; left out", user.userid)
+        self._note_overlaps()
+        return attached
+
+    def _locate(self, userid: str, device: int) -> tuple[_Extent | None, bool]:
+        """Follows links to a file. Also says whether the minidisk cache may hold the disk."""
+        for _ in range(LONGEST_LINK_CHAIN):
+            user, table = self._directory.users.get(userid), self._experiment.users.get(userid)
+            disk = user.disks.get(device) if user else None
+            cached = not isinstance(disk, Minidisk) or disk.cached
+            if table and (path := table.minidisks.get(device)):
+                return self._whole_file(path), cached
+            if not isinstance(disk, Link):
+                return (self._extent_of(userid, disk) if disk else None), cached
+            userid, device = (userid if disk.owner == "*" else disk.owner), disk.owner_device
+        return None, True
+
+    def _whole_file(self, path: Path) -> _Extent:
+        size = self._examine(path).size_bytes
+        if size < SECTOR_BYTES:
+            raise InputError(f"{path}: this disk image is empty; size it with truncate -s SIZE")
+        return _Extent(path, 0, size - size % SECTOR_BYTES)
+
+    def _extent_of(self, owner: str, disk: Minidisk) -> _Extent | None:
+        if path := self._experiment.volumes.get(disk.volume or ""):
+            return self._on_volume(owner, disk, path)
+        if disk.size_bytes is None:
+            return None
+        if disk.medium != "image":
+            return _Extent(Path(f"/{owner}.{disk.device:04X}"), 0, disk.size_bytes, disk.medium)
+        blank = self.blank_minidisks
+        self._notes.add(
+            f"minidisks with no image start blank, and `cpsim up` keeps them in {blank.folder}",
+            owner,
+        )
+        if blank.moved_from:
+            self._notes.add(f"the directory file has moved, and goes on using {blank.moved_from}")
+        return _Extent(blank.file_for(owner, disk, disk.size_bytes), 0, disk.size_bytes)
+
+    def _on_volume(self, owner: str, disk: Minidisk, path: Path) -> _Extent:
+        available = self._whole_file(path).size_bytes
+        needed = disk.offset_bytes + (disk.size_bytes or SECTOR_BYTES)
+        if needed > available:
+            raise InputError(
+                f"{self._directory.path}:{disk.line}: MDISK {disk.device:04X} of {owner} ends at "
+                f"{format_size(needed)}, but {path} holds {format_size(available)}; enlarge the "
+                f"file or, if it holds this one minidisk, map it under [users.{owner}.minidisks]"
+            )
+        return _Extent(path, disk.offset_bytes, disk.size_bytes or available - disk.offset_bytes)
+
+    def _request(
+        self, userid: str, disk: Minidisk | Link, extent: _Extent, cached: bool
+    ) -> DiskSpec | None:
+        """What the user asks CP for, less what no logon could grant."""
+        mode = disk.mode
+        if extent.medium == "t-disk" and isinstance(disk, Link):
+            self._notes.add(f"{disk.device:04X} is left out, because it links to a T-DISK", userid)
+            return None
+        if _writes(mode) and not self._can_write(extent):
+            outcome = "read-only" if mode.access in _READ_IF_REFUSED else "left out"
+            cause = f"you may not write to {extent.path}"
+            self._notes.add(f"{disk.device:04X} is {outcome}, because {cause}", userid)
+            if mode.access not in _READ_IF_REFUSED:
+                return None
+            mode = AccessMode("RR", mode.lock)
+        if _writes(mode):
+            self._writers.setdefault(extent, userid)
+        if isinstance(disk, Minidisk):
+            statement = f"{userid} {disk.device:04X}"
+            if (first := self._owners.setdefault(extent, statement)) != statement and _writes(mode):
+                self._notes.add(f"MDISK {disk.device:04X} is the same disk as {first}", userid)
+        return DiskSpec(
+            disk.device,
+            extent.path,
+            extent.offset_bytes,
+            extent.size_bytes,
+            _writes(mode),
+            cached and extent.medium != "v-disk",
+            medium=extent.medium,
+            made_on_demand=extent.path in self.blank_minidisks,
+            link=LinkMode(
+                _YIELDS_TO[mode.access], _BARS[mode.lock], mode.access in _READ_IF_REFUSED
+            ),
+        )
+
+    def _can_write(self, extent: _Extent) -> bool:
+        is_ours = extent.medium != "image" or extent.path in self.blank_minidisks
+        return is_ours or self._examine(extent.path).can_write
+
+    def _note_overlaps(self) -> None:
+        """Full-pack minidisks overlap on purpose, but others do so by mistake."""
+        furthest: dict[Path, tuple[int, str]] = {}
+        for extent in sorted(self._writers):
+            end, other = furthest.get(extent.path, (0, ""))
+            writer = self._writers[extent]
+            if extent.offset_bytes < end:
+                overlap = f"a writable minidisk overlaps one of {other} in {extent.path}"
+                self._notes.add(f"{overlap}; CP treats them as links to one disk", writer)
+            furthest[extent.path] = max(
+                (end, other), (extent.offset_bytes + extent.size_bytes, writer)
+            )
+
+
+def _writes(mode: AccessMode) -> bool:
+    return not mode.access.startswith("R")
+
+
+def _describe(disk: Minidisk | Link) -> str:
+    if isinstance(disk, Link):
+        return f"LINK {disk.owner} {disk.owner_device:04X}"
+    return f"MDISK {disk.device:04X}"

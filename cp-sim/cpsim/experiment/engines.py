@@ -1,0 +1,60 @@
+"""The only place that chooses between real guests and modelled ones."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cpsim import system
+from cpsim.config.experiment import Experiment
+from cpsim.config.system import SystemPlan, plan_system
+from cpsim.config.workload import Workload
+from cpsim.experiment.live import LiveTestbed
+from cpsim.experiment.model import ModelTestbed
+from cpsim.experiment.testbed import Testbed
+from cpsim.experiment.webdisk import check_room, ensure_web_disk
+from cpsim.spec import SystemSpec
+from cpsim.system.checks import check_system
+from cpsim.system.manifest import GuestKind
+from cpsim.types import EngineName, Progress
+
+
+def checked(
+    experiment: Experiment, engine: EngineName = "live", measured: bool = True
+) -> SystemPlan:
+    """Raises `InputError` if this machine cannot run the experiment. Makes nothing."""
+    plan = plan_system(experiment, engine, measured)
+    check_system(plan.spec)
+    for workload in _web_workloads(plan):
+        check_room(workload)
+    return plan
+
+
+def prepared(plan: SystemPlan) -> SystemSpec:
+    """Makes the disks that the system lacks."""
+    for workload in _web_workloads(plan):
+        ensure_web_disk(workload)
+    if plan.blank_minidisks and not plan.spec.copies_disks:
+        plan.blank_minidisks.create()
+    return plan.spec
+
+
+def testbed_of(experiment: Experiment, running: system.RunningSystem) -> LiveTestbed | ModelTestbed:
+    is_modelled = GuestKind.MODELLED in running.guests.values()
+    return (ModelTestbed if is_modelled else LiveTestbed)(experiment, running)
+
+
+@contextmanager
+def started(
+    experiment: Experiment, engine: EngineName, logs: Path | None, progress: Progress
+) -> Iterator[Testbed]:
+    """For a measurement. The experiment's times are those of the clock."""
+    spec = prepared(checked(experiment, engine))
+    with system.start(spec, log_directory=logs, progress=progress, vmrm_waits=True) as running:
+        testbed = testbed_of(experiment, running)
+        with testbed.following_memory():
+            yield testbed
+
+
+def _web_workloads(plan: SystemPlan) -> list[Workload]:
+    groups = [] if plan.spec.model else plan.loaded
+    return [group.workload for group in groups if group.workload.work.has_web_disk]

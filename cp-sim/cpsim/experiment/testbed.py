@@ -1,0 +1,98 @@
+"""What an engine gives the measuring procedure: a started system, and clients to load it."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, Protocol, Self
+
+from cpsim.results.schema import Host
+from cpsim.types import Json
+from vmrm.control import ControlClient
+
+# Priming brings the data into memory and finishes. A warm-up is the load with shorter pauses.
+Stage = Literal["prime", "warm-up", "load"]
+
+
+@dataclass
+class Tally:
+    """What one server's connections saw. cp-sim/control/src/clients.rs explains each field."""
+
+    # How often each occurred, to four digits, so that a long run takes no more memory.
+    latencies_ms: Counter[float] = field(default_factory=Counter)
+    bad_bodies: int = 0
+    errors: int = 0
+    timeouts: int = 0
+    failing: str | None = None
+    open_s: list[float] = field(default_factory=list)
+    finished: bool = False
+    # By priming inside the guest. These are no transactions.
+    files_read: int = 0
+    bytes: int = 0
+    first_touch: Counter[str] = field(default_factory=Counter)
+    retouch: Counter[str] = field(default_factory=Counter)
+    held_bytes: int = 0
+
+    @classmethod
+    def parse(cls, fields: Json) -> Self:
+        latencies = Counter(float(f"{ms:.4g}") for ms in fields["latencies_ms"])
+        return replace(cls(**fields), latencies_ms=latencies)
+
+    @property
+    def transactions(self) -> int:
+        return self.latencies_ms.total()
+
+    def add(self, later: "Tally") -> None:
+        self.latencies_ms.update(later.latencies_ms)
+        self.bad_bodies += later.bad_bodies
+        self.errors += later.errors
+        self.timeouts += later.timeouts
+        self.files_read += later.files_read
+        self.bytes += later.bytes
+        self.first_touch.update(later.first_touch)
+        self.retouch.update(later.retouch)
+        self.held_bytes = later.held_bytes
+        self.failing, self.open_s, self.finished = later.failing, later.open_s, later.finished
+
+
+class Clients(Protocol):
+    def take(self) -> dict[str, Tally]:
+        """Each server's tally since the last call."""
+
+
+class Testbed(Protocol):
+    """A started system, ready to be measured. VMRM is not logged on yet."""
+
+    @property
+    def control(self) -> ControlClient: ...
+
+    @property
+    def decisions_log(self) -> Path: ...
+
+    @property
+    def versions(self) -> dict[str, str]: ...
+
+    @property
+    def priming_tick_s(self) -> float: ...
+
+    @property
+    def is_virtual(self) -> bool:
+        """Its clock runs ahead of the wall's, so waiting costs little."""
+
+    def clients(self, stage: Stage) -> AbstractContextManager[Clients]: ...
+
+    def answers(self, userid: str) -> bool:
+        """Whether the guest's Linux still runs, whatever its server does."""
+
+    def kernel_complaint(self, userid: str) -> str | None:
+        """The first warning or bug on its console."""
+
+    def balloon_pages(self, userid: str) -> int | None:
+        """What the guest's balloon holds now; None if the guest does not say."""
+
+    def host_storage_bytes(self) -> int | None:
+        """What the host's kernel says that CP and the guests' storage take now."""
+
+    def watch_host(self) -> Callable[[], Host | None]:
+        """Starts to measure the host. The function returned stops, and gives the figures."""

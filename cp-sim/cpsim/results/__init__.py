@@ -1,0 +1,1 @@
+"""Results: their schema, figures and trust, and how they are read, written and shown."""

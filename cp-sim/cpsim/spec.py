@@ -1,0 +1,165 @@
+"""What a system is made of, whichever file or command described it."""
+
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+from cpbase.units import MIB
+from vmrm.settings import VmrmSpec
+
+VMRM_USERID = "VMRMSVM"
+
+# The least storage in which the built kernel and root image reach a shell.
+MIN_LINUX_BYTES = 64 * MIB
+# CONFIG_NR_CPUS. Linux leaves any more offline.
+BUILT_KERNEL_CPUS = 8
+# A workload's disks, unless a minidisk has their number. A modelled guest knows no others.
+WEB_DEVICE, SWAP_DEVICE, DATA_DEVICE = 0x0200, 0x0201, 0x0202
+
+
+Medium = Literal["image", "t-disk", "v-disk"]
+Others = Literal["none", "writers", "any"]
+
+
+@dataclass(frozen=True)
+class LinkMode:
+    """The terms on which CP grants a disk at logon. cp-sim/control/src/definition.rs has them."""
+
+    yields_to: Others = "none"
+    bars: Others = "none"
+    or_read: bool = False
+
+
+@dataclass(frozen=True)
+class DiskSpec:
+    """A minidisk: an extent of an image file, seen as a virtio disk at a device number."""
+
+    device: int
+    path: Path
+    offset_bytes: int = 0
+    size_bytes: int | None = None  # None: to the end of the file
+    writable: bool = False
+    cached: bool = True
+    # CP counts its traffic as the guest's swapping.
+    swap: bool = False
+    # For a file without a name: ours, which CP inherits.
+    descriptor: int | None = None
+    # Without an image, `path` is only a name.
+    medium: Medium = "image"
+    link: LinkMode = LinkMode()
+    # Its file need not exist yet: cpsim makes it before the system starts.
+    made_on_demand: bool = False
+
+    @property
+    def is_kept(self) -> bool:
+        """What is written to it outlasts the system."""
+        return self.medium == "image" and self.descriptor is None
+
+
+@dataclass(frozen=True)
+class TemporaryDisk:
+    """A private, writable minidisk that lasts as long as the system. It bypasses the cache."""
+
+    device: int
+    size_bytes: int
+    swap: bool = False  # Otherwise it has an ext4 file system.
+    contents: Path | None = None  # A folder to copy into that.
+
+
+@dataclass(frozen=True)
+class BalloonSpec:
+    """A virtio balloon, with statistics and deflate-on-OOM."""
+
+    free_page_reporting: bool = False
+    # Each request wakes the guest, however idle it is.
+    statistics_interval_s: int = 2
+
+
+@dataclass(frozen=True)
+class GuestSpec:
+    """A virtual machine. By default it boots the built kernel on the built root image."""
+
+    userid: str
+    storage_bytes: int
+    max_storage_bytes: int | None = None
+    cpus: int = 1
+    classes: str = "G"
+    memassist: bool = True
+    autolog: bool = True
+    kernel: Path | None = None
+    initrd: Path | None = None
+    # These follow cpsim's own console= and root=, so they win over them.
+    parameters: tuple[str, ...] = ()
+    # Link the built root image as the first disk, at a device number that `disks` leaves free.
+    built_root: bool = True
+    # `kernel` is not Linux: it gets no root image, no network and only its own parameters.
+    bare_metal: bool = False
+    network: bool = True
+    disks: tuple[DiskSpec, ...] = ()
+    temporary_disks: tuple[TemporaryDisk, ...] = ()
+    # A command that the agent runs when the system has started.
+    startup: tuple[str, ...] = ()
+    # CP commands that run at logon.
+    commands: tuple[str, ...] = ()
+    # Further QEMU devices, each as `-device` takes it.
+    extra_devices: tuple[str, ...] = ()
+    balloon: BalloonSpec | None = None
+
+    def free_device(self, preferred: int) -> int:
+        taken = {d.device for d in self.disks} | {d.device for d in self.temporary_disks}
+        return next(device for device in count(preferred) if device not in taken)
+
+    @property
+    def has_built_root(self) -> bool:
+        return self.built_root and not self.bare_metal
+
+    @property
+    def has_network(self) -> bool:
+        return self.network and not self.bare_metal
+
+
+@dataclass(frozen=True)
+class DeviceModel:
+    """Disk service time. The timings are those of the study's disks."""
+
+    delay: bool = True
+    paging_volumes: int = 1
+    user_volumes: int = 1
+    io_ms: float = 12.0
+    page_ms: float = 0.1
+    block_pages: int = 8
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """Makes the guests modelled ones. cp-sim/control/src/model.rs explains each field."""
+
+    machine: Literal["z9", "z990"] = "z9"
+    processors: int = 4
+    lockstep: bool = False
+    files: int = 1
+    file_bytes: int = MIB
+
+
+@dataclass(frozen=True)
+class SystemSpec:
+    """One CP and its users. VMRMSVM is always in the directory, and runs if `vmrm` is given."""
+
+    storage_bytes: int
+    xstor_bytes: int
+    paging_bytes: int
+    guests: tuple[GuestSpec, ...]
+    mdc: bool = True
+    essa: Literal["hardware", "simulated"] = "hardware"
+    discard: Literal["normal", "eager"] = "normal"
+    seed: int = 1
+    inject: Literal["drop-stable", "stable-first"] | None = None
+    devices: DeviceModel = DeviceModel()
+    vmrm: VmrmSpec | None = None
+    model: ModelSpec | None = None
+    # Of guests that are alike only one boots, and the others start as copies of it.
+    saved_systems: bool = False
+    # Guests write to private copies of their images, which end with the system.
+    copies_disks: bool = False
+    paging_directory: Path | None = None  # None: the user's cache
