@@ -11,7 +11,7 @@ from cpsim.config.cases import Case, read_cases
 from cpsim.config.describe import describe
 from cpsim.config.modes import parse_modes
 from cpsim.lesson import find_lesson
-from cpsim.sweep.plan import plan
+from cpsim.sweep.jobs import plan
 from tests.docs.manual import Command, calls, is_placeholder
 from tests.support import REPOSITORY
 

@@ -7,11 +7,11 @@ from subprocess import CalledProcessError
 import click
 import pytest
 
+from cpbase.errors import InputError
 from cpsim.config.describe import describe
 from cpsim.config.document import Document
-from cpsim.config.experiment import load_experiment
-from cpsim.config.site.systemfile import SystemFile
-from cpsim.errors import InputError
+from cpsim.config.experiment import Experiment
+from cpsim.config.loading import load_experiment
 from tests.docs.checking import check
 from tests.docs.manual import PAGES, Command, Page, calls, is_placeholder
 from tests.support import REPOSITORY
@@ -53,7 +53,7 @@ def test_a_file_is_accepted(name, text, tmp_path):
     for path in (tmp_path / named for named in re.findall(r'"(\w[\w/.]*)"', text)):
         path.parent.mkdir(exist_ok=True)
         path.touch()
-    Document.read(example).validate(SystemFile)
+    Document.read(example).validate(Experiment)
 
 
 @pytest.mark.parametrize(

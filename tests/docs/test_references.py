@@ -8,10 +8,15 @@ import pytest
 from cpsim.cli import COMMANDS, cli
 from cpsim.config.experiment import Experiment
 from cpsim.config.modes import MODE_NAMES
-from tests.docs.manual import PAGES
+from tests.docs.manual import PAGES, Page
 from tests.support import REPOSITORY
 
 each_page = pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
+
+
+def section(name, heading):
+    page = PAGES[name]
+    return Page(page.path, page.text.partition(f"\n## {heading}\n")[2].partition("\n## ")[0])
 
 
 @each_page
@@ -62,13 +67,13 @@ def test_the_reference_has_every_environment_variable():
 
 
 def test_every_mode_has_a_row():
-    table = PAGES["experiments.md"].text.partition("## Modes")[2]
+    table = section("experiments.md", "Modes").text
     assert tuple(re.findall(r"^\| `([^`]+)` \|", table, re.MULTILINE)) == MODE_NAMES
 
 
 def test_every_key_of_an_experiment_is_described():
     named = {span for page in PAGES.values() for span in page.spans}
-    named |= {f"workload.{span}" for span in PAGES["workloads.md"].spans}
+    named |= {f"workload.{span}" for span in section("experiments.md", "Workloads").spans}
     keys = {
         f"{table}.{key}"
         for table, field in Experiment.model_fields.items()
@@ -82,6 +87,6 @@ def test_every_key_of_an_experiment_is_described():
     ("heading", "folder"), [("QEMU", "cp-sim/qemu"), ("Linux", "linux-guest/kernel")]
 )
 def test_every_patch_has_a_row(heading, folder):
-    section = PAGES["patches.md"].text.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    table = section("patches.md", heading).text
     patches = sorted(path.name[:4] for path in (REPOSITORY / folder).glob("patches/*.patch"))
-    assert re.findall(r"^\| (\d{4}) \|", section, re.MULTILINE) == patches
+    assert re.findall(r"^\| (\d{4}) \|", table, re.MULTILINE) == patches
