@@ -1,8 +1,8 @@
 """z/VM-style cooperative memory management for real s390x Linux guests."""
 
 import importlib
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # Importing it from `typing` would double the time of `import cpsim`.
 if TYPE_CHECKING:
     from cpbase.errors import InputError, RunError
     from cpsim.api import compare, read, run

@@ -23,7 +23,7 @@ from cpsim.config.modes import Mode
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def with_defaults(self, **values: object) -> Self:
         """Replaces only keys that the user left out, and they still count as left out."""

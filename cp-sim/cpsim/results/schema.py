@@ -24,7 +24,7 @@ Positive = Annotated[Whole, Field(ge=1)]
 class Part(BaseModel):
     """Fields that are not named, such as CP's rarer counters, are kept too."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="allow")
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="allow", defer_build=True)
 
     def as_json(self) -> Json:
         return self.model_dump(mode="json", exclude_unset=True, by_alias=True)

@@ -9,8 +9,6 @@ from concurrent.futures import as_completed
 from contextlib import ExitStack
 from pathlib import Path
 
-import pebble
-
 from cpbase.errors import CpsimError, InputError, RunError
 from cpbase.locks import locked
 from cpsim.build import cache_directory
@@ -37,6 +35,8 @@ def one_by_one(
 
 
 def in_processes(experiments: Sequence[Experiment], engine: EngineName, count: int) -> Outcomes:
+    import pebble  # It would slow down --help.
+
     spawn = multiprocessing.get_context("spawn")
     with pebble.ProcessPool(count, initializer=_follow_parent, context=spawn) as pool:
         try:
