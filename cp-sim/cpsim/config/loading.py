@@ -67,7 +67,7 @@ def _with_the_rest(experiment: Experiment, userids: list[str]) -> dict[str, Grou
     groups = experiment.groups
     is_anyone_left = not all(map(experiment.group_naming, userids))
     takers = [name for name, group in groups.items() if not group.users]
-    if takers[is_anyone_left:]:
+    if len(takers) > 1 or (takers and not is_anyone_left):
         raise InputError(f"groups.{takers[-1]}: no guest is left for it; name some in its `users`")
     if takers or not is_anyone_left:
         return groups

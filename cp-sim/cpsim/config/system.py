@@ -64,7 +64,10 @@ def plan_system(
         guests = [
             with_workload(g, group_of[g.userid], run.seed) if g.autolog else g for g in guests
         ]
-        (_check_model if engine == "model" else _check_roots)(experiment, guests)
+        if engine == "model":
+            _check_model(experiment)
+        else:
+            _check_roots(guests, group_of)
 
     model, workload = experiment.model, experiment.workload
     spec = replace(
@@ -168,9 +171,8 @@ def _partitioned(experiment: Experiment, guests: list[GuestSpec], notes: Notes) 
     return [replace(guest, storage_bytes=min(guest.storage_bytes, share)) for guest in guests]
 
 
-def _check_roots(experiment: Experiment, guests: list[GuestSpec]) -> None:
-    idle = {u for group in experiment.server_groups() if not group.clients for u in group.machines}
-    busy = (g for g in guests if g.autolog and (g.startup or g.userid not in idle))
+def _check_roots(guests: list[GuestSpec], group_of: dict[str, ServerGroup]) -> None:
+    busy = (g for g in guests if g.autolog and (g.startup or group_of[g.userid].clients))
     if userids := [guest.userid for guest in busy if not guest.built_root]:
         raise InputError(
             f"{some_of(userids)}: a workload needs cpsim's root image, and not a root of the "
@@ -178,7 +180,7 @@ def _check_roots(experiment: Experiment, guests: list[GuestSpec]) -> None:
         )
 
 
-def _check_model(experiment: Experiment, _guests: list[GuestSpec]) -> None:
+def _check_model(experiment: Experiment) -> None:
     for group in experiment.server_groups():
         if group.workload.work.needs_real_guests:
             kind = group.workload.kind
