@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -127,9 +128,11 @@ def test_an_interruption_leaves_the_finished_result_and_its_report(
     assert {"report.html", "unfinished.json"} <= names_in(out)
 
 
-def test_ctrl_c_as_workers_start_prints_no_traceback(tmp_path):
+@pytest.mark.parametrize("delay_s", [0, 0.02, 0.1])
+def test_ctrl_c_as_workers_start_prints_no_traceback(tmp_path, delay_s):
     argv = [*CPSIM, "sweep", *TINY, "--repeats=200", "--jobs=2", "--out", tmp_path]
     with subprocess.Popen(argv, process_group=0, stderr=subprocess.PIPE, text=True) as sweep:
         eventually(lambda: len(children(sweep.pid)) >= 3)
+        time.sleep(delay_s)  # Into different stages of a worker's start.
         os.killpg(sweep.pid, signal.SIGINT)
         assert "Traceback" not in sweep.communicate(timeout=DEADLINE_S)[1]

@@ -4,9 +4,10 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import as_completed
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from pathlib import Path
 
 from cpbase.errors import CpsimError, InputError, RunError
@@ -40,7 +41,8 @@ def in_processes(experiments: Sequence[Experiment], engine: EngineName, count: i
     spawn = multiprocessing.get_context("spawn")
     with pebble.ProcessPool(count, initializer=_follow_parent, context=spawn) as pool:
         try:
-            futures = {pool.schedule(_attempt, [each, engine]): each for each in experiments}
+            with _ctrl_c_held_back():
+                futures = {pool.schedule(_attempt, [each, engine]): each for each in experiments}
             for future in as_completed(futures):
                 yield futures[future], future.result()
         except pebble.ProcessExpired:
@@ -124,6 +126,17 @@ def _on_cluster(
             cache_directory().mkdir(parents=True, exist_ok=True)
             held.enter_context(locked(cache_directory() / f"live-{os.uname().nodename}.lock"))
         return _attempt(experiment, engine, None, end_if_cancelled)
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """Workers inherit the mask, so that Ctrl-C cannot reach one whose Python is still starting."""
+    resource_tracker.ensure_running()  # Starting it later would lift the mask.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _follow_parent() -> None:
