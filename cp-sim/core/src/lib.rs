@@ -19,7 +19,6 @@ mod real;
 mod shared_frames;
 mod slots;
 mod table;
-mod victims;
 mod volumes;
 mod xstor;
 

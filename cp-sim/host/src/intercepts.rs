@@ -21,7 +21,7 @@ pub fn serve_notices(cp: &mut Cp, id: GuestId) {
             Ok(Some(notice)) => handle_notice(cp, id, notice),
             Ok(None) => return,
             // QEMU is ending, and its exit status will say why.
-            Err(_) => return cp.events.forget(&guest.link.notices),
+            Err(_) => return cp.engine.events.forget(&guest.link.notices),
         }
     }
 }
@@ -112,7 +112,7 @@ pub fn serve_call(cp: &mut Cp, id: GuestId) {
     let answer = match guest.link.calls.try_receive() {
         Ok(Some(call)) => answer(cp, id, call),
         Ok(None) => return,
-        Err(_) => return cp.events.forget(&guest.link.calls),
+        Err(_) => return cp.engine.events.forget(&guest.link.calls),
     };
     // The command may have logged the caller off, or off and on again.
     if let Some(guest) = cp.user(id).guest().filter(|guest| guest.started) {
@@ -150,7 +150,7 @@ fn guest_command(cp: &mut Cp, id: GuestId, text: &str, collect: bool) -> Respons
     serve_notices(cp, id);
     let mut response = cp_commands::execute(cp, &issuer, text);
     if !collect {
-        cp.user(id).log(&response);
+        cp.log_for(id, &response.lines);
     }
     let mut bytes = 0;
     response.lines.retain(|line| {

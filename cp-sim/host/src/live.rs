@@ -11,7 +11,8 @@ use cp_control::{
 };
 use cp_core::{FramePool, GuestId, Micros, PAGE_BYTES, Page};
 use cp_link::{Channel, GuestArea, PageNotice, ToGuest, Turns, Welcome, create_memory, fd};
-use cp_nucleus::{Engine, Link, Recorder, Source, Started, cpu_seconds};
+use cp_nucleus::{Engine, Link, Recorder, Started};
+use cp_server::{ChildProcess, Control, Events, Program, Source, cpu_seconds};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -23,6 +24,7 @@ const OUTBOX_RETRY: Micros = 2_000;
 pub type Cp = cp_nucleus::Cp<Live>;
 
 pub struct Live {
+    pub events: Events,
     pub disks: Disks,
     pub saved: SavedSystems,
     pool_memory: File,
@@ -63,21 +65,15 @@ impl Link for QemuLink {
     }
 }
 
-impl Engine for Live {
-    type Backing = HostBacking;
-    type Link = QemuLink;
-
-    fn max_storage_pages() -> u64 {
-        host_memory_pages()
-    }
-
-    fn create(definition: &Definition) -> Result<(Self, FramePool, HostBacking)> {
+impl Program for Live {
+    fn create(definition: &Definition, events: &Events) -> Result<(Self, FramePool, HostBacking)> {
         check_host_page_size()?;
         let pool_memory = create_memory("cpsim-pool", Turns::END)?;
         let pool = cp_link::map_pool(&pool_memory)?;
         let processors = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
         Turns::map(&pool_memory)?.set_cores(processors);
         let live = Self {
+            events: events.clone(),
             disks: Disks::new(definition.paging_directory.clone())?,
             saved: SavedSystems::new(definition.paging_directory.clone()),
             pool_memory,
@@ -86,15 +82,14 @@ impl Engine for Live {
         Ok((live, pool, HostBacking::new(definition)?))
     }
 
-    fn serve_until_stopped(cp: &mut Cp) -> Result<()> {
-        cp.events
-            .watch(&*cp.engine.disks.workers.bell, Source::HostIo)?;
+    fn serve_until_stopped(cp: &mut Cp, control: &mut Control, events: &Events) -> Result<()> {
+        events.watch(&*cp.engine.disks.workers.bell, Source::HostIo)?;
         while !cp.stopping {
             disk::forget_unused(cp);
             cp.run_directory_commands();
             cp.keep_history();
             let due = [
-                cp.serve_waiting_clients(),
+                control.serve_waiting_clients(cp),
                 finish_what_is_due(cp),
                 Some(cp.manage_storage()),
             ];
@@ -107,11 +102,11 @@ impl Engine for Live {
             } else {
                 due.saturating_sub(cp.now())
             };
-            for source in cp.events.wait(limit)? {
+            for source in events.wait(limit)? {
                 match source {
                     Source::Stop => cp.stopping = true,
-                    Source::Listener => cp.control.accept(&cp.events),
-                    Source::Client(number) => cp.serve_client(number),
+                    Source::Listener => control.accept(events),
+                    Source::Client(number) => control.serve_client(cp, number),
                     Source::Exit(id) => cp.notice_exit(id),
                     Source::Notices(id) => serve_notices(cp, id),
                     Source::Calls(id) => serve_call(cp, id),
@@ -120,6 +115,15 @@ impl Engine for Live {
             }
         }
         Ok(())
+    }
+}
+
+impl Engine for Live {
+    type Backing = HostBacking;
+    type Link = QemuLink;
+
+    fn max_storage_pages() -> u64 {
+        host_memory_pages()
     }
 
     fn identify(disks: &mut [DiskDefinition]) -> Result<()> {
@@ -147,8 +151,9 @@ impl Engine for Live {
             console: machine.console.clone(),
             saved_system: saved_system.as_deref().map(saved_systems::path_for_guests),
         })?;
-        cp.events.watch(&notices, Source::Notices(id))?;
-        cp.events.watch(&calls, Source::Calls(id))?;
+        let events = &cp.engine.events;
+        events.watch(&notices, Source::Notices(id))?;
+        events.watch(&calls, Source::Calls(id))?;
         let shared_frames = cp.storage.backing.shared_frames_for_reading()?;
         let inherited = [
             (fd::STORAGE, memory.as_fd()),
@@ -162,7 +167,8 @@ impl Engine for Live {
             true => disk.options.writable.clone(),
             false => disk.options.read_only.clone(),
         });
-        let process = Some(cp.start_process(id, &Vec::from_iter(options), &inherited)?);
+        let (user, options) = (&cp.user(id).definition, Vec::from_iter(options));
+        let process = Some(ChildProcess::start(events, id, user, &options, &inherited)?);
         let memory = GuestMemory {
             file: memory,
             recorder: Recorder::default(),

@@ -13,5 +13,5 @@ mod paging_file;
 mod saved_systems;
 
 fn main() -> std::process::ExitCode {
-    cp_nucleus::main::<live::Live>("cpsim-cp")
+    cp_server::main::<live::Live>("cpsim-cp")
 }

@@ -1,37 +1,49 @@
 //! When virtual time may advance: with the wall clock, or in lockstep with CP's clients.
 
+use crate::backing::NoBytes;
 use crate::dispatcher::advance;
-use crate::engine::{Cp, deliver_mail};
+use crate::engine::{Cp, Model, deliver_mail};
 use anyhow::Result;
-use cp_control::{ClockRequest, Reply};
-use cp_core::Micros;
-use cp_nucleus::{Peer, Source};
+use cp_control::{ClockRequest, Definition, Reply};
+use cp_core::{FramePool, Micros};
+use cp_server::{Control, Events, Peer, Program, Source};
 
 /// The most virtual time that passes before CP looks at its sockets again.
 const SLICE: Micros = 1_000_000;
 /// How long CP sleeps when it may not advance. Any request wakes it sooner.
 const NAP: Micros = 50_000;
 
-pub fn serve_until_stopped(cp: &mut Cp) -> Result<()> {
-    while !cp.stopping {
-        cp.run_directory_commands();
-        cp.keep_history();
-        let horizon = if cp.engine.definition.lockstep {
-            serve_in_lockstep(cp)
-        } else {
-            serve_at_pace(cp)
-        };
-        deliver_mail(cp);
-        let before = cp.now();
-        advance(cp, horizon.min(before + SLICE));
-        let caught_up = if cp.engine.definition.lockstep {
-            horizon == before
-        } else {
-            horizon <= cp.now() && !anyone_is_due(cp)
-        };
-        wait(cp, if caught_up && !cp.stopping { NAP } else { 0 })?;
+impl Program for Model {
+    fn create(definition: &Definition, _: &Events) -> Result<(Self, FramePool, NoBytes)> {
+        Self::with_storage(definition)
     }
-    Ok(())
+
+    fn serve_until_stopped(cp: &mut Cp, control: &mut Control, events: &Events) -> Result<()> {
+        while !cp.stopping {
+            cp.run_directory_commands();
+            cp.keep_history();
+            let horizon = if cp.engine.definition.lockstep {
+                serve_in_lockstep(cp, control)
+            } else {
+                serve_at_pace(cp, control)
+            };
+            deliver_mail(cp);
+            let before = cp.now();
+            advance(cp, horizon.min(before + SLICE));
+            let caught_up = if cp.engine.definition.lockstep {
+                horizon == before
+            } else {
+                horizon <= cp.now() && !anyone_is_due(cp, control)
+            };
+            wait(
+                cp,
+                control,
+                events,
+                if caught_up && !cp.stopping { NAP } else { 0 },
+            )?;
+        }
+        Ok(())
+    }
 }
 
 pub fn steer(cp: &mut Cp, request: ClockRequest) -> Reply {
@@ -46,37 +58,38 @@ pub fn steer(cp: &mut Cp, request: ClockRequest) -> Reply {
 
 /// Returns the time that is due. It stops for each sample, and for a service that would otherwise
 /// act late, so that the speed does not change what VMRM decides.
-fn serve_at_pace(cp: &mut Cp) -> Micros {
-    serve(cp, |_| true);
+fn serve_at_pace(cp: &mut Cp, control: &mut Control) -> Micros {
+    serve(cp, control, |_| true);
     let now = cp.now();
     let horizon = cp.engine.pace.horizon(now);
-    if cp.engine.pace.outruns_services() && !services_wait(cp) {
+    if cp.engine.pace.outruns_services() && !services_wait(cp, control) {
         return now;
     }
-    let peers = cp.control.peers();
+    let peers = control.peers();
     let samples = peers.iter().filter_map(|peer| peer.waits_for);
     samples.fold(horizon, Micros::min)
 }
 
-fn anyone_is_due(cp: &Cp) -> bool {
+fn anyone_is_due(cp: &Cp, control: &Control) -> bool {
     let is_due = |peer: &Peer| peer.waits_for.is_some_and(|at| at <= cp.now());
-    cp.control.peers().iter().any(is_due)
+    control.peers().iter().any(is_due)
 }
 
 /// Returns the time up to which nobody can change anything.
 ///
 /// Nobody else is heard while a service is at work. So a run does not depend on whether VMRM
 /// or the measuring command is the quicker, even when both wake at the same virtual time.
-fn serve_in_lockstep(cp: &mut Cp) -> Micros {
+fn serve_in_lockstep(cp: &mut Cp, control: &mut Control) -> Micros {
     let pids = service_pids(cp);
     let is_service = |peer: &Peer| peer.pid.is_some_and(|pid| pids.contains(&pid));
-    serve(cp, is_service);
-    if services_wait(cp) {
-        serve(cp, |peer| !is_service(peer));
+    serve(cp, control, is_service);
+    if services_wait(cp, control) {
+        serve(cp, control, |peer| !is_service(peer));
     }
-    let peers = cp.control.peers();
+    let peers = control.peers();
     let driver = peers.iter().find(|peer| !is_service(peer));
-    let all_wait = services_wait(cp) && driver.is_some_and(|peer| peer.waits_for.is_some());
+    let all_wait =
+        services_wait(cp, control) && driver.is_some_and(|peer| peer.waits_for.is_some());
     let earliest = peers.iter().filter_map(|peer| peer.waits_for).min();
     earliest.filter(|_| all_wait).unwrap_or(cp.now())
 }
@@ -88,8 +101,8 @@ fn service_pids(cp: &Cp) -> Vec<u32> {
         .collect()
 }
 
-fn services_wait(cp: &Cp) -> bool {
-    let peers = cp.control.peers();
+fn services_wait(cp: &Cp, control: &Control) -> bool {
+    let peers = control.peers();
     let waits = |pid| {
         peers
             .iter()
@@ -98,17 +111,17 @@ fn services_wait(cp: &Cp) -> bool {
     service_pids(cp).into_iter().all(waits)
 }
 
-fn serve(cp: &mut Cp, chosen: impl Fn(&Peer) -> bool) {
-    for peer in cp.control.peers().into_iter().filter(chosen) {
-        cp.serve_client(peer.number);
+fn serve(cp: &mut Cp, control: &mut Control, chosen: impl Fn(&Peer) -> bool) {
+    for peer in control.peers().into_iter().filter(chosen) {
+        control.serve_client(cp, peer.number);
     }
 }
 
-fn wait(cp: &mut Cp, limit: Micros) -> Result<()> {
-    for source in cp.events.wait(limit)? {
+fn wait(cp: &mut Cp, control: &mut Control, events: &Events, limit: Micros) -> Result<()> {
+    for source in events.wait(limit)? {
         match source {
             Source::Stop => cp.stopping = true,
-            Source::Listener => cp.control.accept(&cp.events),
+            Source::Listener => control.accept(events),
             Source::Exit(id) => cp.notice_exit(id),
             // Every client gets its turn in the next round.
             Source::Client(_) | Source::Notices(_) | Source::Calls(_) | Source::HostIo => {}

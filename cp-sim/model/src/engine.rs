@@ -67,15 +67,8 @@ impl Link for Machine {
     }
 }
 
-impl Engine for Model {
-    type Backing = NoBytes;
-    type Link = Machine;
-
-    fn max_storage_pages() -> u64 {
-        MAX_PAGES
-    }
-
-    fn create(definition: &Definition) -> Result<(Self, FramePool, NoBytes)> {
+impl Model {
+    pub fn with_storage(definition: &Definition) -> Result<(Self, FramePool, NoBytes)> {
         let model = definition.model.context("the definition has no `model`")?;
         ensure!(
             model.processors > 0 && model.files > 0 && model.file_bytes > 0,
@@ -101,9 +94,14 @@ impl Engine for Model {
             NoBytes::new(users),
         ))
     }
+}
 
-    fn serve_until_stopped(cp: &mut Cp) -> Result<()> {
-        crate::clock::serve_until_stopped(cp)
+impl Engine for Model {
+    type Backing = NoBytes;
+    type Link = Machine;
+
+    fn max_storage_pages() -> u64 {
+        MAX_PAGES
     }
 
     fn start_guest(

@@ -14,5 +14,5 @@ mod linux;
 mod pace;
 
 fn main() -> std::process::ExitCode {
-    cp_nucleus::main::<engine::Model>("cpsim-model")
+    cp_server::main::<engine::Model>("cpsim-model")
 }

@@ -1,9 +1,8 @@
-//! Reads CP's definition, and refuses one that it could not run.
+//! Refuses a definition that CP could not run.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use cp_control::{Definition, UserDefinition};
 use std::collections::HashSet;
-use std::path::Path;
 
 /// Below this the watermarks and the reserve leave nothing to run in.
 pub const MIN_STORAGE_PAGES: u64 = 1024;
@@ -12,15 +11,7 @@ pub const MAX_PAGES: u64 = 1 << 30;
 pub const MAX_BLOCK_PAGES: u32 = 256;
 const MAX_VOLUMES: u32 = 4096;
 
-pub fn load(path: &Path, max_storage_pages: u64) -> Result<Definition> {
-    let read = || {
-        let definition = serde_json::from_slice(&std::fs::read(path)?)?;
-        check(&definition, max_storage_pages).map(|()| definition)
-    };
-    read().with_context(|| format!("bad definition {}", path.display()))
-}
-
-fn check(definition: &Definition, max_storage_pages: u64) -> Result<()> {
+pub fn check_definition(definition: &Definition, max_storage_pages: u64) -> Result<()> {
     let devices = &definition.devices;
     let ranges = [
         (

@@ -1,13 +1,12 @@
 //! What differs between real guests and modelled ones.
 
-use crate::process::Process;
-use crate::{Cp, Recorder};
+use crate::{Cp, Process, Recorder};
 use anyhow::Result;
 use cp_control::{
-    ClockRequest, Counters, Definition, DiskDefinition, MachineDefinition, Reply,
-    SavedSystemRequest, WorkloadRequest,
+    ClockRequest, Counters, DiskDefinition, MachineDefinition, Reply, SavedSystemRequest,
+    WorkloadRequest,
 };
-use cp_core::{Backing, FramePool, GuestId, Micros};
+use cp_core::{Backing, GuestId, Micros};
 use cp_link::{GuestArea, ToGuest};
 
 pub trait Engine: Sized {
@@ -16,10 +15,6 @@ pub trait Engine: Sized {
 
     /// The most real storage, and the most xstor, that a system can have.
     fn max_storage_pages() -> u64;
-
-    fn create(definition: &Definition) -> Result<(Self, FramePool, Self::Backing)>;
-
-    fn serve_until_stopped(cp: &mut Cp<Self>) -> Result<()>;
 
     /// Fills in `file_id`, so that an image is known by any of its names.
     fn identify(_disks: &mut [DiskDefinition]) -> Result<()> {
@@ -89,7 +84,7 @@ pub trait Link {
 }
 
 pub struct Started<L> {
-    pub process: Option<Process>,
+    pub process: Option<Box<dyn Process>>,
     pub area: GuestArea,
     pub link: L,
 }

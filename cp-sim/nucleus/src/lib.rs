@@ -1,28 +1,24 @@
-//! The CP process: its users, its control socket, its commands and its care for free frames.
+//! CP's state: its users, its commands and its care for free frames. It does no I/O.
 //!
-//! An [`Engine`] supplies the rest: a clock, guests, and a place for their bytes.
+//! An [`Engine`] supplies a clock, guests, and a place for their bytes. [`Surroundings`] supply
+//! logs and processes.
 
 mod balloon;
-mod control;
 mod cp;
 mod definition;
 mod engine;
-mod events;
 mod links;
 mod logon;
 mod monitor;
 mod orders;
-mod process;
-mod program;
+mod requests;
 mod shortage;
+mod surroundings;
 mod trace;
 mod user;
 
-pub use control::Peer;
 pub use cp::Cp;
-pub use definition::{MAX_BLOCK_PAGES, MAX_PAGES};
+pub use definition::{MAX_BLOCK_PAGES, MAX_PAGES, check_definition};
 pub use engine::{Engine, Link, Started};
-pub use events::Source;
-pub use process::cpu_seconds;
-pub use program::main;
+pub use surroundings::{Exit, Process, Surroundings};
 pub use trace::Recorder;

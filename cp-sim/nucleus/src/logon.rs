@@ -3,15 +3,12 @@
 use crate::cp::Cp;
 use crate::definition::check_machine;
 use crate::engine::{Engine, Started};
-use crate::events::Source;
-use crate::process::Process;
-use crate::user::{Guest, Session};
-use anyhow::{Context, Result};
+use crate::surroundings::Exit;
+use crate::user::{Guest, OwnProcess, Session};
+use anyhow::Result;
 use cp_commands::Issuer;
 use cp_control::{Ending, EssaKind, MachineDefinition};
 use cp_core::{GuestId, Micros};
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 use std::sync::atomic::Ordering::SeqCst;
 
 pub const ALL_CLASSES: &str = "ABCDEFG";
@@ -24,7 +21,7 @@ impl<E: Engine> Cp<E> {
             Some(machine) => self
                 .start_guest(id, machine)
                 .map(|(process, guest)| (process, Some(guest)))?,
-            None => (Some(self.start_process(id, &[], &[])?), None),
+            None => (Some(self.surroundings.start_service(id, definition)?), None),
         };
         let session = Session {
             process,
@@ -42,24 +39,11 @@ impl<E: Engine> Cp<E> {
         Ok(())
     }
 
-    pub fn start_process(
-        &self,
-        id: GuestId,
-        options: &[String],
-        inherited: &[(i32, std::os::fd::BorrowedFd)],
-    ) -> Result<Process> {
-        let definition = &self.user(id).definition;
-        let process = Process::start(definition, options, inherited)
-            .with_context(|| format!("cannot start {}", definition.argv[0]))?;
-        self.events.watch(&process.exit, Source::Exit(id))?;
-        Ok(process)
-    }
-
     fn start_guest(
         &mut self,
         id: GuestId,
         mut machine: MachineDefinition,
-    ) -> Result<(Option<Process>, Guest<E::Link>)> {
+    ) -> Result<(OwnProcess, Guest<E::Link>)> {
         E::identify(&mut machine.disks)?;
         let shortfalls;
         (machine.disks, shortfalls) = self.grant_links(id, machine.disks);
@@ -108,7 +92,7 @@ impl<E: Engine> Cp<E> {
             };
             for command in self.user(id).definition.commands.clone() {
                 let response = cp_commands::execute(self, &issuer, &command);
-                self.user(id).log(&response);
+                self.log_for(id, &response.lines);
                 if response.rc != 0 {
                     let (userid, cause) = (self.userid(id), response.lines.join(" "));
                     self.warn(format!("{userid}: COMMAND {command} failed: {cause}"));
@@ -143,9 +127,9 @@ impl<E: Engine> Cp<E> {
         let Some(session) = &mut self.user_mut(id).session else {
             return;
         };
-        if let Some(status) = session.process.as_mut().and_then(Process::try_status) {
-            let reason = describe_exit(status, session.guest.as_ref().map(|guest| guest.started));
-            self.logoff(id, !status.success(), reason);
+        if let Some(exit) = session.process.as_mut().and_then(|each| each.try_exit()) {
+            let reason = describe_exit(exit, session.guest.as_ref().map(|guest| guest.started));
+            self.logoff(id, exit != Exit::Status(0), reason);
         }
     }
 
@@ -159,12 +143,12 @@ impl<E: Engine> Cp<E> {
     }
 }
 
-fn describe_exit(status: ExitStatus, guest_started: Option<bool>) -> String {
-    match (status.signal(), status.code(), guest_started) {
-        (Some(signal), ..) => format!("killed by signal {signal}"),
-        (_, Some(0), Some(_)) => "powered off".into(),
-        (_, _, Some(true)) => "stopped in a disabled wait, as after a kernel panic".into(),
-        (_, _, Some(false)) => "QEMU failed to start".into(),
-        (_, code, None) => format!("ended with status {}", code.unwrap_or_default()),
+fn describe_exit(exit: Exit, guest_started: Option<bool>) -> String {
+    match (exit, guest_started) {
+        (Exit::Signal(signal), _) => format!("killed by signal {signal}"),
+        (Exit::Status(0), Some(_)) => "powered off".into(),
+        (_, Some(true)) => "stopped in a disabled wait, as after a kernel panic".into(),
+        (_, Some(false)) => "QEMU failed to start".into(),
+        (Exit::Status(status), None) => format!("ended with status {status}"),
     }
 }

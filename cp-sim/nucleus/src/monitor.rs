@@ -2,7 +2,6 @@
 
 use crate::cp::Cp;
 use crate::engine::{Engine, Link};
-use crate::process::Process;
 use cp_control::{Memassist, Sample, UserSample};
 use cp_core::GuestId;
 use cp_link::{GuestUsage, Usage};
@@ -56,7 +55,7 @@ impl<E: Engine> Cp<E> {
         }
         if let Some(session) = &user.session {
             sample.logged_on = true;
-            sample.pid = session.process.as_ref().map(Process::pid);
+            sample.pid = session.process.as_ref().map(|process| process.pid());
             sample.connected_s = (self.now() - session.logon_at) as f64 / 1e6;
             sample.cpu_s = self.engine.user_cpu_s(id, sample.pid);
         }

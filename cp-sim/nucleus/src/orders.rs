@@ -1,6 +1,6 @@
 //! Carries out what CP commands order.
 
-use crate::cp::{Cp, explain};
+use crate::cp::Cp;
 use crate::definition::MIN_STORAGE_PAGES;
 use crate::engine::{Engine, Link};
 use crate::user::Guest;
@@ -33,7 +33,7 @@ impl<E: Engine> System for Cp<E> {
                     return Err(Refusal::AlreadyLoggedOn);
                 }
                 self.logon(id)
-                    .map_err(|error| Refusal::Failed(explain(&error)))?;
+                    .map_err(|error| Refusal::Failed(self.surroundings.explain(&error)))?;
             }
             Order::Force {
                 userid,

@@ -2,7 +2,6 @@
 
 use crate::cp::Cp;
 use crate::engine::{Engine, Link};
-use crate::process::Process;
 use cp_control::Discard;
 use cp_core::{GuestId, Micros, Progress};
 use cp_link::ToGuest;
@@ -143,8 +142,7 @@ impl<E: Engine> Cp<E> {
             false => 0,
         };
         let disk_since = guest.link.waits_for_host_since();
-        if silent_for >= STUCK_PATIENCE && session.process.as_ref().is_some_and(Process::is_stopped)
-        {
+        if silent_for >= STUCK_PATIENCE && session.process.iter().any(|each| each.is_stopped()) {
             Some("its QEMU is stopped")
         } else if disk_since.is_some_and(|since| now - since >= STUCK_PATIENCE) {
             Some("the host's disk does not answer it")

@@ -2,18 +2,17 @@
 
 use crate::balloon::Balloon;
 use crate::engine::Link;
-use crate::process::{Process, open_log};
+use crate::surroundings::Process;
 use cp_control::{
-    Counters, DiskDefinition, Ending, MachineDefinition, Response, SmsgSetting, SpecialMessage,
+    Counters, DiskDefinition, Ending, MachineDefinition, SmsgSetting, SpecialMessage,
     UserDefinition,
 };
 use cp_core::Micros;
 use cp_link::{GuestArea, ToGuest};
 use std::collections::VecDeque;
-use std::io::Write;
 
-/// CP adds nothing to a log of this size, since a guest can cause lines without end.
-pub const MAX_LOG_BYTES: u64 = 16 << 20;
+/// A modelled guest has none.
+pub type OwnProcess = Option<Box<dyn Process>>;
 
 pub struct User<L> {
     pub definition: UserDefinition,
@@ -25,8 +24,7 @@ pub struct User<L> {
 }
 
 pub struct Session<L> {
-    /// A modelled guest has none.
-    pub process: Option<Process>,
+    pub process: OwnProcess,
     pub logon_at: Micros,
     /// When and why CP ends the session, if the user has not done so by then.
     pub deadline: Option<(Micros, String)>,
@@ -69,20 +67,6 @@ impl<L: Link> User<L> {
 
     pub fn guest_mut(&mut self) -> Option<&mut Guest<L>> {
         self.session.as_mut()?.guest.as_mut()
-    }
-
-    pub fn log(&self, response: &Response) {
-        if let Ok(mut log) = open_log(&self.definition)
-            && log
-                .metadata()
-                .is_ok_and(|metadata| metadata.len() < MAX_LOG_BYTES)
-        {
-            // A full disk is no reason to fail the command.
-            let _ = response
-                .lines
-                .iter()
-                .try_for_each(|line| writeln!(log, "{line}"));
-        }
     }
 }
 

@@ -6,7 +6,7 @@
 
 use super::RealStorage;
 use crate::shared_frames::{MergeRecords, SharedFrames};
-use crate::{Backing, Content, GuestId, Page, PageWord, SharedFrame, Sharing, Usage};
+use crate::{Backing, Content, GuestId, Page, PageWord, SharedFrame, Sharing};
 
 /// How many shared frames a system that starts with this much real storage can ever have.
 pub fn shared_frames_for(frames: u64) -> u64 {
@@ -57,34 +57,6 @@ impl<B: Backing> RealStorage<B> {
     pub(super) fn has_too_many_shared(&self) -> bool {
         let in_use = self.merges.frames.in_use();
         in_use > 0 && in_use > self.shared_limit()
-    }
-
-    /// For each shared frame that stealing can free, the epoch by which its pages are ranked. One
-    /// with n users costs n pages of paging, so it must have been idle n times as long.
-    pub(super) fn ages_of_shared_frames(&self) -> Vec<Option<u64>> {
-        let frames = &self.merges.frames;
-        let mut stealable = vec![(0, 0); frames.numbers()];
-        for guest in self.guests.values() {
-            if guest.merge_records.shared_pages == 0 || guest.is_protected(Usage::Stable, 0) {
-                continue;
-            }
-            for (page, word) in guest.table.resident_in(0..guest.table.pages()) {
-                if word.is_shared()
-                    && guest.table.may_steal(word)
-                    && let Some(frame) = guest.merge_records.frame(page)
-                {
-                    let (users, newest) = &mut stealable[frame.0 as usize];
-                    *users += 1;
-                    *newest = word.referenced().max(*newest);
-                }
-            }
-        }
-        let now = self.pool.epoch();
-        let age = |(frame, (users, newest)): (u32, (u64, u64))| {
-            (users > 0 && users == frames.users(SharedFrame(frame)))
-                .then(|| now - now.saturating_sub(newest) / users)
-        };
-        (0..).zip(stealable).map(age).collect()
     }
 
     /// Makes stores to the page come back, so that it can be merged after the next purge.

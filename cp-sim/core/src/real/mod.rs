@@ -2,26 +2,28 @@
 
 mod cache;
 mod cap;
+mod choice;
 mod invariants;
 mod merging;
 mod paging;
 mod reading;
+mod replenish;
 mod scanner;
 mod steal;
 
 pub use merging::shared_frames_for;
 pub use paging::{PageIn, TRANSIT_BLOCKS};
 pub use reading::{DiskRead, Movement, tracks_of};
-pub use steal::Progress;
+pub use replenish::Progress;
 
 use crate::dasd::Dasd;
 use crate::mdc::Mdc;
 use crate::shared_frames::MergeRecords;
 use crate::table::Hint;
-use crate::victims::Victims;
 use crate::volumes::Volumes;
 use crate::xstor::Xstor;
 use crate::{Backing, Content, FramePool, GuestId, Micros, Page, PageTable, PageWord, Usage};
+use choice::Order;
 use cp_control::{
     Counters, DeviceModel, Injection, LastUsed, Limits, MdcSample, PageReport, Place, Sample,
     StorageSample, UserSample,
@@ -75,8 +77,7 @@ pub struct RealStorage<B> {
     config: Config,
     pool: FramePool,
     guests: BTreeMap<GuestId, Guest>,
-    /// In the order in which CP steals.
-    victims: [Victims; 3],
+    order: Order,
     /// Frames fell below the low mark, and have not reached the high mark since.
     replenishing: bool,
     /// Limits on resident pages. Few guests have one.
@@ -92,10 +93,6 @@ pub struct RealStorage<B> {
 
 impl<B: Backing> RealStorage<B> {
     pub fn new(config: Config, pool: FramePool, backing: B) -> Self {
-        let mut classes = [Usage::Unused, Usage::Volatile, Usage::Stable];
-        if config.inject == Some(Injection::StableFirst) {
-            classes.reverse();
-        }
         pool.advance_epoch(1);
         let mut storage = Self {
             backing,
@@ -105,7 +102,7 @@ impl<B: Backing> RealStorage<B> {
             },
             pool,
             guests: BTreeMap::new(),
-            victims: classes.map(Victims::new),
+            order: Order::new(config.inject),
             replenishing: false,
             caps: BTreeMap::new(),
             xstor: Xstor::default(),
@@ -220,9 +217,7 @@ impl<B: Backing> RealStorage<B> {
         self.forget_merges(id);
         self.backing.drop_frames(id, 0..table.pages());
         self.pool.add_free(table.resident());
-        self.victims
-            .iter_mut()
-            .for_each(|victims| victims.forget(id));
+        self.order.forget(id);
         let counters = self.counters(id);
         self.guests.remove(&id);
         self.caps.remove(&id);

@@ -66,18 +66,9 @@ impl<B: Backing> RealStorage<B> {
             .xstor_pages
             .max(TRANSIT_BLOCKS * self.dasd.block_pages as u64);
         while self.xstor_used() + pages > capacity {
-            let age = |id, page| self.guests[&id].table.get(page).referenced();
-            let oldest_page = self.xstor.oldest(age);
             let has_tracks = !self.mdc.xstor.tracks.is_empty();
-            let older = |referenced| {
-                self.mdc
-                    .xstor
-                    .oldest()
-                    .is_none_or(|track| referenced < track)
-            };
-            match oldest_page {
-                Some((referenced, id)) if older(referenced) => {
-                    let id = self.next_to_migrate(id);
+            match self.chooser().next_to_leave_xstor() {
+                Some(id) => {
                     let block = self
                         .xstor
                         .earliest(id)
@@ -90,22 +81,10 @@ impl<B: Backing> RealStorage<B> {
                         outcome => outcome?,
                     }
                 }
-                _ => self.drop_oldest_track(Tier::Xstor),
+                None => self.drop_oldest_track(Tier::Xstor),
             }
         }
         Ok(capacity - self.xstor_used())
-    }
-
-    /// In a mere buffer, a few old pages behind many new ones would each take a block and an I/O.
-    fn next_to_migrate(&self, oldest: GuestId) -> GuestId {
-        let block_pages = self.dasd.block_pages as u64;
-        let is_buffer = self.config.xstor_pages < TRANSIT_BLOCKS * block_pages;
-        if !is_buffer || self.xstor.used_by(oldest) >= block_pages {
-            return oldest;
-        }
-        let guests = self.guests.keys().copied();
-        let fullest = guests.max_by_key(|&id| self.xstor.used_by(id));
-        fullest.unwrap_or(oldest)
     }
 
     /// Writes one block of a guest's pages from xstor to DASD.

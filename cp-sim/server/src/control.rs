@@ -1,13 +1,10 @@
 //! The control socket, for the command line and VMRM.
 
-use crate::cp::Cp;
-use crate::engine::Engine;
 use crate::events::{Events, Source};
-use crate::logon::ALL_CLASSES;
 use anyhow::{Context, Result};
-use cp_commands::Issuer;
-use cp_control::{OPERATOR, Reply, Request};
+use cp_control::{Reply, Request};
 use cp_core::Micros;
+use cp_nucleus::{Cp, Engine};
 use rustix::event::{PollFd, PollFlags, poll};
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read, Write};
@@ -108,6 +105,21 @@ fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
 }
 
 impl Client {
+    fn converse(&mut self, cp: &mut Cp<impl Engine>) -> io::Result<()> {
+        self.read()?;
+        while self.write()? {
+            let reply = match self.next_request(cp.now()) {
+                Some(Ok(request)) => cp.reply_to(request),
+                Some(Err(error)) => Reply::Refused {
+                    error: format!("bad request: {error}"),
+                },
+                None => break,
+            };
+            self.reply(&reply);
+        }
+        Ok(())
+    }
+
     fn read(&mut self) -> io::Result<()> {
         let mut limited = (&self.stream).take(MAX_INPUT_BYTES as u64 + 1);
         self.input_ended |= unless_blocked(limited.read_to_end(&mut self.input))?.is_some();
@@ -159,89 +171,30 @@ impl Client {
     }
 }
 
-impl<E: Engine> Cp<E> {
-    pub fn serve_client(&mut self, number: u32) {
-        let Some(mut client) = self.control.clients.remove(&number) else {
+impl Control {
+    pub fn serve_client(&mut self, cp: &mut Cp<impl Engine>, number: u32) {
+        let Some(mut client) = self.clients.remove(&number) else {
             return;
         };
         let owed = |client: &Client| {
             (client.waiting.is_some() || !client.output.is_empty()) && !client.has_hung_up()
         };
-        if self.converse(&mut client).is_ok() && (!client.input_ended || owed(&client)) {
-            self.control.clients.insert(number, client);
+        if client.converse(cp).is_ok() && (!client.input_ended || owed(&client)) {
+            self.clients.insert(number, client);
         }
     }
 
     /// Returns when the next waiting client is due.
-    pub fn serve_waiting_clients(&mut self) -> Option<Micros> {
-        let now = self.now();
+    pub fn serve_waiting_clients(&mut self, cp: &mut Cp<impl Engine>) -> Option<Micros> {
+        let now = cp.now();
         let due_at = |client: &Client| client.waiting.as_ref().map(|(at, _)| *at);
         let due = self
-            .control
             .clients
             .iter()
             .filter(|(_, client)| due_at(client).is_some_and(|at| at <= now));
         for number in due.map(|(number, _)| *number).collect::<Vec<_>>() {
-            self.serve_client(number);
+            self.serve_client(cp, number);
         }
-        self.control.clients.values().filter_map(due_at).min()
-    }
-
-    fn converse(&mut self, client: &mut Client) -> io::Result<()> {
-        client.read()?;
-        while client.write()? {
-            let reply = match client.next_request(self.now()) {
-                Some(Ok(request)) => self.reply_to(request),
-                Some(Err(error)) => Reply::Refused {
-                    error: format!("bad request: {error}"),
-                },
-                None => break,
-            };
-            client.reply(&reply);
-        }
-        Ok(())
-    }
-
-    fn reply_to(&mut self, request: Request) -> Reply {
-        match request {
-            Request::Command { user, text } => {
-                let issuer = match user.map(|userid| userid.to_uppercase()) {
-                    Some(userid) if userid != OPERATOR => match self.find(&userid) {
-                        Some(id) => Issuer {
-                            userid,
-                            classes: self.user(id).definition.classes.clone(),
-                        },
-                        None => {
-                            return Reply::Refused {
-                                error: format!("{userid} is not in the directory"),
-                            };
-                        }
-                    },
-                    _ => Issuer {
-                        userid: OPERATOR.into(),
-                        classes: ALL_CLASSES.into(),
-                    },
-                };
-                return Reply::Command(cp_commands::execute(self, &issuer, &text));
-            }
-            Request::Sample { census, .. } => {
-                return Reply::Sample(Box::new(self.take_sample(|_| census)));
-            }
-            Request::Maps { cells, probes } => {
-                let maps = self.users.iter().filter_map(|user| {
-                    let map = user.guest()?.area.table.map(cells.into(), probes);
-                    Some((user.definition.userid.clone(), map))
-                });
-                return Reply::Maps {
-                    maps: maps.collect(),
-                };
-            }
-            Request::Clock(request) => return E::steer_clock(self, request),
-            Request::DiskDelay { on } => self.storage.set_disk_delay(on),
-            Request::Workload(request) => return E::workload(self, request),
-            Request::SavedSystem(request) => return E::saved_system(self, request),
-            Request::Shutdown => self.stopping = true,
-        }
-        Reply::Done {}
+        self.clients.values().filter_map(due_at).min()
     }
 }

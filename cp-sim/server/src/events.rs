@@ -5,6 +5,7 @@ use rustix::event::epoll::{self, EventData, EventFlags};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
+use std::rc::Rc;
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug)]
@@ -48,11 +49,13 @@ impl Source {
     }
 }
 
-pub struct Events(OwnedFd);
+/// Its clones are the same set.
+#[derive(Clone)]
+pub struct Events(Rc<OwnedFd>);
 
 impl Events {
     pub fn new() -> io::Result<Self> {
-        Ok(Self(epoll::create(epoll::CreateFlags::CLOEXEC)?))
+        Ok(Self(Rc::new(epoll::create(epoll::CreateFlags::CLOEXEC)?)))
     }
 
     /// Reports the descriptor for as long as it is readable.

@@ -3,13 +3,15 @@
 //! Guests change their pages without telling CP, so there is no list to keep in order. CP scans
 //! the tables for a batch of old pages instead, and checks each again when its turn comes.
 
+use super::Chosen;
+use crate::real::Guest;
 use crate::table::Hint;
 use crate::{GuestId, Page, PageTable, PageWord, Usage};
 use std::cmp::Reverse;
 
 /// The order of the fields keeps pages that were used together next to each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Victim {
+pub struct Victim {
     /// The epoch by which it is ranked: `referenced`, unless it is merged.
     pub age: u64,
     pub guest: GuestId,
@@ -47,34 +49,34 @@ fn keep_oldest(batch: &mut Vec<Run>, size: usize) -> u64 {
     }
 }
 
-pub(crate) struct Victims {
+pub struct Batch {
     pub class: Usage,
     /// The oldest is last.
-    batch: Vec<Run>,
+    runs: Vec<Run>,
 }
 
-impl Victims {
+impl Batch {
     pub fn new(class: Usage) -> Self {
         Self {
             class,
-            batch: Vec::new(),
+            runs: Vec::new(),
         }
     }
 
     pub fn peek(&self) -> Option<Victim> {
-        self.batch.last().map(|run| run.first)
+        self.runs.last().map(|run| run.first)
     }
 
     pub fn pop(&mut self) {
-        if let Some(run) = self.batch.last_mut() {
+        if let Some(run) = self.runs.last_mut() {
             run.first.page += 1;
             run.pages -= 1;
         }
-        self.batch.pop_if(|run| run.pages == 0);
+        self.runs.pop_if(|run| run.pages == 0);
     }
 
     pub fn forget(&mut self, guest: GuestId) {
-        self.batch.retain(|run| run.first.guest != guest);
+        self.runs.retain(|run| run.first.guest != guest);
     }
 
     pub fn still_holds(&self, victim: Victim, table: &PageTable, word: PageWord) -> bool {
@@ -84,6 +86,22 @@ impl Victims {
             && word.is_shared() == victim.merged
     }
 
+    /// The next victims that still hold, for as long as they belong to one guest.
+    pub(in crate::real) fn take(&mut self, id: GuestId, guest: &Guest, most: usize) -> Chosen {
+        let mut chosen = Vec::with_capacity(most);
+        while let Some(victim) = self.peek().filter(|victim| victim.guest == id) {
+            if chosen.len() == most || guest.is_protected(self.class, chosen.len()) {
+                break;
+            }
+            self.pop();
+            let word = guest.table.get(victim.page);
+            if self.still_holds(victim, &guest.table, word) {
+                chosen.push((victim.page, word));
+            }
+        }
+        chosen
+    }
+
     /// A merged page for which `age_if_merged` has no age is left alone.
     pub fn refill<'a>(
         &mut self,
@@ -91,7 +109,7 @@ impl Victims {
         size: usize,
         age_if_merged: impl Fn(GuestId, Page, PageWord) -> Option<u64>,
     ) {
-        self.batch.clear();
+        self.runs.clear();
         let (class, mut gathered, mut newest_wanted) = (self.class, 0, u64::MAX);
         for (guest, table) in tables {
             table.visit_hinted(Hint::of_class(class), |group| {
@@ -111,7 +129,7 @@ impl Victims {
                             referenced,
                             merged,
                         };
-                        self.batch.push(Run { first, pages });
+                        self.runs.push(Run { first, pages });
                         gathered += pages as usize;
                     };
                     if !merged {
@@ -127,14 +145,14 @@ impl Victims {
                     }
                 }
                 if gathered >= 2 * size {
-                    (newest_wanted, gathered) = (keep_oldest(&mut self.batch, size), size);
+                    (newest_wanted, gathered) = (keep_oldest(&mut self.runs, size), size);
                 }
                 any
             });
         }
         if gathered > size {
-            keep_oldest(&mut self.batch, size);
+            keep_oldest(&mut self.runs, size);
         }
-        self.batch.sort_unstable_by_key(|run| Reverse(run.first));
+        self.runs.sort_unstable_by_key(|run| Reverse(run.first));
     }
 }

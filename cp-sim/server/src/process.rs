@@ -1,6 +1,10 @@
 //! A user's process, which cannot outlive CP.
 
+use crate::events::{Events, Source};
+use anyhow::{Context, Result};
 use cp_control::UserDefinition;
+use cp_core::GuestId;
+use cp_nucleus::{Exit, Process};
 use rustix::process::{
     Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, getpid, getppid, kill_process_group,
     pidfd_open, waitid,
@@ -8,16 +12,16 @@ use rustix::process::{
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 /// Above every descriptor that a guest inherits, so that moving one never overwrites another.
 const FIRST_SPARE_FD: RawFd = 16;
 
-pub struct Process {
+pub struct ChildProcess {
     child: Child,
     /// Readable once the process has ended.
-    pub exit: OwnedFd,
+    exit: OwnedFd,
     status: Option<ExitStatus>,
 }
 
@@ -25,9 +29,22 @@ pub fn open_log(user: &UserDefinition) -> io::Result<File> {
     OpenOptions::new().create(true).append(true).open(&user.log)
 }
 
-impl Process {
+impl ChildProcess {
     /// The `options` come before the user's own arguments.
     pub fn start(
+        events: &Events,
+        id: GuestId,
+        user: &UserDefinition,
+        options: &[String],
+        inherited: &[(RawFd, BorrowedFd)],
+    ) -> Result<Box<dyn Process>> {
+        let process = Self::spawn(user, options, inherited)
+            .with_context(|| format!("cannot start {}", user.argv[0]))?;
+        events.watch(&process.exit, Source::Exit(id))?;
+        Ok(Box::new(process))
+    }
+
+    fn spawn(
         user: &UserDefinition,
         options: &[String],
         inherited: &[(RawFd, BorrowedFd)],
@@ -72,13 +89,14 @@ impl Process {
                 .and(Err(error.into())),
         }
     }
+}
 
-    pub fn pid(&self) -> u32 {
+impl Process for ChildProcess {
+    fn pid(&self) -> u32 {
         self.child.id()
     }
 
-    /// By a signal, such as that of Ctrl-Z.
-    pub fn is_stopped(&self) -> bool {
+    fn is_stopped(&self) -> bool {
         let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         matches!(
             waitid(WaitId::Pid(Pid::from_child(&self.child)), options),
@@ -86,13 +104,14 @@ impl Process {
         )
     }
 
-    pub fn try_status(&mut self) -> Option<ExitStatus> {
+    fn try_exit(&mut self) -> Option<Exit> {
         self.status = self.child.try_wait().expect("the process is CP's child");
-        self.status
+        let status = self.status?;
+        (status.signal().map(Exit::Signal)).or(status.code().map(Exit::Status))
     }
 }
 
-impl Drop for Process {
+impl Drop for ChildProcess {
     /// Waits as well, because a guest's frames can be taken back only once it has stopped.
     fn drop(&mut self) {
         if self.status.is_none() {

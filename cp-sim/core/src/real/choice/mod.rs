@@ -1,0 +1,211 @@
+//! Which pages go next, in z/VM 5's order: unused pages, then volatile ones, then stable ones.
+//!
+//! Within a class the least recently used page goes first. A track of the minidisk cache goes
+//! before any volatile or stable page that has been used more recently than it has.
+//!
+//! Stealing a merged page frees a frame only if it is the last to use it, so stable ones go by
+//! the age of their shared frame.
+//!
+//! This module only chooses. `steal.rs` checks, claims and saves what it names, so a bad choice
+//! costs time and never a byte.
+
+mod batch;
+
+pub(super) use batch::Batch;
+
+use super::merging::Merges;
+use super::{Config, Guest, RealStorage, TRANSIT_BLOCKS};
+use crate::mdc::Mdc;
+use crate::xstor::Xstor;
+use crate::{Backing, GuestId, Page, PageWord, SharedFrame, Usage};
+use cp_control::Injection;
+use std::collections::BTreeMap;
+
+/// One scan finds this fraction of the frames, and at least so many pages.
+const SCANS_PER_STORAGE: usize = 16;
+const MIN_SCAN_PAGES: usize = 64;
+
+/// Pages of one guest, each with the word on which the choice rests.
+pub(super) type Chosen = Vec<(Page, PageWord)>;
+
+pub(super) enum Choice {
+    /// The oldest track of the minidisk cache.
+    Track,
+    Pages(GuestId, Usage),
+}
+
+/// What lasts from one choice to the next: a batch for each class, in the order of stealing.
+pub(super) struct Order([Batch; 3]);
+
+impl Order {
+    pub fn new(inject: Option<Injection>) -> Self {
+        let mut classes = [Usage::Unused, Usage::Volatile, Usage::Stable];
+        if inject == Some(Injection::StableFirst) {
+            classes.reverse();
+        }
+        Self(classes.map(Batch::new))
+    }
+
+    pub fn classes(&self) -> [Usage; 3] {
+        self.0.each_ref().map(|batch| batch.class)
+    }
+
+    pub fn forget(&mut self, id: GuestId) {
+        self.0.iter_mut().for_each(|batch| batch.forget(id));
+    }
+}
+
+/// The classes, by rank, in which this round of steals has already scanned in vain.
+#[derive(Default)]
+pub(super) struct Exhausted([bool; 3]);
+
+/// All that a choice may look at. It has no way to the pages' bytes.
+pub(super) struct Chooser<'a> {
+    order: &'a mut Order,
+    xstor: &'a mut Xstor,
+    guests: &'a BTreeMap<GuestId, Guest>,
+    mdc: &'a Mdc,
+    merges: &'a Merges,
+    config: &'a Config,
+    epoch: u64,
+    has_too_many_shared: bool,
+}
+
+impl<B: Backing> RealStorage<B> {
+    pub(super) fn chooser(&mut self) -> Chooser<'_> {
+        Chooser {
+            has_too_many_shared: self.has_too_many_shared(),
+            epoch: self.pool.epoch(),
+            order: &mut self.order,
+            xstor: &mut self.xstor,
+            guests: &self.guests,
+            mdc: &self.mdc,
+            merges: &self.merges,
+            config: &self.config,
+        }
+    }
+}
+
+impl Chooser<'_> {
+    /// Among all guests. Nothing, if every page is pinned, reserved or perhaps in a TLB.
+    pub fn next(&mut self, Exhausted(exhausted): &mut Exhausted) -> Option<Choice> {
+        let oldest_track = self.mdc.storage.oldest();
+        for (rank, exhausted) in exhausted.iter_mut().enumerate().filter(|(_, is)| !**is) {
+            let Some(victim) = self.oldest(rank) else {
+                *exhausted = true;
+                continue;
+            };
+            let class = self.order.0[rank].class;
+            let track_is_older = oldest_track.is_some_and(|referenced| referenced < victim.age);
+            return Some(match track_is_older && class != Usage::Unused {
+                true => Choice::Track,
+                false => Choice::Pages(victim.guest, class),
+            });
+        }
+        oldest_track.map(|_| Choice::Track)
+    }
+
+    /// The pages that `next` has announced.
+    pub fn take(&mut self, id: GuestId, class: Usage, most: usize) -> Chosen {
+        let batch = self.order.0.iter_mut().find(|batch| batch.class == class);
+        (batch.expect("each class has a batch")).take(id, &self.guests[&id], most)
+    }
+
+    /// One guest's oldest pages of a class, without those that are merged.
+    pub fn oldest_of(&self, id: GuestId, class: Usage, pages: usize) -> Batch {
+        let mut batch = Batch::new(class);
+        let table = [(id, &self.guests[&id].table)];
+        batch.refill(table.into_iter(), pages, |_, _, _| None);
+        batch
+    }
+
+    pub fn all_of(&self, class: Usage) -> Batch {
+        let mut batch = Batch::new(class);
+        let tables = self.guests.iter().map(|(id, guest)| (*id, &guest.table));
+        batch.refill(tables, self.config.frames as usize, |_, _, word| {
+            Some(word.referenced())
+        });
+        batch
+    }
+
+    /// Whose earliest pages go from xstor to DASD. Nobody's, if the cache's oldest track goes.
+    pub fn next_to_leave_xstor(&mut self) -> Option<GuestId> {
+        let age = |id, page| self.guests[&id].table.get(page).referenced();
+        let (referenced, oldest) = self.xstor.oldest(age)?;
+        if (self.mdc.xstor.oldest()).is_some_and(|track| track <= referenced) {
+            return None;
+        }
+        // In a mere buffer, a few old pages behind many new ones would each take a block and an I/O.
+        let block_pages = u64::from(self.config.devices.block_pages);
+        let is_buffer = self.config.xstor_pages < TRANSIT_BLOCKS * block_pages;
+        if !is_buffer || self.xstor.used_by(oldest) >= block_pages {
+            return Some(oldest);
+        }
+        let guests = self.guests.keys().copied();
+        guests.max_by_key(|&id| self.xstor.used_by(id))
+    }
+
+    /// The class's oldest page that can be stolen now. It scans when its batch has run out.
+    fn oldest(&mut self, rank: usize) -> Option<batch::Victim> {
+        for may_scan in [true, false] {
+            let batch = &mut self.order.0[rank];
+            while let Some(victim) = batch.peek() {
+                let guest = &self.guests[&victim.guest];
+                if batch.still_holds(victim, &guest.table, guest.table.get(victim.page))
+                    && !guest.is_protected(batch.class, 0)
+                {
+                    return Some(victim);
+                }
+                batch.pop();
+            }
+            if may_scan {
+                self.scan(rank);
+            }
+        }
+        None
+    }
+
+    fn scan(&mut self, rank: usize) {
+        let (class, guests) = (self.order.0[rank].class, self.guests);
+        let frame_ages = (class == Usage::Stable && !self.has_too_many_shared)
+            .then(|| self.ages_of_shared_frames());
+        let age_if_merged = |id, page, word: PageWord| match &frame_ages {
+            Some(ages) => *ages.get(guests[&id].merge_records.frame(page)?.0 as usize)?,
+            None => Some(word.referenced()),
+        };
+        let exposed = guests
+            .iter()
+            .filter(|(_, guest)| !guest.is_protected(class, 0));
+        let size = (self.config.frames as usize / SCANS_PER_STORAGE).max(MIN_SCAN_PAGES);
+        let tables = exposed.map(|(id, guest)| (*id, &guest.table));
+        self.order.0[rank].refill(tables, size, age_if_merged);
+    }
+
+    /// For each shared frame that stealing can free, the epoch by which its pages are ranked. One
+    /// with n users costs n pages of paging, so it must have been idle n times as long.
+    fn ages_of_shared_frames(&self) -> Vec<Option<u64>> {
+        let frames = &self.merges.frames;
+        let mut stealable = vec![(0, 0); frames.numbers()];
+        for guest in self.guests.values() {
+            if guest.merge_records.shared_pages == 0 || guest.is_protected(Usage::Stable, 0) {
+                continue;
+            }
+            for (page, word) in guest.table.resident_in(0..guest.table.pages()) {
+                if word.is_shared()
+                    && guest.table.may_steal(word)
+                    && let Some(frame) = guest.merge_records.frame(page)
+                {
+                    let (users, newest) = &mut stealable[frame.0 as usize];
+                    *users += 1;
+                    *newest = word.referenced().max(*newest);
+                }
+            }
+        }
+        let now = self.epoch;
+        let age = |(frame, (users, newest)): (u32, (u64, u64))| {
+            (users > 0 && users == frames.users(SharedFrame(frame)))
+                .then(|| now - now.saturating_sub(newest) / users)
+        };
+        (0..).zip(stealable).map(age).collect()
+    }
+}

@@ -1,0 +1,53 @@
+//! Answers the requests of the control protocol.
+
+use crate::cp::Cp;
+use crate::engine::Engine;
+use crate::logon::ALL_CLASSES;
+use cp_commands::Issuer;
+use cp_control::{OPERATOR, Reply, Request};
+
+impl<E: Engine> Cp<E> {
+    /// The caller holds a request for a later sample back until its time.
+    pub fn reply_to(&mut self, request: Request) -> Reply {
+        match request {
+            Request::Command { user, text } => {
+                let issuer = match user.map(|userid| userid.to_uppercase()) {
+                    Some(userid) if userid != OPERATOR => match self.find(&userid) {
+                        Some(id) => Issuer {
+                            userid,
+                            classes: self.user(id).definition.classes.clone(),
+                        },
+                        None => {
+                            return Reply::Refused {
+                                error: format!("{userid} is not in the directory"),
+                            };
+                        }
+                    },
+                    _ => Issuer {
+                        userid: OPERATOR.into(),
+                        classes: ALL_CLASSES.into(),
+                    },
+                };
+                return Reply::Command(cp_commands::execute(self, &issuer, &text));
+            }
+            Request::Sample { census, .. } => {
+                return Reply::Sample(Box::new(self.take_sample(|_| census)));
+            }
+            Request::Maps { cells, probes } => {
+                let maps = self.users.iter().filter_map(|user| {
+                    let map = user.guest()?.area.table.map(cells.into(), probes);
+                    Some((user.definition.userid.clone(), map))
+                });
+                return Reply::Maps {
+                    maps: maps.collect(),
+                };
+            }
+            Request::Clock(request) => return E::steer_clock(self, request),
+            Request::DiskDelay { on } => self.storage.set_disk_delay(on),
+            Request::Workload(request) => return E::workload(self, request),
+            Request::SavedSystem(request) => return E::saved_system(self, request),
+            Request::Shutdown => self.stopping = true,
+        }
+        Reply::Done {}
+    }
+}
