@@ -102,7 +102,7 @@ def is_alive(pid):
 
 def run_one(experiment, engine, logs=None, progress=print):
     """The run as result.json has it."""
-    return runner.run_one(experiment, engine, logs, progress).as_json()
+    return runner.run_one(engines.checked(experiment, engine), logs, progress).as_json()
 
 
 def result_of(*runs):

@@ -10,8 +10,7 @@ from typing import get_args
 from cpbase.errors import InputError, RunError, UntrustedError
 from cpsim.build.job import BUILD_PROGRESS
 from cpsim.config.experiment import Experiment
-from cpsim.config.loading import load_experiment
-from cpsim.config.modes import Mode, parse_modes
+from cpsim.config.loading import in_each_mode, in_one_mode
 from cpsim.experiment.runner import run_all
 from cpsim.results.outputs import check_folder, report_files
 from cpsim.results.reading import read_result
@@ -39,8 +38,8 @@ def run(
     Raises `cpsim.InputError` for bad input, and `cpsim.RunError` if a run fails. A run that cannot
     be trusted is returned, with `trusted` false.
     """
-    experiments = in_one_mode(Path(path), None if mode is None else str(mode), _overrides(set))
-    return _quietly(run_all, experiments, engine, out, progress)
+    experiment = in_one_mode(Path(path), None if mode is None else str(mode), _overrides(set))
+    return _quietly(run_all, [experiment], engine, out, progress)
 
 
 def compare(
@@ -61,15 +60,6 @@ def compare(
 def read(path: Location) -> Result:
     """The result that a command or a function has kept in this folder or file."""
     return read_result(Path(path))
-
-
-def in_one_mode(file: Path, mode: str | None, overrides: Sequence[str]) -> list[Experiment]:
-    experiment = load_experiment(file, overrides)
-    return [experiment if mode is None else experiment.with_mode(Mode.parse(mode))]
-
-
-def in_each_mode(file: Path, modes: str, overrides: Sequence[str]) -> list[Experiment]:
-    return [*map(load_experiment(file, overrides).with_mode, parse_modes(modes))]
 
 
 def run_and_report(

@@ -24,7 +24,8 @@ class Runs:
         self.engines = []
         self.during = lambda engine: None
 
-    def __call__(self, experiment, engine, logs, progress):
+    def __call__(self, plan, logs, progress):
+        experiment, engine = plan.experiment, plan.engine
         self.engines.append(engine)
         self.during(engine)
         whole_run = {"errors": 0, "bad_bodies": 0}

@@ -87,7 +87,8 @@ def test_a_result_names_the_policy_that_ran(invoke, tmp_path, monkeypatch):
 def test_a_busy_host_dilates_all_modes_unless_the_user_chose(
     invoke, tmp_path, monkeypatch, command, options, dilation
 ):
-    def on_a_slow_host(experiment, *_):
+    def on_a_slow_host(plan, *_):
+        experiment = plan.experiment
         mode, dilation = experiment.run.mode.name, experiment.run.dilation
         host = BUSY_HOST if mode == "cmma" and dilation < 3 else {"cpu_busy": 0.5}
         fields = {"config": experiment.resolved(), "dilation": dilation, "equivalent_tx_per_s": 1}

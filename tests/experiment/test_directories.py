@@ -15,6 +15,7 @@ from cpbase.locks import locked
 from cpsim.build import ensure_products
 from cpsim.config.loading import load_experiment
 from cpsim.config.system import plan_system
+from cpsim.experiment import engines
 from cpsim.system.temporary_disks import with_temporary_disks
 from tests.experiment.directory import DIRECTORY, write_site
 from tests.support import children, disk_node, sparse_image
@@ -170,3 +171,15 @@ def test_each_mode_starts_from_the_stored_disks_and_leaves_them_alone(site):
     for run in result.runs:
         assert [group.transactions > 0 for group in run.groups] == [True, True, False]
         assert "own kernel my-kernel" in run.versions and run.whole_run.errors == 0
+
+
+def test_each_mode_is_planned_once(site, monkeypatch):
+    planned = []
+
+    def counting(experiment, *arguments):
+        planned.append(experiment.run.mode.name)
+        return plan_system(experiment, *arguments)
+
+    monkeypatch.setattr(engines, "plan_system", counting)
+    api.compare(site, "none,cmma", "model", {"run.measure": 2, "run.settle": 0})
+    assert planned == ["none", "cmma"]

@@ -11,7 +11,7 @@ from cpbase.errors import RunError
 from cpbase.sample import users_by_id
 from cpsim.config.loading import load_experiment
 from cpsim.experiment.describing import describe_run
-from cpsim.experiment.engines import started
+from cpsim.experiment.engines import checked, started
 from cpsim.experiment.procedure import measure
 from cpsim.experiment.verdict import judged
 from cpsim.results import table
@@ -115,7 +115,7 @@ def test_a_killed_and_a_hung_guest_are_named_and_the_other_goes_on(small):
             os.kill(users["LINUX01"]["pid"], signal.SIGKILL)
             os.kill(users["LINUX02"]["pid"], signal.SIGSTOP)
 
-    with started(experiment, "live", None, print) as bench:
+    with started(checked(experiment), None, print) as bench:
         run = judged(
             describe_run(experiment, "live", {}, measure(experiment, bench, sabotage))
         ).as_json()
@@ -156,7 +156,7 @@ def test_requests_that_are_still_open_count_in_the_latencies(small):
 
     overrides = ["servers.count=1", "workload.files=4", "run.settle=0s", "run.measure=3s"]
     experiment = load_experiment(small, overrides)
-    with started(experiment, "live", None, print) as bench:
+    with started(checked(experiment), None, print) as bench:
         run = judged(
             describe_run(experiment, "live", {}, measure(experiment, bench, stop_the_guest))
         ).as_json()

@@ -9,7 +9,7 @@ from cpbase.sample import users_by_id
 from cpsim.config.dilation import dilated
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.describing import describe_run
-from cpsim.experiment.engines import started
+from cpsim.experiment.engines import checked, started
 from cpsim.experiment.live.priming import plan_turns, prime_in_guests
 from cpsim.experiment.procedure import measure
 from cpsim.experiment.testbed import Tally
@@ -59,7 +59,7 @@ def test_requests_find_all_cached_and_a_hung_server_does_not_hold_priming_up():
             stopped.append(users_by_id(bench.control.sample())["LINUX02"]["pid"])
             os.kill(stopped[0], signal.SIGSTOP)
 
-    with started(dilated(experiment), "live", None, print) as bench:
+    with started(checked(experiment), None, print) as bench:
         measurement = measure(dilated(experiment), bench, stop_one)
     run = judged(describe_run(experiment, "live", {}, measurement)).as_json()
     assert [problem.split(":")[0] for problem in run["problems"]] == ["LINUX02 hung"]

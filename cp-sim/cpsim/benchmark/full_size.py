@@ -13,7 +13,7 @@ from cpsim.benchmark.plan import Plan, changed, flat_out
 from cpsim.benchmark.rounds import Round, Subject, describe, ratio, ratio_margin
 from cpsim.experiment import procedure, verdict
 from cpsim.experiment.describing import describe_run
-from cpsim.experiment.engines import checked, prepared
+from cpsim.experiment.engines import checked, prepared, versions
 from cpsim.experiment.live import LiveTestbed
 from cpsim.system import RunningSystem, host_memory
 from cpsim.types import Json
@@ -40,7 +40,7 @@ def _run_system(plan: Plan, cached: Subject | None) -> Json:
     experiment = plan.experiment
     plan.progress(f"full size: starting {experiment.servers.count} guests")
     began = time.monotonic() - _python_start_s()
-    with system.start(prepared(checked(experiment))) as running:
+    with system.start(prepared(planned := checked(experiment))) as running:
         subject = Subject.of_system("the full-size system", plan, running)
         subject.fetch_each(experiment, files=1)
         details: Json = {"start_s": round(time.monotonic() - began, 3)}
@@ -50,7 +50,7 @@ def _run_system(plan: Plan, cached: Subject | None) -> Json:
             rests["after_start"] = _at_rest(plan, running)
             figures["idle_cores"] = rests["after_start"]["cores"]
         if plan.wants("full_size_cpu_ratio", "overhead_mib"):
-            details["settling"] = _prime_and_settle(plan, running)
+            details["settling"] = _prime_and_settle(plan, running, versions(planned))
             figures |= _under_load(plan, subject, cached, details)
         if plan.wants("overhead_mib"):
             rests["after_load"] = _at_rest(plan, running)
@@ -87,13 +87,13 @@ def _at_rest(plan: Plan, running: RunningSystem) -> Json:
     return {"cores": round(cores, 5)} | {name: round(size / MIB, 2) for name, size in sizes.items()}
 
 
-def _prime_and_settle(plan: Plan, running: RunningSystem) -> Json:
+def _prime_and_settle(plan: Plan, running: RunningSystem, software: dict[str, str]) -> Json:
     """By the method of every run. Its measured interval only sets the steadiness windows."""
     times = {"settle": plan.effort.settle_s, "measure": plan.effort.full_size_s}
     experiment = changed(plan.experiment, run=times)
     testbed = LiveTestbed(experiment, running)
     measured = procedure.measure(experiment, testbed, lambda s: plan.progress(f"full size: {s}"))
-    run = verdict.judged(describe_run(experiment, "live", testbed.versions, measured))
+    run = verdict.judged(describe_run(experiment, "live", software, measured))
     if run.problems:
         raise RunError(f"the full-size system failed: {'; '.join(run.problems)}")
     kept = ("priming", "whole_run", "settled", "tx_per_s", "cpu_ms_per_tx", "mdc_hit_ratio", "host")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from cpsim.api import in_one_mode
 from cpsim.cli.measuring import measuring_options, progress, show
+from cpsim.config.loading import in_one_mode
 from cpsim.config.modes import MODE_NAMES
 from cpsim.experiment.runner import run_all
 from cpsim.results.result import require_trusted
@@ -29,5 +29,5 @@ def command(
     as_json: bool,
 ) -> None:
     """Measure FILE in one mode. It is an experiment, a system file or a user directory."""
-    experiments = in_one_mode(file, mode, overrides)
+    experiments = [in_one_mode(file, mode, overrides)]
     require_trusted(("", run_all(experiments, engine, out, progress, partial(show, as_json))))

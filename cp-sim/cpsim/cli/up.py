@@ -8,11 +8,10 @@ import click
 
 from cpbase.files import write_whole
 from cpsim.cli.selection import engine_option, set_option, system_option
-from cpsim.config.dilation import dilated
 from cpsim.config.effect import unused_settings
 from cpsim.config.guests.notes import abridged
-from cpsim.config.loading import load_experiment
-from cpsim.config.modes import MODE_NAMES, Mode
+from cpsim.config.loading import in_one_mode
+from cpsim.config.modes import MODE_NAMES
 from cpsim.experiment import engines
 from cpsim.system import start
 from cpsim.system.notes import boot_notes, summary
@@ -33,9 +32,8 @@ def command(
     FILE is a z/VM user directory, a system file or an experiment. Workloads get no
     requests until you start them in `cpsim top`.
     """
-    experiment = load_experiment(file, overrides)
-    experiment = experiment if mode is None else experiment.with_mode(Mode.parse(mode))
-    plan = engines.checked(dilated(experiment), engine, measured=False)
+    experiment = in_one_mode(file, mode, overrides)
+    plan = engines.checked(experiment, engine, measured=False)
     for note in abridged(plan.notes) + unused_settings([experiment], engine):
         click.echo(note)
     if experiment.ksm.stop_after_scans:

@@ -110,7 +110,7 @@ def _link(link: Link) -> Description:
 
 
 def _system(experiment: Experiment) -> Description:
-    plan = plan_system(experiment)
+    plan = plan_system(experiment.with_dilation(1))  # Times are shown as they were written.
     assert plan.directory
     spec = plan.spec
     vmrm = spec.vmrm and {

@@ -11,7 +11,7 @@ from cpsim.config.guests.references import check_references
 from cpsim.config.guests.sizing import sized_for
 from cpsim.config.installation import Machine
 from cpsim.config.kinds import kind_of, refuse_other_kind
-from cpsim.config.modes import Mode
+from cpsim.config.modes import Mode, parse_modes
 from cpsim.config.servers import Group
 
 
@@ -75,3 +75,12 @@ def _with_the_rest(experiment: Experiment, userids: list[str]) -> dict[str, Grou
     while name in groups:
         name += "_"
     return groups | {name: Group().completed(experiment.servers, experiment.workload)}
+
+
+def in_one_mode(file: Path, mode: str | None, overrides: Sequence[str]) -> Experiment:
+    experiment = load_experiment(file, overrides)
+    return experiment if mode is None else experiment.with_mode(Mode.parse(mode))
+
+
+def in_each_mode(file: Path, modes: str, overrides: Sequence[str]) -> list[Experiment]:
+    return [*map(load_experiment(file, overrides).with_mode, parse_modes(modes))]

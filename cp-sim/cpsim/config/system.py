@@ -3,12 +3,14 @@
 It changes nothing on disk.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cpbase.errors import InputError
 from cpbase.units import format_size
 from cpbase.words import some_of
+from cpsim.config.dilation import dilated
 from cpsim.config.directory import Directory, User
 from cpsim.config.experiment import Experiment
 from cpsim.config.guests.blank_minidisks import BlankMinidisks
@@ -26,18 +28,25 @@ from cpsim.types import EngineName
 
 @dataclass(frozen=True)
 class SystemPlan:
+    experiment: Experiment
+    # The same with its times as the clock will show them, which the spec has too.
+    timed: Experiment
+    engine: EngineName
     spec: SystemSpec
     notes: list[str]
     # The groups whose workloads are attached.
     loaded: list[ServerGroup]
     directory: Directory | None
     blank_minidisks: BlankMinidisks | None
+    # The user's disk images that the guests start from.
+    images: set[Path]
 
 
 def plan_system(
-    experiment: Experiment, engine: EngineName = "live", measured: bool = False
+    asked: Experiment, engine: EngineName = "live", measured: bool = False
 ) -> SystemPlan:
     """A directory that is not `measured` gets workloads only if the experiment names some."""
+    experiment = dilated(asked)
     notes, groups = Notes(), experiment.server_groups()
     group_of = {userid: group for group in groups for userid in group.machines}
     directory = read_directory(experiment.directory) if experiment.directory else None
@@ -48,7 +57,7 @@ def plan_system(
     else:
         guests, blank_minidisks = _from_servers(experiment, group_of, notes), None
 
-    run = experiment.run
+    run, images = experiment.run, {d.path for g in guests for d in g.disks if d.is_kept}
     modes = {g.userid: group_of[g.userid].mode if g.autolog else run.mode for g in guests}
     chosen = {userid for userid, group in group_of.items() if group.table.mode}
     guests = [
@@ -83,20 +92,24 @@ def plan_system(
         saved_systems=run.saved_system and not directory,
         copies_disks=measured,
     )
-    return SystemPlan(spec, notes.lines(), groups if is_loaded else [], directory, blank_minidisks)
+    loaded = groups if is_loaded else []
+    return SystemPlan(
+        asked, experiment, engine, spec, notes.lines(), loaded, directory, blank_minidisks, images
+    )
 
 
-def stored_images(experiment: Experiment) -> dict[Path, int]:
-    """The user's disk images that a measurement starts from, and when each last changed."""
-    if not experiment.directory:
-        return {}
-    directory = read_directory(experiment.directory)
-    users = [
-        user for userid, user in directory.users.items() if userid in experiment.directory.guests
-    ]
+def stored_images(experiment: Experiment) -> set[Path]:
+    """A measurement's `SystemPlan.images`, without the rest of the plan."""
+    if not (table := experiment.directory):
+        return set()
+    directory = read_directory(table)
+    users = [user for userid, user in directory.users.items() if userid in table.guests]
     attached = MinidiskPlanner(directory, experiment, Notes()).attach(users).values()
-    paths = {disk.path for disks in attached for disk in disks if disk.is_kept}
-    return {path: path.stat().st_mtime_ns if path.exists() else 0 for path in paths}
+    return {disk.path for disks in attached for disk in disks if disk.is_kept}
+
+
+def change_times(images: Iterable[Path]) -> dict[Path, int]:
+    return {path: path.stat().st_mtime_ns if path.exists() else 0 for path in images}
 
 
 def _from_servers(

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cpsim import system
+from cpsim.build import ensure_model, ensure_products
+from cpsim.build.cache import file_digest
 from cpsim.config.experiment import Experiment
 from cpsim.config.system import SystemPlan, plan_system
 from cpsim.config.workload import Workload
@@ -38,21 +40,33 @@ def prepared(plan: SystemPlan) -> SystemSpec:
     return plan.spec
 
 
-def testbed_of(experiment: Experiment, running: system.RunningSystem) -> LiveTestbed | ModelTestbed:
+def testbed_of(experiment: Experiment, running: system.RunningSystem) -> Testbed:
     is_modelled = GuestKind.MODELLED in running.guests.values()
     return (ModelTestbed if is_modelled else LiveTestbed)(experiment, running)
 
 
 @contextmanager
-def started(
-    experiment: Experiment, engine: EngineName, logs: Path | None, progress: Progress
-) -> Iterator[Testbed]:
-    """For a measurement. The experiment's times are those of the clock."""
-    spec = prepared(checked(experiment, engine))
+def started(plan: SystemPlan, logs: Path | None, progress: Progress) -> Iterator[Testbed]:
+    """For a measurement."""
+    spec = prepared(plan)
     with system.start(spec, log_directory=logs, progress=progress, vmrm_waits=True) as running:
-        testbed = testbed_of(experiment, running)
+        testbed = testbed_of(plan.timed, running)
         with testbed.following_memory():
             yield testbed
+
+
+def versions(plan: SystemPlan) -> dict[str, str]:
+    """Of the software that runs the system, with the user's own kernels and initrds."""
+    if plan.engine == "model":
+        return ensure_model()[1]
+    own = {
+        p: kind
+        for g in plan.spec.guests
+        for kind, p in (("kernel", g.kernel), ("initrd", g.initrd))
+        if p
+    }
+    digests = {f"own {kind} {path.name}": file_digest(path) for path, kind in own.items()}
+    return ensure_products().versions | digests
 
 
 def _web_workloads(plan: SystemPlan) -> list[Workload]:

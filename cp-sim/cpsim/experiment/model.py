@@ -1,32 +1,18 @@
 """The model engine: modelled guests and clients inside `cpsim-model`, in virtual time."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from cpsim import system
-from cpsim.build import ensure_model
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.clients import client_plans
-from cpsim.experiment.testbed import Clients, Stage, Tally
+from cpsim.experiment.testbed import Clients, Stage, Tally, Testbed
 from cpsim.types import Json
 
 
-class ModelTestbed:
+class ModelTestbed(Testbed):
     # Priming lasts minutes of virtual time, and a sample costs more than a second of it.
     priming_tick_s = 5.0
     is_virtual = True
-
-    def __init__(self, experiment: Experiment, running: system.RunningSystem) -> None:
-        self._experiment = experiment
-        self.control = running.control
-        self.decisions_log = running.decisions_log
-
-    @property
-    def versions(self) -> dict[str, str]:
-        return ensure_model()[1]
-
-    def following_memory(self) -> AbstractContextManager[None]:
-        return nullcontext()
 
     @contextmanager
     def clients(self, stage: Stage) -> Iterator[Clients]:
@@ -41,22 +27,9 @@ class ModelTestbed:
         tallies = (Tally.parse(fields) for fields in self.control.workload("take")["tallies"])
         return dict(zip(self._experiment.userids, tallies, strict=True))
 
-    def answers(self, userid: str) -> bool:
-        return True
-
-    def kernel_complaint(self, userid: str) -> str | None:
-        return None
-
     def balloon_pages(self, userid: str) -> int | None:
         pages: int | None = self.control.workload("balloon", userid=userid)["pages"]
         return pages
-
-    def host_storage_bytes(self) -> int | None:
-        return None
-
-    def watch_host(self) -> Callable[[], None]:
-        """The host has no part in a modelled result."""
-        return lambda: None
 
 
 def _sites(experiment: Experiment) -> list[Json]:

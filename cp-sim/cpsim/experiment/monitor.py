@@ -76,7 +76,7 @@ class Monitor:
 
     def decisions(self) -> list[Decision]:
         """VMRM's log so far, without a line that is still being written."""
-        with suppress(FileNotFoundError), self._testbed.decisions_log.open("rb") as log:
+        with suppress(FileNotFoundError), self._testbed.running.logs.decisions.open("rb") as log:
             log.seek(self._decision_bytes)
             for line in log.read().split(b"\n")[:-1]:
                 self._decisions.append(Decision.model_validate_json(line))

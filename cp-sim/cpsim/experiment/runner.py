@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from cpbase.errors import RunError
-from cpsim.config.dilation import dilated
 from cpsim.config.effect import unused_settings
 from cpsim.config.experiment import Experiment
 from cpsim.config.guests.notes import abridged
-from cpsim.config.system import plan_system, stored_images
+from cpsim.config.system import SystemPlan, change_times
 from cpsim.experiment import engines
 from cpsim.experiment.describing import describe_run
 from cpsim.experiment.procedure import measure
@@ -38,13 +37,12 @@ def run_all(
 
     `show` sees the result even if it could not be saved, and `then` while `out` is still locked.
     """
-    for experiment in experiments:
-        engines.checked(experiment, engine)
+    plans = [engines.checked(experiment, engine) for experiment in experiments]
     if out is None:
-        show(result := _run_each(experiments, engine, None, progress, lambda *_: None))
+        show(result := _run_each(plans, None, progress, lambda *_: None))
         return result
     with result_folder(out) as folder:
-        show(result := _run_each(experiments, engine, out / "logs", progress, folder.save))
+        show(result := _run_each(plans, out / "logs", progress, folder.save))
         folder.require_saved()
         progress(f"The result is in {out / 'result.json'}")
         then(result)
@@ -52,23 +50,22 @@ def run_all(
 
 
 def _run_each(
-    asked: Sequence[Experiment],
-    engine: EngineName,
+    plans: Sequence[SystemPlan],
     logs: Path | None,
     progress: Progress,
     save: Callable[[Result, bool], None],
 ) -> Result:
-    remarks = announce(asked, engine, progress)
-    images = [stored_images(each) for each in asked]
+    asked, engine = [plan.experiment for plan in plans], plans[0].engine
+    remarks = announce(asked, engine, (note for plan in plans for note in plan.notes), progress)
+    images = [change_times(plan.images) for plan in plans]
     runs, aborted, dilation = list[Run](), list[NotRun](), None
     while (done := len(runs) + len(aborted)) < len(asked):
-        experiment = asked[done].with_dilation(dilation) if dilation else asked[done]
-        mode = experiment.run.mode.name
+        plan, mode = plans[done], asked[done].run.mode.name
         report = _prefixed(progress, f"[{done + 1}/{len(asked)} {mode}]")
         try:
-            if changed := stored_images(experiment).items() - images[done].items():
+            if changed := change_times(plan.images).items() - images[done].items():
                 raise RunError(f"{min(changed)[0]} has changed since the first run; start again")
-            runs.append(run_one(experiment, engine, logs and logs / f"{done + 1}-{mode}", report))
+            runs.append(run_one(plan, logs and logs / f"{done + 1}-{mode}", report))
         except (RunError, ControlError) as error:
             report(f"aborted: {error}")
             aborted.append(NotRun(mode=mode, error=str(error)))
@@ -76,18 +73,18 @@ def _run_each(
             if cure := curing_dilation(asked, runs[-1]):
                 progress(dilation_in_words(cure))
                 runs, aborted, dilation = [], [], cure
+                plans = [engines.checked(each.with_dilation(cure), engine) for each in asked]
                 continue
         result = Result(runs=runs, aborted=aborted, notes=notes(runs, remarks, dilation))
         save(result, done + 1 == len(asked))
     return result
 
 
-def run_one(
-    experiment: Experiment, engine: EngineName, logs: Path | None, progress: Progress
-) -> Run:
-    timed, began = dilated(experiment), time.monotonic()
-    with engines.started(timed, engine, logs, progress) as testbed:
-        run = describe_run(experiment, engine, testbed.versions, measure(timed, testbed, progress))
+def run_one(plan: SystemPlan, logs: Path | None, progress: Progress) -> Run:
+    began = time.monotonic()
+    with engines.started(plan, logs, progress) as testbed:
+        versions, measured = engines.versions(plan), measure(plan.timed, testbed, progress)
+        run = describe_run(plan.experiment, plan.engine, versions, measured)
     if run.host:
         host = run.host.model_copy(update={"wall_seconds": round(time.monotonic() - began, 1)})
         run = run.model_copy(update={"host": host})
@@ -96,11 +93,12 @@ def run_one(
 
 
 def announce(
-    experiments: Sequence[Experiment], engine: EngineName, progress: Progress
+    experiments: Sequence[Experiment],
+    engine: EngineName,
+    planned: Iterable[str],
+    progress: Progress,
 ) -> list[str]:
     """Says what was chosen and what will have no effect, before the user has waited for that."""
-    by_mode = {each.run.mode: each for each in experiments}.values()
-    planned = (note for each in by_mode for note in plan_system(each, engine, measured=True).notes)
     remarks = unused_settings(experiments, engine) + abridged(list(dict.fromkeys(planned)))
     for remark in remarks:
         progress(f"Note: {remark}.")

@@ -1,15 +1,16 @@
 """What an engine gives the measuring procedure: a started system, and clients to load it."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Literal, Protocol, Self
+from typing import ClassVar, Literal, Protocol, Self
 
+from cpsim.config.experiment import Experiment
 from cpsim.results.schema import Host
+from cpsim.system import RunningSystem
 from cpsim.types import Json
-from vmrm.control import ControlClient
 
 # Priming brings the data into memory and finishes. A warm-up is the load with shorter pauses.
 Stage = Literal["prime", "warm-up", "load"]
@@ -61,38 +62,43 @@ class Clients(Protocol):
         """Each server's tally since the last call."""
 
 
-class Testbed(Protocol):
-    """A started system, ready to be measured. VMRM is not logged on yet."""
+class Testbed(ABC):
+    """A started system, ready to be measured. VMRM is not logged on yet.
 
-    @property
-    def control(self) -> ControlClient: ...
+    The defaults are for an engine that has no real guests, and in which the host has no part.
+    """
 
-    @property
-    def decisions_log(self) -> Path: ...
+    priming_tick_s: ClassVar[float]
+    # Its clock runs ahead of the wall's, so waiting costs little.
+    is_virtual: ClassVar[bool]
 
-    @property
-    def versions(self) -> dict[str, str]: ...
+    def __init__(self, experiment: Experiment, running: RunningSystem) -> None:
+        self._experiment = experiment
+        self.running = running
+        self.control = running.control
 
-    @property
-    def priming_tick_s(self) -> float: ...
-
-    @property
-    def is_virtual(self) -> bool:
-        """Its clock runs ahead of the wall's, so waiting costs little."""
-
+    @abstractmethod
     def clients(self, stage: Stage) -> AbstractContextManager[Clients]: ...
 
-    def answers(self, userid: str) -> bool:
-        """Whether the guest's Linux still runs, whatever its server does."""
-
-    def kernel_complaint(self, userid: str) -> str | None:
-        """The first warning or bug on its console."""
-
+    @abstractmethod
     def balloon_pages(self, userid: str) -> int | None:
         """What the guest's balloon holds now; None if the guest does not say."""
 
+    def answers(self, userid: str) -> bool:
+        """Whether the guest's Linux still runs, whatever its server does."""
+        return True
+
+    def kernel_complaint(self, userid: str) -> str | None:
+        """The first warning or bug on its console."""
+        return None
+
+    def following_memory(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def host_storage_bytes(self) -> int | None:
         """What the host's kernel says that CP and the guests' storage take now."""
+        return None
 
     def watch_host(self) -> Callable[[], Host | None]:
         """Starts to measure the host. The function returned stops, and gives the figures."""
+        return lambda: None

@@ -27,10 +27,7 @@ class Lab:
         self.notes: list[str] = []
 
     def experiment(self, *settings: str) -> Experiment:
-        """Raises `InputError` if it cannot run."""
-        experiment = load_experiment(CLASSROOM, [*self._settings, *settings])
-        engines.checked(experiment, self.engine)
-        return experiment
+        return load_experiment(CLASSROOM, [*self._settings, *settings])
 
     def compare(self, cases: dict[str, Sequence[str]]) -> list[Run]:
         """Measures each case, given by its label and settings."""
@@ -48,7 +45,7 @@ class Lab:
     def start(self, experiment: Experiment) -> AbstractContextManager[Testbed]:
         """A system for the lesson to operate by itself."""
         screen.paragraphs("The lesson starts the system, and sends it CP commands.")
-        return engines.started(experiment, self.engine, None, self._detail)
+        return engines.started(engines.checked(experiment, self.engine), None, self._detail)
 
     def _detail(self, text: str) -> None:
         """A modelled run is over before anyone could read these."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cpbase.errors import InputError, RunError, UntrustedError
 from cpsim.config.experiment import Experiment
+from cpsim.experiment import engines
 from cpsim.lesson import LESSONS, screen
 from cpsim.lesson.lab import Lab
 from cpsim.lesson.parts import Lesson
@@ -22,6 +23,7 @@ def teach(lesson: Lesson, engine: EngineName, overrides: Sequence[str], answer: 
     prediction = None if answer is None else screen.parse_choice(answer, lesson.choices)
     lab = Lab(engine, [*lesson.settings, *overrides])
     experiment = lab.experiment()
+    engines.checked(experiment, engine)  # Before the student has read and answered.
     _check_subject(experiment, overrides)
     number = LESSONS.index(lesson) + 1
     screen.heading(f"Lesson {number} of {len(LESSONS)}: {lesson.title}")

@@ -11,6 +11,7 @@ import click
 from cpbase.errors import InputError
 from cpsim.config.demand import priming_requests
 from cpsim.config.experiment import Experiment
+from cpsim.config.system import plan_system
 from cpsim.experiment import engines, runner
 from cpsim.results.outputs import ResultFolder
 from cpsim.results.result import Result
@@ -33,13 +34,15 @@ class Sweep:
     scheduler: str | None = None
     _outcomes: dict[Experiment, Run | str] = field(default_factory=dict, init=False)
     _inputs: dict[Experiment, Digests] = field(default_factory=dict, init=False)
+    _planned_notes: list[str] = field(default_factory=list, init=False)
     _remarks: list[str] = field(default_factory=list, init=False)
     _own_dilation: float | None = field(default=None, init=False)
 
     def run(self, folder: ResultFolder, fresh: bool = False) -> Result:
         """Writes a result even when interrupted. Cases that share a point measure it once."""
         asked = list(self._names())
-        self._remarks = runner.announce(asked, self.engine, partial(click.echo, err=True))
+        say = partial(click.echo, err=True)
+        self._remarks = runner.announce(asked, self.engine, self._planned_notes, say)
         software = (source_mark if self.scheduler else software_mark)(self.engine)
         store = Store(self.out, self.engine, software)
         try:
@@ -77,9 +80,11 @@ class Sweep:
         if not names:
             first = self.jobs[0]
             raise InputError(f"{first.name}: {first.obstacle}; use fewer servers or more storage")
-        for experiment, name in () if self.scheduler else names.items():
+        # Whoever makes a run plans it there, so only the notes are kept. A cluster checks its own.
+        plan = plan_system if self.scheduler else engines.checked
+        for experiment, name in names.items():
             try:
-                engines.checked(experiment, self.engine)
+                self._planned_notes += plan(experiment, self.engine, measured=True).notes
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
 

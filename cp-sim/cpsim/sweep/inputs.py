@@ -13,7 +13,7 @@ from cpbase.errors import InputError
 from cpsim.build.cache import file_digest
 from cpsim.config.experiment import Experiment
 from cpsim.config.guests.equipment import room_for
-from cpsim.config.system import stored_images
+from cpsim.config.system import change_times, stored_images
 from vmrm.ksm.conf import load_conf
 from vmrm.mom.reader import read_program
 
@@ -49,7 +49,7 @@ class Inputs:
         for path in _named_files(experiment):
             yield str(path), partial(file_digest, path)
         # These are too large to read, and whatever writes to one changes its time.
-        for path, changed_at in stored_images(experiment).items():
+        for path, changed_at in change_times(stored_images(experiment)).items():
             yield str(path), partial(str, changed_at)
 
     def _copied_from(self, top: Path) -> list[object]:

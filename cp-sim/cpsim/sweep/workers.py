@@ -14,7 +14,7 @@ from cpbase.errors import CpsimError, InputError, RunError
 from cpbase.locks import locked
 from cpsim.build import cache_directory
 from cpsim.config.experiment import Experiment
-from cpsim.experiment import runner
+from cpsim.experiment import engines, runner
 from cpsim.results.schema import Run
 from cpsim.sweep.inputs import Digests, Inputs, changes
 from cpsim.sweep.store import run_name, source_mark
@@ -96,7 +96,7 @@ def _attempt(
     progress: Progress = lambda text: None,
 ) -> Run | str:
     try:
-        return runner.run_one(experiment, engine, logs, progress)
+        return runner.run_one(engines.checked(experiment, engine), logs, progress)
     except (CpsimError, ControlError) as error:
         return str(error)
 

@@ -18,7 +18,7 @@ from cpsim.config.workload import Workload
 from cpsim.experiment.clients import generate_load
 from cpsim.experiment.live.memory_peak import MemoryPeak
 from cpsim.experiment.live.priming import prime_in_guests
-from cpsim.experiment.testbed import Clients, Stage
+from cpsim.experiment.testbed import Clients, Stage, Testbed
 from cpsim.experiment.webdisk import file_checksums
 from cpsim.host import host_processors, processor_seconds
 from cpsim.results.schema import Host
@@ -34,28 +34,13 @@ KERNEL_COMPLAINT = re.compile(
 )
 
 
-class LiveTestbed:
+class LiveTestbed(Testbed):
     priming_tick_s = 0.5
     is_virtual = False
 
     def __init__(self, experiment: Experiment, running: system.RunningSystem) -> None:
-        self._experiment = experiment
-        self._running = running
+        super().__init__(experiment, running)
         self._memory = MemoryPeak(running)
-        self.control = running.control
-        self.decisions_log = running.decisions_log
-
-    @property
-    def versions(self) -> dict[str, str]:
-        guests = [guest for guest in plan_system(self._experiment).spec.guests if guest.autolog]
-        own = {
-            path: kind
-            for g in guests
-            for kind, path in (("kernel", g.kernel), ("initrd", g.initrd))
-            if path
-        }
-        digests = {f"own {kind} {path.name}": file_digest(path) for path, kind in own.items()}
-        return ensure_products().versions | digests
 
     def following_memory(self) -> AbstractContextManager[None]:
         return self._memory.following()
@@ -67,29 +52,29 @@ class LiveTestbed:
             and experiment.run.prime == "guest"
             and (workload := _same_files(experiment))
         ):
-            agents = {userid: self._running.directory.agent_socket(userid) for userid in userids}
+            agents = {userid: self.running.directory.agent_socket(userid) for userid in userids}
             return prime_in_guests(agents, workload.files, workload.file_size, experiment.run.seed)
-        sockets = {userid: self._running.http_socket(userid) for userid in userids}
+        sockets = {userid: self.running.http_socket(userid) for userid in userids}
         # The one beside CP matches it, whatever has been built since.
-        program = Path(psutil.Process(self._running.cp_pid).exe()).with_name(rust.LOAD)
+        program = Path(psutil.Process(self.running.cp_pid).exe()).with_name(rust.LOAD)
         return generate_load(program, experiment, sockets, file_checksums, stage)
 
     def answers(self, userid: str) -> bool:
-        return agent.answers(self._running.directory.agent_socket(userid), ASK_GUEST_TIMEOUT_S)
+        return agent.answers(self.running.directory.agent_socket(userid), ASK_GUEST_TIMEOUT_S)
 
     def kernel_complaint(self, userid: str) -> str | None:
-        found = KERNEL_COMPLAINT.search(self._running.logs.console_output(userid))
+        found = KERNEL_COMPLAINT.search(self.running.logs.console_output(userid))
         return found[1].decode(errors="replace").strip() if found else None
 
     def balloon_pages(self, userid: str) -> int | None:
         argv = ["cat", "/proc/sys/vm/cmm_pages"]
         try:
-            return int(self._running.execute(userid, argv, ASK_GUEST_TIMEOUT_S).stdout)
+            return int(self.running.execute(userid, argv, ASK_GUEST_TIMEOUT_S).stdout)
         except (RunError, ValueError):
             return None
 
     def host_storage_bytes(self) -> int | None:
-        return storage_bytes(self._running.cp_pid)
+        return storage_bytes(self.running.cp_pid)
 
     def watch_host(self) -> Callable[[], Host]:
         self._memory.stop()  # Its readings would disturb the measurement.
