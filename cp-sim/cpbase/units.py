@@ -6,6 +6,7 @@ from fractions import Fraction
 KIB = 1 << 10
 MIB = 1 << 20
 GIB = 1 << 30
+SECTOR_BYTES = 512
 PAGE_BYTES = 4 * KIB
 KIB_PER_PAGE = PAGE_BYTES // KIB
 PAGES_PER_MIB = MIB // PAGE_BYTES

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import copy_context
 from pathlib import Path
-from typing import get_args
 
 from cpbase.errors import InputError, RunError, UntrustedError
 from cpsim.build.job import BUILD_PROGRESS
@@ -15,7 +14,7 @@ from cpsim.experiment.runner import run_all
 from cpsim.results.outputs import check_folder, report_files
 from cpsim.results.reading import read_result
 from cpsim.results.result import Result, require_trusted
-from cpsim.types import EngineName, Progress
+from cpsim.types import ENGINE_NAMES, EngineName, Progress
 
 USUAL_MODES = "none,cmm1,cmma,both"
 Location = str | os.PathLike[str]
@@ -96,8 +95,10 @@ def _quietly(
     out: Location | None,
     progress: Progress | None,
 ) -> Result:
-    if engine not in get_args(EngineName):
-        raise InputError(f"there is no engine {engine!r}; use 'live' or 'model'")
+    if engine not in ENGINE_NAMES:
+        raise InputError(
+            f"there is no engine {engine!r}; use {' or '.join(map(repr, ENGINE_NAMES))}"
+        )
     context, progress = copy_context(), progress or (lambda text: None)
     context.run(BUILD_PROGRESS.set, progress)
     result = context.run(measure, experiments, engine, None if out is None else Path(out), progress)

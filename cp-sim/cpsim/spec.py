@@ -12,6 +12,7 @@ VMRM_USERID = "VMRMSVM"
 
 # The least storage in which the built kernel and root image reach a shell.
 MIN_LINUX_BYTES = 64 * MIB
+MAX_CPUS = 64
 # CONFIG_NR_CPUS. Linux leaves any more offline.
 BUILT_KERNEL_CPUS = 8
 # A workload's disks, unless a minidisk has their number. A modelled guest knows no others.

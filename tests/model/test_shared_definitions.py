@@ -12,6 +12,7 @@ from cpsim.config.loading import load_experiment
 from cpsim.config.work import KINDS
 from cpsim.experiment.clients import client_plans
 from cpsim.experiment.testbed import Tally
+from cpsim.system import temporary_disks
 from tests.support import REPOSITORY, spec_of
 
 CLIENTS = (REPOSITORY / "cp-sim/control/src/clients.rs").read_text()
@@ -59,3 +60,10 @@ def test_a_plan_has_the_fields_that_the_clients_read(kind):
 
 def test_a_tally_has_the_fields_that_the_clients_write():
     assert {each.name for each in fields(Tally)} - {"files_read"} == rust_fields("struct Tally")
+
+
+def test_a_copy_locks_the_bytes_of_an_image_that_cp_locks():
+    source = (REPOSITORY / "cp-sim/host/src/disk/locks.rs").read_text()
+    byte = {name: int(value) for name, value in re.findall(r"const (\w+): i64 = (\d+);", source)}
+    assert byte["USES"] + byte["WRITING"] == temporary_disks.QEMU_WRITES
+    assert byte["DENIES"] + byte["WRITING"] == temporary_disks.QEMU_BARS_WRITERS

@@ -1,7 +1,6 @@
 """`cpsim bench`."""
 
 import json
-from functools import partial
 from pathlib import Path
 
 import click
@@ -12,6 +11,7 @@ from cpsim.benchmark import run, table
 from cpsim.benchmark.plan import BRIEF, TARGETS, Effort, Plan
 from cpsim.build import ensure_products, recipes
 from cpsim.build.choices import Choices
+from cpsim.cli.selection import out_option, progress, set_option
 from cpsim.config.experiment import Experiment
 from cpsim.config.loading import load_experiment
 from cpsim.config.prose import is_plain_apache
@@ -29,13 +29,7 @@ STUDY = EXAMPLES / "ibm-apache.toml"
     multiple=True,
     help="Measure only what this figure needs. May be repeated.",
 )
-@click.option(
-    "--set",
-    "overrides",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help=f"Replace a key of {STUDY.name}, as in servers.count=8. May be repeated.",
-)
+@set_option(help=f"Replace a key of {STUDY.name}, as in servers.count=8. May be repeated.")
 @click.option("--brief", is_flag=True, help="Only a few short rounds, to try the benchmark out.")
 @click.option(
     "--baseline-qemu",
@@ -43,14 +37,7 @@ STUDY = EXAMPLES / "ibm-apache.toml"
     metavar="PROGRAM",
     help="Compare with this qemu-system-s390x, and do not build an unpatched one.",
 )
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="build",
-    show_default=True,
-    metavar="DIR",
-    help="Write DIR/bench.json.",
-)
+@out_option(default="build", show_default=True, help="Write DIR/bench.json.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def command(
     only: tuple[str, ...],
@@ -75,7 +62,6 @@ def command(
     if not baseline_qemu and not keys.isdisjoint(run.BASELINE_KEYS):
         baseline_qemu = recipes.stock_qemu(Choices.load()).ensure().directory / "qemu-system-s390x"
     qemu = baseline_qemu and baseline_qemu.absolute()
-    progress = partial(click.echo, err=True)
     plan = Plan(experiment, keys, BRIEF if brief else Effort(), products, qemu, progress)
     result = run.run(plan, departures)
     text = json.dumps(result, indent=1, allow_nan=False)

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from cpsim.api import USUAL_MODES, run_and_report
-from cpsim.cli.measuring import measuring_options, progress, show
+from cpsim.cli.measuring import measuring_options, show
+from cpsim.cli.selection import progress
 from cpsim.config.loading import in_each_mode
 from cpsim.config.modes import MODE_NAMES
 from cpsim.results.outputs import default_folder

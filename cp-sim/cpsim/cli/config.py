@@ -18,7 +18,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@set_option
+@set_option()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 def show(file: Path, overrides: tuple[str, ...], as_json: bool) -> None:
     """Print what was understood from FILE.

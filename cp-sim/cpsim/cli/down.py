@@ -1,11 +1,9 @@
 """`cpsim down`: stop a system."""
 
-from functools import partial
-
 import click
 
 from cpbase.errors import RunError
-from cpsim.cli.selection import system_option
+from cpsim.cli.selection import progress, system_option
 from cpsim.system import attach, stop
 from cpsim.system.lifecycle import stop_orphan
 from cpsim.system.rundir import run_directory, sweep
@@ -50,7 +48,7 @@ def _shut_down(name: str, within_s: int | None) -> list[str]:
         return []  # It is still starting.
     try:
         with attach(name) as system:
-            return shut_down_writers(system, within_s, partial(click.echo, err=True))
+            return shut_down_writers(system, within_s, progress)
     except RunError:
         return ["CP did not answer, so any guests were forced off"]
 

@@ -7,8 +7,7 @@ import click
 
 from cpbase.units import MIB, parse_size
 from cpsim.ipl import hercules, qemu
-from cpsim.spec import GuestSpec
-from cpsim.system.checks import MAX_CPUS
+from cpsim.spec import MAX_CPUS, GuestSpec
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

@@ -2,6 +2,7 @@
 
 import click
 
+from cpsim.cli.selection import engine_option, set_option
 from cpsim.lesson import find_lesson
 from cpsim.lesson.teaching import list_lessons, teach
 from cpsim.types import EngineName
@@ -9,21 +10,9 @@ from cpsim.types import EngineName
 
 @click.command("lesson")
 @click.argument("name", metavar="[LESSON]", required=False)
-@click.option(
-    "--engine",
-    type=click.Choice(["live", "model"], case_sensitive=False),
-    default="model",
-    show_default=True,
-    help="What runs the guests.",
-)
+@engine_option(default="model")
 @click.option("--answer", metavar="LETTER", help="Predict this, and do not ask.")
-@click.option(
-    "--set",
-    "overrides",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Change the experiment, as in system.storage=1G. May be repeated.",
-)
+@set_option(help="Change the experiment, as in system.storage=1G. May be repeated.")
 def command(
     name: str | None, engine: EngineName, answer: str | None, overrides: tuple[str, ...]
 ) -> None:

@@ -1,27 +1,19 @@
 """What the commands that measure share: their options, their output and their exit status."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import click
 
-from cpsim.cli.selection import engine_option, set_option
+from cpsim.cli.selection import engine_option, out_option, set_option
 from cpsim.results import table
 from cpsim.results.result import Result
 
-progress = partial(click.echo, err=True)
-
 _OPTIONS = (
     click.argument("file", type=click.Path(path_type=Path)),
-    engine_option,
-    set_option,
-    click.option(
-        "--out",
-        type=click.Path(file_okay=False, path_type=Path),
-        metavar="DIR",
-        help="Write DIR/result.json, and keep the logs in DIR/logs.",
-    ),
+    engine_option(default="live"),
+    set_option(),
+    out_option(help="Write DIR/result.json, and keep the logs in DIR/logs."),
     click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
 )
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from cpsim.cli.measuring import measuring_options, progress, show
+from cpsim.cli.measuring import measuring_options, show
+from cpsim.cli.selection import progress
 from cpsim.config.loading import in_one_mode
 from cpsim.config.modes import MODE_NAMES
 from cpsim.experiment.runner import run_all

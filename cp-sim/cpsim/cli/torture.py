@@ -2,10 +2,10 @@
 
 import json
 import sys
-from functools import partial
 
 import click
 
+from cpsim.cli.selection import progress
 from cpsim.config.modes import Mode
 from cpsim.torture import Injection, torture
 from cpsim.torture.mechanisms import DEFAULT_MODE
@@ -50,6 +50,6 @@ def command(mode: str, seconds: int, seed: int, inject: Injection | None, as_jso
     while balloons move, guests re-IPL and files are rewritten. Any corruption, oops or stall gives
     exit status 1.
     """
-    report = torture(seconds, seed, inject, partial(click.echo, err=True), Mode.parse(mode))
+    report = torture(seconds, seed, inject, progress, Mode.parse(mode))
     click.echo(json.dumps(report.document(), indent=2) if as_json else "\n".join(report.lines()))
     sys.exit(0 if report.passed else 1)

@@ -1,13 +1,12 @@
 """`cpsim up`: start a system in the background."""
 
 import json
-from functools import partial
 from pathlib import Path
 
 import click
 
 from cpbase.files import write_whole
-from cpsim.cli.selection import engine_option, set_option, system_option
+from cpsim.cli.selection import engine_option, progress, set_option, system_option
 from cpsim.config.effect import unused_settings
 from cpsim.config.guests.notes import abridged
 from cpsim.config.loading import in_one_mode
@@ -21,8 +20,8 @@ from cpsim.types import EngineName
 @click.command("up")
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--mode", metavar="MODE", help=f"{', '.join(MODE_NAMES)}; join them with +.")
-@engine_option
-@set_option
+@engine_option(default="live")
+@set_option()
 @system_option
 def command(
     file: Path, mode: str | None, engine: EngineName, overrides: tuple[str, ...], name: str
@@ -39,7 +38,6 @@ def command(
     if experiment.ksm.stop_after_scans:
         click.echo("ksm.stop_after_scans applies only to a measurement; use SET KSM RUN 0")
     spec = engines.prepared(plan)
-    progress = partial(click.echo, err=True)
     with start(spec, name=name, background=True, progress=progress) as system:
         if plan.loaded:
             write_whole(system.directory.experiment, json.dumps(experiment.resolved()))

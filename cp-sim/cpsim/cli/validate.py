@@ -4,15 +4,13 @@ from pathlib import Path
 
 import click
 
-from cpsim.cli.measuring import progress
+from cpsim.api import USUAL_MODES
+from cpsim.cli.selection import out_option, progress
 from cpsim.config.loading import load_experiment
 from cpsim.experiment import engines, runner, validation
 from cpsim.results.outputs import RESULT, check_folder
 from cpsim.results.result import require_trusted
-from cpsim.types import EngineName
-
-CASES = ("none", "cmm1", "cmma", "both")
-ENGINES: tuple[EngineName, ...] = ("model", "live")
+from cpsim.types import ENGINE_NAMES
 
 
 @click.command("validate")
@@ -21,17 +19,12 @@ ENGINES: tuple[EngineName, ...] = ("model", "live")
     "--case",
     "cases",
     multiple=True,
-    default=CASES,
+    default=USUAL_MODES.split(","),
     show_default=True,
     metavar="'MODE [KEY=VALUE]...'",
     help="A mode, and keys of the file to replace for it. May be repeated.",
 )
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Keep the results and logs in DIR/live and DIR/model.",
-)
+@out_option(help="Keep the results and logs in DIR/live and DIR/model.")
 def command(file: Path, cases: tuple[str, ...], out: Path | None) -> None:
     """Run cases of the experiment in FILE on both engines, and print how far they disagree."""
     experiments = [load_experiment(file, f"run.mode={case.strip()}".split()) for case in cases]
@@ -42,7 +35,7 @@ def command(file: Path, cases: tuple[str, ...], out: Path | None) -> None:
     if out:
         check_folder(out / "live", RESULT)
     results = {}
-    for engine in ENGINES:
+    for engine in reversed(ENGINE_NAMES):
         click.echo(f"On the {engine} engine:", err=True)
         result = results[engine] = runner.run_all(
             experiments, engine, out and out / engine, progress

@@ -14,10 +14,10 @@ from cpsim.passwords import without_passwords
 from vmrm.config import is_userid_pattern
 
 
-def _located(value: object, info: ValidationInfo) -> Path:
+def located(value: object, info: ValidationInfo) -> str:
     if not isinstance(value, str) or not value or "\0" in value:
         raise ValueError("write a path in quotes")
-    return info.context.locate(value) if isinstance(info.context, Document) else Path(value)
+    return str(info.context.locate(value)) if isinstance(info.context, Document) else value
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:
@@ -52,7 +52,8 @@ def _parameters(value: object) -> list[str]:
     return split_parameters(" ".join(map(str, value)) if isinstance(value, list) else str(value))
 
 
-Location = Annotated[Path, BeforeValidator(_located)]
+PathText = Annotated[str, AfterValidator(located)]
+Location = Annotated[Path, BeforeValidator(located)]
 File = Annotated[Location, AfterValidator(_existing)]
 Name = Annotated[str, AfterValidator(str.upper)]
 UserIds = Annotated[tuple[str, ...] | None, BeforeValidator(_userid_patterns)]

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from cpbase.errors import FileError
 from cpsim.config.document import Document, fault_at
-from cpsim.config.installation import File
+from cpsim.config.installation import File, PathText
 from cpsim.config.values import ANY_CASE, Count, LongTime, Size, Table, Time, size_between
 from vmrm.ksm.conf import load_conf
 from vmrm.mom.reader import read_program
@@ -23,20 +23,12 @@ SHORTEST_INTERVAL_S = 0.1
 FIXING_KEYS = ("pages_to_scan", "sleep", "stop_after_scans")
 
 
-def _located(text: str, info: ValidationInfo) -> str:
-    if not isinstance(info.context, Document):
-        return text  # A stored result names files that need not exist any more.
-    if not text or "\0" in text:
-        raise ValueError("write a path in quotes")
-    return str(info.context.locate(text))
-
-
 class Vmrm(Table):
     config: File | None = None
     floor: Annotated[Size, size_between("0", "1T")] = VmrmSpec.floor_bytes
     interval: LongTime = Field(default=VmrmSpec.interval_s, gt=0)
     overask: Count = Field(default=VmrmSpec.overask, ge=0, le=1000)
-    policy: tuple[str, ...] | None = Field(default=None, min_length=1)
+    policy: tuple[PathText, ...] | None = Field(default=None, min_length=1)
     history: Count = Field(default=VmrmSpec.history, ge=1, le=1000)
     interface: Annotated[Interface, ANY_CASE] = VmrmSpec.interface
     # Filled in, so that a result says which text ran and not only where it was.
@@ -46,11 +38,6 @@ class Vmrm(Table):
     @classmethod
     def _one_path_is_a_list(cls, value: object) -> object:
         return [value] if isinstance(value, str) else value
-
-    @field_validator("policy")
-    @classmethod
-    def _locate(cls, paths: tuple[str, ...] | None, info: ValidationInfo) -> tuple[str, ...] | None:
-        return paths and tuple(_located(path, info) for path in paths)
 
     @model_validator(mode="after")
     def _read_policy(self, info: ValidationInfo) -> Self:
@@ -71,7 +58,7 @@ class Vmrm(Table):
 
 class Ksm(Table):
     tuning: Annotated[Literal["ksmtuned", "fixed"] | None, ANY_CASE] = None
-    conf: str | None = None
+    conf: PathText | None = None
     interval: LongTime | None = None
     scale: Count = Field(default=1, ge=1, le=10_000)
     pages_to_scan: Annotated[Count, Field(ge=1, le=1_000_000)] | None = None
@@ -79,11 +66,6 @@ class Ksm(Table):
     stop_after_scans: Annotated[Count, Field(ge=1, le=1000)] | None = None
     # Of the values that `conf` gives.
     conf_sha256: str | None = None
-
-    @field_validator("conf")
-    @classmethod
-    def _locate(cls, path: str | None, info: ValidationInfo) -> str | None:
-        return None if path is None else _located(path, info)
 
     @model_validator(mode="after")
     def _read_conf(self, info: ValidationInfo) -> Self:

@@ -11,7 +11,7 @@ from cpsim.config.installation import Linux, Machine, UserIds
 from cpsim.config.modes import Mode
 from cpsim.config.values import Count, ModeName, Size, size_between
 from cpsim.config.workload import Workload
-from cpsim.spec import MIN_LINUX_BYTES
+from cpsim.spec import MAX_CPUS, MIN_LINUX_BYTES
 from vmrm.config import matches
 
 MOST_SERVERS = 999
@@ -22,7 +22,7 @@ class Servers(Linux):
     storage: Annotated[Size, size_between(format_size(MIN_LINUX_BYTES), "1T", granule=MIB)] = (
         1 * GIB
     )
-    cpus: Count = Field(default=1, ge=1, le=64)
+    cpus: Count = Field(default=1, ge=1, le=MAX_CPUS)
     # None: a swap disk as large as the storage, if the workload needs one.
     swap: Annotated[Size, size_between("0", "1T", granule=MIB)] | None = None
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from cpbase.units import MIB
-from cpsim.config.document import Document
+from cpsim.config.installation import located
 from cpsim.config.values import ANY_CASE, Count, LongTime, Share, Size, Table, Time, size_between
 from cpsim.config.work import KINDS, Contradiction, Work
 
@@ -65,8 +65,7 @@ class Workload(Table):
     @field_validator("directory")
     @classmethod
     def _locate(cls, text: str, info: ValidationInfo) -> str:
-        from_a_file = text and isinstance(info.context, Document)
-        return str(info.context.locate(text)) if from_a_file and info.context else text
+        return text and located(text, info)
 
     @property
     def work(self) -> Work:

@@ -15,7 +15,7 @@ from cpsim.ipl.hercules_console import run_console
 from cpsim.ipl.images import has_linux_magic
 
 MIN_STORAGE_MIB = 64
-MAX_CPUS = 8  # the most that Debian's Hercules is built for
+MOST_HERCULES_CPUS = 8  # the most that Debian's Hercules is built for
 
 # Where an s390 Linux image expects to find what its loader gives it.
 _INITRD_FIELDS_ADDRESS = 0x10408
@@ -118,8 +118,8 @@ def _check_machine(storage_mib: int, cpus: int, initrd: Path | None) -> None:
     needed_mib = MIN_STORAGE_MIB + (initrd.stat().st_size // MIB if initrd else 0)
     if storage_mib < needed_mib:
         raise InputError(f"Linux on Hercules needs at least {needed_mib}M of storage.")
-    if not 1 <= cpus <= MAX_CPUS:
-        raise InputError(f"Hercules runs 1 to {MAX_CPUS} CPUs, not {cpus}.")
+    if not 1 <= cpus <= MOST_HERCULES_CPUS:
+        raise InputError(f"Hercules runs 1 to {MOST_HERCULES_CPUS} CPUs, not {cpus}.")
 
 
 def _check_kernel(kernel: Path) -> None:

@@ -8,10 +8,11 @@ from collections import Counter
 from pathlib import Path
 
 from cpbase.errors import InputError
-from cpbase.units import MIB
+from cpbase.units import MIB, SECTOR_BYTES
 from cpsim.host import host_memory_limit
 from cpsim.spec import (
     BUILT_KERNEL_CPUS,
+    MAX_CPUS,
     MIN_LINUX_BYTES,
     VMRM_USERID,
     DiskSpec,
@@ -19,7 +20,7 @@ from cpsim.spec import (
     SystemSpec,
 )
 from cpsim.system.definition import paging_directory
-from cpsim.system.qemu import SECTOR_BYTES, extent_bytes, kernel_parameters
+from cpsim.system.qemu import extent_bytes, kernel_parameters
 
 # Host memory beyond storage and xstor: each QEMU with its code buffer full, and CP with VMRM.
 GUEST_OVERHEAD_BYTES = 56 * MIB
@@ -32,7 +33,6 @@ PAGE_TABLE_SHARE = 12 / 4096
 MODEL_STORAGE_SHARE = 32 / 4096
 MAX_MODEL_TIER_BYTES = 4 << 40
 
-MAX_CPUS = 64
 MAX_PARAMETER_BYTES = 4095
 USERID = re.compile(r"[^\s/a-z]{1,8}")
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+from cpbase.units import SECTOR_BYTES
 from cpsim.build import Products
 from cpsim.spec import DiskSpec, GuestSpec
 
 ROOT_DEVICE = 0x0100
 NETWORK_DEVICE = 0x0600
 BALLOON_DEVICE = 0x0900
-SECTOR_BYTES = 512
 # The CPU that notifies a device does its work, which saves waking QEMU's main loop.
 IN_CPU_THREAD = "ioeventfd=off"
 

@@ -14,7 +14,6 @@ from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.readiness import BootWatch
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.waiting import wait_until
-from cpsim.types import Progress as Progress  # Other programs may import it from here.
 from vmrm.control import ControlClient, Response
 
 BOOT_TIMEOUT_S = 300.0

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Literal
 
-from cpbase.units import PAGE_BYTES, parse_size
+from cpbase.units import PAGE_BYTES, SECTOR_BYTES, parse_size
 from cpsim.config.directory import operands
 from cpsim.config.directory.model import AccessMode, Entry, Link, Minidisk
 from cpsim.config.directory.operands import StatementError
@@ -26,7 +26,7 @@ _PAGES_PER_CYLINDER = {
 _FIXED_BLOCK_TYPES = ("FB", "FBA", "0671", "3310", "3370", "9332", "9335", "9336")
 _UNIT_BYTES = {
     **{kind: pages * PAGE_BYTES for kind, pages in _PAGES_PER_CYLINDER.items()},
-    **dict.fromkeys(_FIXED_BLOCK_TYPES, 512),
+    **dict.fromkeys(_FIXED_BLOCK_TYPES, SECTOR_BYTES),
 }
 _TEMPORARY: dict[str, Medium] = {
     "T-DISK": "t-disk",
@@ -60,7 +60,7 @@ def read_mdisk(entry: Entry, words: list[str], line: int) -> None:
     if count == 0:
         raise StatementError("MDISK's size is 0; write a number of cylinders or blocks, or END")
     mode = _access_mode(rest[0], "MDISK") if rest else AccessMode("W")
-    size = None if count is None else -(-count * unit_bytes // 512) * 512
+    size = None if count is None else -(-count * unit_bytes // SECTOR_BYTES) * SECTOR_BYTES
     medium = _TEMPORARY.get(start_word, "image")
     entry.last_minidisk = Minidisk(device, mode, line, volume, start * unit_bytes, size, medium)
     _attach(entry, entry.last_minidisk)

@@ -8,7 +8,6 @@ from cpbase.units import GIB, format_size
 from cpsim.spec import MIN_LINUX_BYTES, VMRM_USERID, Medium
 
 MAX_GUEST_BYTES = 1024 * GIB
-MAX_CPUS = 64
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,8 +8,9 @@ from cpsim.config.directory import operands
 from cpsim.config.directory.commands import read_command
 from cpsim.config.directory.disks import read_link, read_mdisk, read_miniopt
 from cpsim.config.directory.keywords import STATEMENTS
-from cpsim.config.directory.model import MAX_CPUS, Entry, Ipl, Pool
+from cpsim.config.directory.model import Entry, Ipl, Pool
 from cpsim.config.directory.operands import StatementError
+from cpsim.spec import MAX_CPUS
 
 _MACHINES = ("ESA", "XA", "XC", "Z", "370")
 _PARM = re.compile(r"\sPARM(?:\s+|$)", re.IGNORECASE)

@@ -11,7 +11,8 @@ from cpbase.errors import FileError
 from cpbase.units import MIB, format_size
 from cpbase.words import nearest, some_of
 from cpsim.config.directory.entries import read_entries
-from cpsim.config.directory.model import MAX_CPUS, Directory, Entry, User
+from cpsim.config.directory.model import Directory, Entry, User
+from cpsim.spec import MAX_CPUS
 
 Value = TypeVar("Value")
 

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from cpbase.errors import InputError
 from cpbase.files import write_whole
+from cpbase.units import SECTOR_BYTES
 from cpsim.config.directory import Directory, Minidisk
 from cpsim.project import data_directory
 
-SECTOR_BYTES = 512
 # In a default folder: whose minidisks it holds, by which a directory file that has moved finds it.
 _RECORD = "directory.json"
 

@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from cpbase.errors import InputError
-from cpbase.units import format_size
+from cpbase.units import SECTOR_BYTES, format_size
 from cpbase.words import some_of
 from cpsim.config.directory import Directory, Link, Minidisk, User
 from cpsim.config.directory.model import AccessMode
 from cpsim.config.experiment import Experiment
-from cpsim.config.guests.blank_minidisks import SECTOR_BYTES, BlankMinidisks
+from cpsim.config.guests.blank_minidisks import BlankMinidisks
 from cpsim.config.guests.images import examine
 from cpsim.config.guests.notes import Notes
 from cpsim.spec import DiskSpec, LinkMode, Medium, Others
