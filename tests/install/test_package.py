@@ -63,8 +63,9 @@ def test_help_has_an_example_that_the_command_accepts(name, tmp_path, monkeypatc
         (tmp_path / folder).mkdir(parents=True)
     context = click.Context(cli)
     command = cli.get_command(context, name)
-    assert f"Example:\n    {COMMANDS[name]}" in command.get_help(context)
-    program, first, *words = shlex.split(COMMANDS[name].split("&&")[-1].split(">>")[0])
+    _, example = COMMANDS[name]
+    assert f"Example:\n    {example}" in command.get_help(context)
+    program, first, *words = shlex.split(example.split("&&")[-1].split(">>")[0])
     assert (program, first) == ("cpsim", name)
     if isinstance(command, click.Group):
         command = command.commands[words.pop(0)]
@@ -90,3 +91,10 @@ def test_no_color_turns_colour_off_on_a_terminal(no_color, coloured):
     os.close(theirs)
     with os.fdopen(ours, "rb", buffering=0) as terminal:
         assert (b"\x1b[" in terminal.read(4096)) == coloured
+
+
+def test_the_list_of_commands_imports_none_of_them():
+    argv = [sys.executable, "-v", "-m", "cpsim", "--help"]
+    done = subprocess.run(argv, capture_output=True, text=True, check=True)
+    assert "import 'cpsim.cli'" in done.stderr and "import 'cpsim.cli." not in done.stderr
+    assert all(summary in done.stdout for summary, _ in COMMANDS.values())

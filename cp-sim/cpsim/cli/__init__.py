@@ -12,34 +12,46 @@ import click
 from cpbase.errors import CpsimError
 from cpsim import __version__
 
-# Each command, and the example in its help. The module of that name in this package has the click
-# command as `command`. It is imported on use, so that a quick command does not pay for the others.
+# Each command, with its line in `cpsim --help` and the example in its own help. The module of that
+# name in this package has the click command as `command`. It is imported on use, so that neither
+# --help nor a quick command pays for the others.
+# fmt: off
 COMMANDS = {
-    "bench": "cpsim bench --only one_guest_cpu_ratio",
-    "check": "cpsim check results/new --baseline results/old",
-    "compare": "cpsim compare configs/demo.toml --modes none,cmma --out results/new",
-    "completion": "cpsim completion bash >> ~/.bashrc",
-    "config": "cpsim config show configs/site/user.direct",
-    "conformance": "cpsim conformance essa-table",
-    "console": "cpsim console LINUX01",
-    "cp": "cpsim cp 'INDICATE LOAD'",
-    "demo": "cpsim demo --engine model",
-    "doctor": "cpsim doctor",
-    "down": "cpsim down --within 10",
-    "exec": "cpsim exec LINUX01 -- free -m",
-    "init": "cpsim init my-experiments",
-    "ipl": "cpsim ipl --storage 128M",
-    "lesson": "cpsim lesson balloon --answer a",
-    "policy": "cpsim policy eval my.policy --sample sample.json",
-    "report": "cpsim report results/new",
-    "run": "cpsim run configs/demo.toml --mode cmma --set servers.count=4",
-    "setup": "cpsim setup --export classroom.tar.gz",
-    "sweep": "cpsim sweep configs/demo.toml --modes cmma --vary servers.count=2,4",
-    "top": "cpsim up configs/demo.toml --engine model && cpsim top",
-    "torture": "cpsim torture --mode cmma+ksm --seconds 60",
-    "up": "cpsim up configs/site/user.direct",
-    "validate": "cpsim validate configs/validate.toml --case none --case cmma",
+    "bench": ("Measure what cpsim costs the host.", "cpsim bench --only one_guest_cpu_ratio"),
+    "check": ("Compare a result with a baseline.",
+        "cpsim check results/new --baseline results/old"),
+    "compare": ("Measure a file in several modes, and write a report.",
+        "cpsim compare configs/demo.toml --modes none,cmma --out results/new"),
+    "completion": ("Print a shell's completion script.", "cpsim completion bash >> ~/.bashrc"),
+    "config": ("Check configuration files without starting anything.",
+        "cpsim config show configs/site/user.direct"),
+    "conformance": ("Test ESSA, DIAGNOSE, IUCV and resets from inside a guest.",
+        "cpsim conformance essa-table"),
+    "console": ("Attach to a guest's console.", "cpsim console LINUX01"),
+    "cp": ("Run a CP command.", "cpsim cp 'INDICATE LOAD'"),
+    "demo": ("Compare four modes on six Apache servers.", "cpsim demo --engine model"),
+    "doctor": ("Say what is wrong with this machine, and how to fix it.", "cpsim doctor"),
+    "down": ("Stop a system.", "cpsim down --within 10"),
+    "exec": ("Run a command in a guest.", "cpsim exec LINUX01 -- free -m"),
+    "init": ("Copy the example configurations, to edit.", "cpsim init my-experiments"),
+    "ipl": ("Boot one kernel or image on this terminal.", "cpsim ipl --storage 128M"),
+    "lesson": ("List the lessons, or run one.", "cpsim lesson balloon --answer a"),
+    "policy": ("Try MOM policies without starting anything.",
+        "cpsim policy eval my.policy --sample sample.json"),
+    "report": ("Draw a result, or print it as Markdown.", "cpsim report results/new"),
+    "run": ("Measure a file in one mode.",
+        "cpsim run configs/demo.toml --mode cmma --set servers.count=4"),
+    "setup": ("Install and build what is missing.", "cpsim setup --export classroom.tar.gz"),
+    "sweep": ("Measure a file over modes and the values of any keys.",
+        "cpsim sweep configs/demo.toml --modes cmma --vary servers.count=2,4"),
+    "top": ("Watch a running system's memory, and operate it.",
+        "cpsim up configs/demo.toml --engine model && cpsim top"),
+    "torture": ("Check that no guest loses a byte.", "cpsim torture --mode cmma+ksm --seconds 60"),
+    "up": ("Start a system in the background.", "cpsim up configs/site/user.direct"),
+    "validate": ("Print how far the two engines disagree.",
+        "cpsim validate configs/validate.toml --case none --case cmma"),
 }
+# fmt: on
 
 
 class Terminated(KeyboardInterrupt):
@@ -60,9 +72,14 @@ class CommandTable(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        command.short_help, example = COMMANDS[cmd_name]
         for each in (command, *getattr(command, "commands", {}).values()):
-            each.epilog = f"\b\nExample:\n  {COMMANDS[cmd_name]}"
+            each.epilog = f"\b\nExample:\n  {example}"
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, COMMANDS[name][0]) for name in self.list_commands(ctx)])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import tomlkit
+
 from cpbase.units import GIB, MIB, format_size
 from cpsim.config.describe import Description
 
@@ -33,8 +35,6 @@ def render(description: Description) -> str:
 
 def _experiment(description: Description) -> Iterator[str]:
     """Valid TOML, so the output can start a new experiment."""
-    import tomlkit  # It would slow down --help.
-
     yield "# Experiment, with every default filled in"
     yield ""
     yield tomlkit.dumps(_as_written("", {k: v for k, v in description.items() if k != "kind"}))

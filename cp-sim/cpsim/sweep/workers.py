@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 from pathlib import Path
 
+import pebble
+
 from cpbase.errors import CpsimError, InputError, RunError
 from cpbase.locks import locked
 from cpsim.build import cache_directory
@@ -36,8 +38,6 @@ def one_by_one(
 
 
 def in_processes(experiments: Sequence[Experiment], engine: EngineName, count: int) -> Outcomes:
-    import pebble  # It would slow down --help.
-
     spawn = multiprocessing.get_context("spawn")
     with pebble.ProcessPool(count, initializer=_follow_parent, context=spawn) as pool:
         try:
