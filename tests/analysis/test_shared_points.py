@@ -6,8 +6,8 @@ from cpbase.errors import InputError
 from cpsim.check.verdict import check
 from cpsim.config.cases import Case
 from cpsim.results.result import Result
+from cpsim.results.summary import summarise
 from cpsim.sweep.jobs import plan
-from cpsim.sweep.summary import summarise
 from tests.analysis.made_up import live_pair, swept
 from tests.support import REPOSITORY, result_of
 

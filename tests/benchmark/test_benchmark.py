@@ -77,3 +77,18 @@ def test_a_drift_that_hits_both_sides_cancels():
 def test_figures_are_judged_by_both_targets():
     verdicts = [table.verdict(mib, TARGETS["overhead_mib"]) for mib in (20, 35, 35.1)]
     assert verdicts == ["goal met", "met", "MISSED"]
+
+
+def test_the_tables_have_what_was_measured():
+    times = {"cpu_ms": 4.8, "load_generator_ms": 0.5, "whole_host_ms": 6, "requests_per_s": 170}
+    result = dict.fromkeys([*TARGETS, "full_size"]) | {
+        "cmma_cost": 0.01,
+        "targets": {"cmma_cost": {"ci95": 0.02}},
+        "departures": [],
+        "one_guest": {"cmma": times},
+        "hardware": {"processors": 2, "processor": "Xeon"},
+        "seconds": 9,
+    }
+    lines = [" ".join(line.split()) for line in table.render(result).splitlines()]
+    assert "cmma_cost 0.010 ± 0.020 0.083 0.017 goal met" in lines
+    assert "One guest, cmma 4.80 0.50 6.00 170.0" in lines

@@ -12,11 +12,10 @@ from cpsim.experiment.fields import host_limit
 from cpsim.experiment.span import Span
 from cpsim.experiment.testbed import Tally
 from cpsim.report.page import write_report
-from cpsim.results import table
+from cpsim.results import summary, table
 from cpsim.results.result import Result
 from cpsim.results.schema import Host
 from cpsim.results.trust import host_limit_in_words
-from cpsim.sweep import summary
 from tests.support import run_one
 
 DEMO = Path(__file__).parents[2] / "configs/demo.toml"

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from cpsim.benchmark.plan import TARGETS, Target
+from cpsim.results.table import grid, plain_lines
 from cpsim.types import Json
 
+WIDTH = 100
 SUBJECTS = {
     ("one_guest", "baseline"): "Baseline, flat out",
     ("one_guest", "none"): "One guest, none",
@@ -26,32 +28,26 @@ def verdict(value: float, target: Target) -> str:
     return "met" if value <= target.required else "MISSED"
 
 
-def _targets(result: Json) -> Iterator[str]:
-    yield f"{'':20}{'Measured':>10}{'95%':>9}{'Required':>10}{'Goal':>7}"
+def _targets(result: Json) -> list[str]:
+    table = grid(("", "Measured", "95%", "Required", "Goal", ""))
     for key, target in TARGETS.items():
         if (value := result[key]) is not None:
             margin = result["targets"][key]["ci95"]
-            judged = "" if result["departures"] else f"  {verdict(value, target)}"
-            yield (
-                f"{key:20}{value:10.3f}{'' if margin is None else f'± {margin:.3f}':>9}"
-                f"{target.required:10g}{target.goal:7g}{judged}"
-            )
+            measured = f"{value:.3f}", "" if margin is None else f"± {margin:.3f}"
+            judged = "" if result["departures"] else verdict(value, target)
+            table.add_row(key, *measured, f"{target.required:g}", f"{target.goal:g}", judged)
+    return plain_lines(WIDTH, table)
 
 
-def _requests(result: Json) -> Iterator[str]:
-    rows = {
-        label: result[part][name]
-        for (part, name), label in SUBJECTS.items()
-        if name in (result[part] or ())
-    }
-    if rows:
-        headings = f"{'Measured':>9}{'Load generator':>16}{'Whole host':>12}{'Requests/s':>12}"
-        yield f"{'CPU for a request, ms':26}{headings}"
-    for label, row in rows.items():
-        yield (
-            f"{label:26}{row['cpu_ms']:9.2f}{row['load_generator_ms']:16.2f}"
-            f"{row['whole_host_ms']:12.2f}{row['requests_per_s']:12.1f}"
-        )
+def _requests(result: Json) -> list[str]:
+    table = grid(
+        ("CPU for a request, ms", "Measured", "Load generator", "Whole host", "Requests/s")
+    )
+    for (part, name), label in SUBJECTS.items():
+        if row := (result[part] or {}).get(name):
+            times = (f"{row[key]:.2f}" for key in ("cpu_ms", "load_generator_ms", "whole_host_ms"))
+            table.add_row(label, *times, f"{row['requests_per_s']:.1f}")
+    return plain_lines(WIDTH, table) if table.rows else []
 
 
 def _remarks(result: Json) -> Iterator[str]:

@@ -10,9 +10,10 @@ from cpsim.cli.measuring import measuring_options
 from cpsim.config.cases import Case, read_cases
 from cpsim.config.modes import MODE_NAMES, parse_modes
 from cpsim.host import host_processors
+from cpsim.results import summary
 from cpsim.results.outputs import default_folder, result_folder
 from cpsim.results.result import require_trusted
-from cpsim.sweep import prediction, summary
+from cpsim.sweep import prediction
 from cpsim.sweep.driver import Sweep
 from cpsim.sweep.jobs import plan
 from cpsim.types import EngineName

@@ -3,15 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rich import box
-from rich.table import Column, Table
-
 from cpsim.results import figures
 from cpsim.results.schema import Run
-from cpsim.results.table import plain_lines
+from cpsim.results.table import markdown_table
 
 AIM = 0.15
-WIDTH = 200
 # A rate of pages under this on both engines is too small for a ratio to mean anything.
 NEGLIGIBLE_PAGES_PER_S = 25.0
 PAGE_RATES = (
@@ -54,16 +50,15 @@ def compare(case: str, live: Run, model: Run) -> list[Comparison]:
 
 def render(comparisons: Sequence[Comparison]) -> str:
     """A Markdown table, and its summary."""
-    numbers = (Column(heading, justify="right") for heading in ("Live", "Model", "Off by"))
-    table = Table("Case", "Figure", *numbers, box=box.MARKDOWN)
+    rows = []
     for each in comparisons:
         off = "live is 0" if each.disagreement is None else f"{each.disagreement:+.0%}"
         values = map(each.figure.text, (each.live, each.model))
-        table.add_row(
-            each.case, figures.label_of(each.figure), *values, "* " * (not each.meets_aim) + off
-        )
+        mark = "" if each.meets_aim else "* "
+        rows.append([each.case, figures.label_of(each.figure), *values, mark + off])
+    table = markdown_table(("Case", "Figure", "Live", "Model", "Off by"), rows, names=2)
     met = sum(each.meets_aim for each in comparisons)
     agreeing = f"{met} of {len(comparisons)} figures agree within {AIM:.0%}"
     summary = f"{agreeing}; the others are marked *."
     left_out = f"Rates under {NEGLIGIBLE_PAGES_PER_S:g} pages/s on both engines are left out."
-    return "\n".join([*filter(None, plain_lines(WIDTH, table)), "", summary, left_out])
+    return "\n".join([table, "", summary, left_out])

@@ -7,8 +7,10 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 import click
+import rich.table
 
 from cpbase.errors import InputError
+from cpsim.results.table import plain_lines
 
 Table = Sequence[Sequence[str]]
 
@@ -33,14 +35,13 @@ def progress(text: str) -> None:
 
 def table(rows: Table) -> None:
     """A column of numbers is aligned on the right."""
-    columns = []
+    laid_out = rich.table.Table.grid(padding=(0, 0, 0, 2), collapse_padding=False, pad_edge=True)
     for column in zip(*rows, strict=True):
         is_numeric = all(re.fullmatch(r"[\d,.]+|none", cell) for cell in column[1:])
-        align, width = str.rjust if is_numeric else str.ljust, max(map(len, column))
-        columns.append([align(cell, width) for cell in column])
-    click.echo()
-    for row in zip(*columns, strict=True):
-        click.echo(("  " + "  ".join(row)).rstrip())
+        laid_out.add_column(justify="right" if is_numeric else "left", overflow="fold")
+    for row in rows:
+        laid_out.add_row(*row)
+    click.echo("\n".join(["", *plain_lines(WIDTH, laid_out)]))
 
 
 def command(label: str, words: Sequence[str]) -> None:

@@ -29,6 +29,10 @@ class Figure:
     # It is shown only where this is not zero for some run. None: everywhere.
     given: Callable[[Run], object] | None = None
 
+    @property
+    def full_title(self) -> str:
+        return ", ".join(filter(None, (self.title, self.unit)))
+
     def text(self, run: Run) -> str:
         if (value := self.of(run)) is None:
             return "-"
@@ -192,4 +196,4 @@ def describes(figure: Figure, run: Run) -> bool:
 
 
 def label_of(figure: Figure) -> str:
-    return figure.label or ", ".join(filter(None, (figure.title, figure.unit)))
+    return figure.label or figure.full_title

@@ -40,9 +40,8 @@ class Point:
         if mean is None:
             return "-"
         style = ".2g" if 0 < mean.value < 1 else ",.1f" if mean.value < 1000 else ",.0f"
-        return format(mean.value, style) + (
-            "" if mean.margin is None else f" ± {mean.margin:{style}}"
-        )
+        style = figure.style if figure.style.endswith("%") else style
+        return " ± ".join(format(each, style) for each in mean if each is not None)
 
 
 def is_dilated(points: Iterable[Point]) -> bool:

@@ -1,14 +1,16 @@
 """A result as text: a column for each run, a row for each figure."""
 
+import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from cpbase.units import format_size
+from cpbase.words import printable
 from cpsim.config.prose import describe_servers, is_plain_apache
 from cpsim.results import figures
 from cpsim.results.figures import EQUIVALENT_RATE, RATE, Figure
@@ -17,6 +19,10 @@ from cpsim.results.schema import Run
 
 WIDTH = 80
 RUNS_PER_TABLE = 4
+# A row of a Markdown table cannot be folded.
+_UNLIMITED_WIDTH = 1 << 30
+# An underscore inside a word is no markup. GitHub makes a link of anything like an address.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 
 
 def render(result: Result) -> str:
@@ -35,6 +41,31 @@ def remarks(result: Result) -> Iterator[str]:
         yield from (f"* Failed, {run.name}: {text}." for text in run.problems[:1])
         yield from (f"* Untrusted, {run.name}: {text}." for text in run.doubts)
         yield from (f"Note, {run.name}: {text}." for text in run.warnings if text not in run.doubts)
+
+
+def grid(headings: Sequence[str], rows: Iterable[Sequence[str]] = (), names: int = 1) -> Table:
+    """The first columns hold `names`, and the others numbers."""
+    columns = (
+        Column(heading, justify="left" if number < names else "right", overflow="fold")
+        for number, heading in enumerate(headings)
+    )
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    return table
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> str:
+    table = grid([*map(escaped, headings)], ([*map(escaped, row)] for row in rows), names)
+    table.box, table.pad_edge, table.show_edge = box.MARKDOWN, True, True
+    head, rule, *body = filter(None, plain_lines(_UNLIMITED_WIDTH, table))
+    left = "|".join(rule.split("|")[: names + 1])
+    return "\n".join([head, left + rule.removeprefix(left).replace("-|", ":|"), *body])
+
+
+def escaped(text: str) -> str:
+    """Markdown shows it as it is, anywhere but at the start of a line."""
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
 
 
 def plain_lines(width: int, *parts: str | Table) -> list[str]:

@@ -16,12 +16,12 @@ from cpsim.experiment import engines, runner
 from cpsim.results.outputs import ResultFolder
 from cpsim.results.result import Result
 from cpsim.results.schema import NotRun, Run
+from cpsim.results.summary import summarise
 from cpsim.sweep import workers
 from cpsim.sweep.inputs import Digests, Inputs, changes
 from cpsim.sweep.jobs import Job
 from cpsim.sweep.progress import Meter, metered
 from cpsim.sweep.store import Store, software_mark, source_mark
-from cpsim.sweep.summary import summarise
 from cpsim.types import EngineName
 
 

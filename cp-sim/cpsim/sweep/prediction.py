@@ -1,13 +1,10 @@
 """A live sweep's points beside the model's prediction for each."""
 
-from rich import box
-from rich.table import Table
-
 from cpsim.results.figures import EQUIVALENT_RATE, HOST_BUSY, RATE
 from cpsim.results.points import Point, points_of
 from cpsim.results.result import Result
-from cpsim.results.table import plain_lines
-from cpsim.sweep.summary import WIDTH
+from cpsim.results.summary import WIDTH
+from cpsim.results.table import grid, plain_lines
 
 HEADINGS = (
     "dilation",
@@ -24,17 +21,13 @@ HEADINGS = (
 
 def render(live: Result, model: Result) -> str:
     predictions = {point.first.config: point for point in points_of(model.runs)}
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    table.add_column("point", overflow="fold")
-    for heading in HEADINGS:
-        table.add_column(heading, justify="right", overflow="fold")
-    for point in points_of(live.runs):
-        table.add_row(
-            point.marked(point.first.name), *_cells(point, predictions.get(point.first.config))
-        )
+    rows = (
+        [point.marked(point.first.name), *_cells(point, predictions.get(point.first.config))]
+        for point in points_of(live.runs)
+    )
     title = "\nLive, beside the model at the same dilation"
     remark = "\nErrors, bad bodies, memory and time are of whole runs, from the boot on."
-    return "\n".join(plain_lines(WIDTH, title, table, remark))
+    return "\n".join(plain_lines(WIDTH, title, grid(["point", *HEADINGS], rows), remark))
 
 
 def _cells(live: Point, model: Point | None) -> list[str]:

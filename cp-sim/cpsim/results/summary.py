@@ -1,20 +1,22 @@
-"""A sweep's points with their confidence intervals, as JSON and as text."""
+"""A result's points with their confidence intervals: as JSON, as text and as Markdown."""
 
 from collections.abc import Iterator, Sequence
 
-from rich import box
 from rich.table import Table
 
+from cpbase.errors import InputError
 from cpsim.results import figures
 from cpsim.results.figures import PROVENANCE, Figure
 from cpsim.results.points import Point, cases_of, figures_of, is_dilated, points_of, shown_figures
 from cpsim.results.result import Result
 from cpsim.results.schema import Run
-from cpsim.results.table import plain_lines, remarks
+from cpsim.results.table import escaped, grid, markdown_table, plain_lines, remarks
 from cpsim.types import Json
 
 WIDTH = 160
-DILATION = Figure("dilation", "", "", lambda run: run.config.run.dilation, column="dilation")
+DILATION = Figure(
+    "dilation", "Dilation", "", lambda run: run.config.run.dilation, column="dilation"
+)
 
 
 def summarise(runs: Sequence[Run]) -> list[Json]:
@@ -42,24 +44,42 @@ def render(result: Result) -> str:
         for group in first.groups:
             table = _table(points, figures.of_each_group(group.name))
             lines += plain_lines(WIDTH, f"\nGroup {group.name}", table)
-    return "\n".join([*lines, *dict.fromkeys(_remarks(result))])
+    return "\n".join([*lines, "", *dict.fromkeys(_remarks(result))])
+
+
+def markdown(result: Result, keys: Sequence[str]) -> str:
+    """A table for each case, of the figures with these keys, or else of those of `render`."""
+    known = {each.key: each for each in (*figures.CATALOGUE, *figures.found_in(result.runs))}
+    if unknown := [key for key in keys if key not in known]:
+        raise InputError(f"there is no figure {unknown[0]!r}; choose from {', '.join(known)}")
+    paragraphs = []
+    for points in cases_of(result.runs):
+        first, usual = points[0].first, [each for each in shown_figures(points) if each.column]
+        shown = [DILATION] * is_dilated(points) + ([known[key] for key in keys] or usual)
+        headings = ["Mode", *first.sweep.varied, *(each.full_title for each in shown)]
+        case = f": {first.sweep.case}" if first.sweep.case else ""
+        paragraphs.append(escaped(f"{PROVENANCE[first.engine].title()} figures{case}"))
+        paragraphs.append(markdown_table(headings, _rows(points, shown)))
+    aborted = (f"Aborted, {lost.name}: {lost.error}." for lost in result.aborted)
+    listed = (f"- {escaped(text)}" for text in dict.fromkeys([*aborted, *_remarks(result)]))
+    return "\n\n".join([*paragraphs, "\n".join(listed)]).rstrip()
 
 
 def _table(points: list[Point], shown: list[Figure]) -> Table:
     columns = {figure.column: figure for figure in shown if figure.column}
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    table.add_column("mode", overflow="fold")
-    for heading in (*points[0].first.sweep.varied, *columns):
-        table.add_column(heading, justify="right", overflow="fold")
+    return grid(
+        ["mode", *points[0].first.sweep.varied, *columns], _rows(points, [*columns.values()])
+    )
+
+
+def _rows(points: list[Point], shown: list[Figure]) -> Iterator[list[str]]:
     modes = [point.first.mode for point in points]
     for point in sorted(points, key=lambda point: modes.index(point.first.mode)):
-        values = point.first.sweep.varied.values()
-        table.add_row(point.marked(point.first.mode), *values, *map(point.cell, columns.values()))
-    return table
+        run = point.first
+        yield [point.marked(run.mode), *run.sweep.varied.values(), *map(point.cell, shown)]
 
 
 def _remarks(result: Result) -> Iterator[str]:
-    yield ""
     if any(run.sweep.repeat > 1 for run in result.runs):
         yield "Figures are means of the repeats, with 95% confidence intervals."
     if is_dilated(points_of(result.runs)):
