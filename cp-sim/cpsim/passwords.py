@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 _WORD = r"pass(?!through)|pwd?(?==)|secret|token|regcode|credential|psk|key(?==)"
 _NAMED = re.compile(
@@ -14,12 +13,6 @@ _IN_URL = re.compile(r"(?P<follows>://[^:/]*:)(?P<text>.+)@")
 _IN_ADDRESS = re.compile(r"=(?:[a-z]+:)?(?P<follows>[^:/]*:)(?!//)(?P<text>.+)@")
 
 
-@dataclass(frozen=True)
-class Password:
-    follows: str
-    text: str
-
-
 def _find(parameter: str) -> list[re.Match[str]]:
     """From left to right. One that is named runs to the parameter's end."""
     named = _NAMED.search(parameter)
@@ -28,10 +21,10 @@ def _find(parameter: str) -> list[re.Match[str]]:
     return [found for found in (in_address, named) if found]
 
 
-def passwords_in(parameters: Iterable[str]) -> list[Password]:
-    """Linux also repeats a quoted value without its quotes."""
+def passwords_in(parameters: Iterable[str]) -> list[dict[str, str]]:
+    """Each `text` and what it `follows`. Linux also repeats a quoted value without its quotes."""
     forms = dict.fromkeys(form for text in parameters for form in (text, text.replace('"', "")))
-    return [Password(found["follows"], found["text"]) for form in forms for found in _find(form)]
+    return [found.groupdict() for form in forms for found in _find(form)]
 
 
 def without_passwords(parameters: Iterable[str]) -> list[str]:

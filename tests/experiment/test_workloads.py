@@ -152,7 +152,7 @@ def test_wrong_contents_are_noticed(boot, file):
         until(clients, lambda: all(t.bad_bodies for t in spoiled) and totals["LINUX02"].errors)
     assert totals["LINUX01"].bad_bodies == 1
     assert "the command ended with status 3" in totals["LINUX02"].failing
-    eventually(lambda: "page 1 of chunk 1 has wrong" in system.console_log("LINUX03").read_text())
+    eventually(lambda: "page 1 of chunk 1 has wrong" in system.logs.console("LINUX03").read_text())
 
 
 def test_a_failed_setup_is_reported(cpsim, tmp_path):

@@ -41,7 +41,7 @@ def test_a_seed_gives_one_result_and_needs_no_live_products(cpsim, no_live_produ
 def test_the_clock_stands_until_the_first_client_waits(boot):
     system = boot(demo_spec())
     before_s = system.sample()["time_s"]
-    with ControlClient(system.control_socket, 0.3) as other, pytest.raises(ControlError):
+    with ControlClient(system.directory.control_socket, 0.3) as other, pytest.raises(ControlError):
         other.sample(at_s=before_s + 1)
     assert system.sample()["time_s"] == before_s
     assert system.sample(at_s=3600)["time_s"] == 3600
@@ -58,7 +58,7 @@ def test_the_clock_waits_for_vmrm(boot):
                 sample.result(0.3)
         finally:
             os.kill(vmrm, signal.SIGCONT)
-    decisions = map(json.loads, system.decisions_log.read_text().splitlines())
+    decisions = map(json.loads, system.logs.decisions.read_text().splitlines())
     assert [decision["time_s"] for decision in decisions] == list(range(3, 31, 3))
 
 

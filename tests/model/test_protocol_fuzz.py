@@ -50,7 +50,7 @@ def test_each_line_gets_a_reply(system, lines):
     sent = b"\n".join([*lines, b'{"op": "sample"}\n'])
     with socket.socket(socket.AF_UNIX) as client:
         client.settimeout(DEADLINE_S)
-        client.connect(str(system.control_socket))
+        client.connect(str(system.directory.control_socket))
         client.sendall(sent)
         client.shutdown(socket.SHUT_WR)
         replies = [json.loads(line) for line in client.makefile("rb")]

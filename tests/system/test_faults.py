@@ -76,7 +76,7 @@ def test_killing_cp_ends_every_guest_and_says_so(image, private_systems):
             eventually(lambda: not any(map(is_alive, pids)))
         system.sample()
     assert str(system.logs.path) in str(caught.value)
-    assert b"Linux version" in system.console_log("VICTIM").read_bytes()
+    assert b"Linux version" in system.logs.console("VICTIM").read_bytes()
     assert not (private_systems / system.name).exists()
 
 

@@ -142,7 +142,7 @@ def test_the_console_has_scrollback_a_shell_and_cp(system, cpsim):
 
 
 def test_a_console_that_nobody_watches_logs_each_line_once(system):
-    assert system.console_log("LINUX01").read_bytes().count(b"linux01 is ready") == 1
+    assert system.logs.console("LINUX01").read_bytes().count(b"linux01 is ready") == 1
 
 
 def test_the_console_takes_piped_input(system, cpsim):

@@ -114,7 +114,7 @@ def test_a_client_that_hangs_up_while_it_waits_is_let_go(boot):
     before = len(open_files(system.cp_pid))
     for _ in range(5):
         with socket.socket(socket.AF_UNIX) as client:
-            client.connect(str(system.control_socket))
+            client.connect(str(system.directory.control_socket))
             client.sendall(b'{"op": "sample", "at_s": 1e9}\n')
     system.sample()
     eventually(lambda: len(open_files(system.cp_pid)) == before)
@@ -123,7 +123,7 @@ def test_a_client_that_hangs_up_while_it_waits_is_let_go(boot):
 def test_a_console_log_is_limited_and_keeps_the_latest_output(boot):
     system = boot(small_system())
     system.shell("LINUX01", "(yes $(printf %01000d 0) | head -c 14000000; echo last) >/dev/console")
-    log = system.console_log("LINUX01")
+    log = system.logs.console("LINUX01")
     eventually(lambda: b"last" in log.read_bytes())
     assert sum(part.stat().st_size for part in log.parent.glob("LINUX01.console*")) < 9 * MIB
 

@@ -95,7 +95,7 @@ def system(boot_shared, images, paging_directory):
 @pytest.mark.guests
 class TestCopies:
     def test_only_the_original_boots_and_vmrm_comes_last(self, system):
-        booted = [u for u in USERIDS if "Linux version" in system.console_log(u).read_text()]
+        booted = [u for u in USERIDS if "Linux version" in system.logs.console(u).read_text()]
         assert booted == [ORIGINAL]
         assert system.user(ORIGINAL)["counters"]["stolen_stable"] > 0
         assert 0 < system.user("VMRMSVM")["connected_s"] < system.user(OTHER_COPY)["connected_s"]
@@ -182,6 +182,6 @@ class TestCopies:
 
     def test_a_copy_boots_when_it_is_ipled(self, system):
         assert system.command(f"FOR {COPY} CMD IPL").rc == 0
-        eventually(lambda: "linux02 is ready" in system.console_log(COPY).read_text())
+        eventually(lambda: "linux02 is ready" in system.logs.console(COPY).read_text())
         system.wait_ready(COPY)
         assert system.shell(COPY, "cat /proc/sys/vm/cmm_pages").strip() == "0"

@@ -70,7 +70,7 @@ def test_a_guest_that_panics(system):
     with pytest.raises(RunError, match=r"VICTIM is not logged on \(.*panic"):
         fill(system, "VICTIM", 64)
     assert system.user("VICTIM")["ended"]["failed"]
-    assert b"Kernel panic" in system.console_log("VICTIM").read_bytes()
+    assert b"Kernel panic" in system.logs.console("VICTIM").read_bytes()
 
 
 def test_a_guest_that_hangs(system):

@@ -176,7 +176,7 @@ def test_a_copy_of_a_saved_system_has_a_balloon_of_its_own(boot):
     shape = {"balloon": BalloonSpec(), "commands": ("SET BALLOON * 8M",)}
     system = boot(small_system(linux("FIRST", **shape), linux("COPY", **shape), saved_systems=True))
     at_logon = {"target_pages": 8 * PAGES_PER_MIB, "actual_pages": 8 * PAGES_PER_MIB}
-    assert "Linux version" not in system.console_log("COPY").read_text()
+    assert "Linux version" not in system.logs.console("COPY").read_text()
 
     eventually(lambda: system.user("COPY")["balloon"] == at_logon)
     set_balloon(system, 32, "COPY")

@@ -42,16 +42,16 @@ def test_vmrm_keeps_its_interval_at_any_speed(up):
         control = system.control
         with pytest.raises(ControlError, match="speed must be"):
             control.clock(speed=0)
-        eventually(lambda: system.decisions_log.exists() and system.decisions_log.read_text())
-        before = len(system.decisions_log.read_text().splitlines())
+        eventually(lambda: system.logs.decisions.exists() and system.logs.decisions.read_text())
+        before = len(system.logs.decisions.read_text().splitlines())
         end_s = control.clock(step_s=60).stops_at_s
         assert control.sample(at_s=end_s)["time_s"] == pytest.approx(end_s)
         assert control.clock().paused
-        assert len(system.decisions_log.read_text().splitlines()) - before >= 19
+        assert len(system.logs.decisions.read_text().splitlines()) - before >= 19
 
 
 def test_a_sample_at_the_time_where_the_clock_stops_is_answered(up):
-    with attach(up()) as system, ControlClient(system.control_socket, 30) as control:
+    with attach(up()) as system, ControlClient(system.directory.control_socket, 30) as control:
         control.clock(paused=True)
         now = round(control.sample()["time_s"] * 1e6)
         # Some times come back from seconds as a little more than their microseconds.

@@ -66,7 +66,7 @@ def test_64_guests_fit_80_by_24_without_colour(up):
 
         def has_shrunk():
             system.sample(at_s=system.control.clock(step_s=1).stops_at_s)
-            return '"shrink"' in system.decisions_log.read_text()
+            return '"shrink"' in system.logs.decisions.read_text()
 
         # In steps, because the next decision would push this one off so full a screen.
         terminal.press("r", "1G", "Enter", "l", "p")
@@ -109,7 +109,7 @@ def test_a_directory_has_no_load_and_its_log_stays_text(up):
         terminal.wait_for("guests on")
         system.command("FORCE VMRMSVM")
         decision = {"time_s": 7, "reason": "<b>[red]\x1b[2J 日本 {0}", "guests": []}
-        with system.decisions_log.open("a") as log:
+        with system.logs.decisions.open("a") as log:
             log.write(f"cut short\n{json.dumps(decision)}\n")
         terminal.wait_for(re.escape("7 s: <b>[red]\ufffd[2J 日本 {0}"))
         terminal.press("l")

@@ -99,7 +99,7 @@ def test_the_floor_holds_against_mem_and_a_refused_command_is_a_warning(boot, tm
     spec = plan_of(path, Mode.parse("cmm1+mom"), [f"vmrm.policy={policy}"]).spec
     system = boot(replace(spec, model=ModelSpec(lockstep=True)))
     sample = system.sample(at_s=40)
-    decision = json.loads(system.decisions_log.read_text().splitlines()[0])
+    decision = json.loads(system.logs.decisions.read_text().splitlines()[0])
     assert decision["guests"][0]["target_pages"] == (160 - 64) * MIB
     assert sample["users"][0]["reserved_pages"] == MIB
     assert ["COMMAND SET RESERVED NOBODY" in text for text in sample["warnings"]] == [True]

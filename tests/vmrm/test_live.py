@@ -25,7 +25,7 @@ def system(boot_shared, tmp_path_factory):
 
 def test_a_policy_reads_the_guests_statistics_and_moves_its_balloon(system):
     eventually(lambda: system.user("LINUX01")["balloon"]["actual_pages"] == 32 * PAGES_PER_MIB)
-    decisions = map(json.loads, system.decisions_log.read_text().split("\n")[:-1])
+    decisions = map(json.loads, system.logs.decisions.read_text().split("\n")[:-1])
     assert [decision["error"] for decision in decisions if decision["error"]] == []
 
 

@@ -44,7 +44,7 @@ def test_an_edited_policy_takes_over_only_once_it_is_good(boot, tmp_path, mode):
     def after_saving(text):
         policy.write_text(text)
         system.sample(at_s=system.sample()["time_s"] + 3)
-        decision = json.loads(system.decisions_log.read_text().splitlines()[-1])
+        decision = json.loads(system.logs.decisions.read_text().splitlines()[-1])
         guest = decision["guests"][0]
         assert guest["actual_pages"] >= guest["target_pages"]
         return guest["size_pages"] // MIB, guest["reason"].split()[0], decision["error"]

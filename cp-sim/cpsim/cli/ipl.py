@@ -1,6 +1,5 @@
 """`cpsim ipl`: boot one kernel or bare-metal image in the foreground."""
 
-import sys
 from pathlib import Path
 
 import click
@@ -55,20 +54,14 @@ def command(
     Linux gets the built root image, and ends with `poweroff` or Ctrl-]. A bare-metal image runs
     until it stops, or until Ctrl-C.
     """
+    guest = GuestSpec(
+        "GUEST", storage, cpus=cpus, kernel=image, initrd=initrd, parameters=parameters
+    )
     if machine == "hercules":
-        status = hercules.ipl(
-            image,
-            storage_bytes=storage,
-            cpus=cpus,
-            parameters=parameters,
-            initrd=initrd,
-            write_config=write_config,
-        )
+        hercules.ipl(guest, write_config)
         if write_config:
             click.echo(f"Start it in {write_config} with: hercules -f hercules.cnf")
-        sys.exit(status)
-    if write_config:
+    elif write_config:
         raise click.UsageError("--write-config needs --on hercules.")
-    qemu.ipl(
-        GuestSpec("GUEST", storage, cpus=cpus, kernel=image, initrd=initrd, parameters=parameters)
-    )
+    else:
+        qemu.ipl(guest)

@@ -39,13 +39,13 @@ def _is_over(system: RunningSystem, trial: Trial) -> bool:
 def _checks(system: RunningSystem, userid: str, timeout_s: float) -> tuple[Check, ...]:
     """The image's own verdicts, and one more if it did not end as it should."""
     user = system.user(userid)
-    transcript = Transcript.read(system.console_log(userid))
+    transcript = Transcript.read(system.logs.console(userid))
     if user["logged_on"]:
         problem = f"did not end within {timeout_s:g} s of processor time"
     elif not user["ended"]:
         problem = "was never started"
     elif user["ended"]["failed"] or transcript.status is None:
-        problem = f"ended early: {user['ended']['reason']}{last_lines(system.user_log(userid), 2)}"
+        problem = f"ended early: {user['ended']['reason']}{last_lines(system.logs.user(userid), 2)}"
     elif transcript.exited_badly and all(c.outcome != "fail" for c in transcript.checks):
         problem = f"ended with status {transcript.status}"
     elif transcript.status == PASSED and not transcript.checks:

@@ -2,57 +2,36 @@
 
 import json
 import shutil
-import subprocess
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
-from cpbase.errors import InputError, RunError
+from cpbase.errors import InputError
 from cpbase.units import PAGE_BYTES, format_size
 from cpsim.build import cache_directory, ensure_products
 from cpsim.config.guests.equipment import web_image
 from cpsim.config.workload import Workload
+from cpsim.system.temporary_disks import run_disk_tool
 
 # The run's seed picks the requests and not the contents, so that all seeds share one disk.
 CONTENTS_SEED = 1
-
-
-@dataclass(frozen=True)
-class WebDisk:
-    directory: Path
-
-    @classmethod
-    def of(cls, workload: Workload) -> "WebDisk":
-        return cls(web_image(workload).parent)
-
-    @property
-    def image(self) -> Path:
-        return self.directory / "web.img"
-
-    @property
-    def checksum_file(self) -> Path:
-        return self.directory / "checksums.json"
-
-    def exists(self) -> bool:
-        return self.image.is_file() and self.checksum_file.is_file()
-
-    def checksums(self) -> list[int]:
-        checksums: list[int] = json.loads(self.checksum_file.read_bytes())
-        return checksums
+_CHECKSUMS = "checksums.json"
 
 
 def file_checksums(workload: Workload) -> list[int]:
-    return WebDisk.of(workload).checksums()
+    return list(json.loads(web_image(workload).with_name(_CHECKSUMS).read_bytes()))
+
+
+def _is_built(image: Path) -> bool:
+    return image.is_file() and image.with_name(_CHECKSUMS).is_file()
 
 
 def check_room(workload: Workload) -> None:
     """Building holds the files twice: loose, and in the image."""
-    disk = WebDisk.of(workload)
-    if disk.exists():
+    if _is_built(image := web_image(workload)):
         return
     file_pages = -(-workload.file_size // PAGE_BYTES)
     needed = 2 * workload.files * file_pages * PAGE_BYTES
-    free = shutil.disk_usage(next(path for path in disk.image.parents if path.exists())).free
+    free = shutil.disk_usage(next(path for path in image.parents if path.exists())).free
     if needed > free:
         raise InputError(
             f"workload.files = {workload.files} of workload.file_size = "
@@ -62,22 +41,19 @@ def check_room(workload: Workload) -> None:
         )
 
 
-def ensure_web_disk(workload: Workload) -> WebDisk:
-    disk = WebDisk.of(workload)
-    if not disk.exists():
-        check_room(workload)
-        load = ensure_products().load
-        disk.directory.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=disk.directory) as scratch:
-            draft = WebDisk(Path(scratch))
-            _build(draft, workload, load)
-            draft.checksum_file.replace(disk.checksum_file)
-            draft.image.replace(disk.image)
-    return disk
+def ensure_web_disk(workload: Workload) -> None:
+    if _is_built(image := web_image(workload)):
+        return
+    load = ensure_products().load
+    image.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=image.parent) as scratch:
+        _build(Path(scratch, image.name), workload, load)
+        for name in (_CHECKSUMS, image.name):
+            Path(scratch, name).replace(image.with_name(name))
 
 
-def _build(disk: WebDisk, workload: Workload, load: Path) -> None:
-    files = disk.directory / "files"
+def _build(image: Path, workload: Workload, load: Path) -> None:
+    files = image.with_name("files")
     files.mkdir()
     files.chmod(0o755)
     job = {
@@ -87,17 +63,6 @@ def _build(disk: WebDisk, workload: Workload, load: Path) -> None:
         "file_bytes": workload.file_size,
         "seed": CONTENTS_SEED,
     }
-    disk.checksum_file.write_text(_run([str(load)], json.dumps(job)))
+    image.with_name(_CHECKSUMS).write_text(run_disk_tool(str(load), stdin=json.dumps(job)))
     # Uncompressed EROFS gives the guest large folios, and so fewer of them to track.
-    _run(["mkfs.erofs", "-T0", "--all-root", "-Enoinline_data", str(disk.image), str(files)])
-
-
-def _run(argv: list[str], stdin: str = "") -> str:
-    try:
-        # Apache must be able to read the files, whatever the user's own mask is.
-        done = subprocess.run(argv, input=stdin, capture_output=True, text=True, umask=0o022)
-    except FileNotFoundError:
-        raise RunError(f"{argv[0]} is missing; run `cpsim setup`") from None
-    if done.returncode:
-        raise RunError(f"building the web disk failed: {done.stderr.strip()}")
-    return done.stdout
+    run_disk_tool("mkfs.erofs", "-T0", "--all-root", "-Enoinline_data", str(image), str(files))

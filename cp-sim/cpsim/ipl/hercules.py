@@ -13,6 +13,7 @@ from cpbase.units import MIB
 from cpsim.build.products import parts
 from cpsim.ipl.hercules_console import run_console
 from cpsim.ipl.images import has_linux_magic
+from cpsim.spec import GuestSpec
 
 MIN_STORAGE_MIB = 64
 MOST_HERCULES_CPUS = 8  # the most that Debian's Hercules is built for
@@ -47,29 +48,21 @@ DEVPRIO 0
 """
 
 
-def ipl(
-    kernel: Path | None,
-    *,
-    storage_bytes: int,
-    cpus: int = 1,
-    parameters: Sequence[str] = (),
-    initrd: Path | None = None,
-    write_config: Path | None = None,
-) -> int:
-    """Runs a kernel, by default the built one, in the foreground; returns the exit status.
+def ipl(guest: GuestSpec, write_config: Path | None) -> None:
+    """Runs the guest's kernel, by default the built one, in the foreground.
 
     With `write_config` it runs nothing, and fills that directory with all that Hercules needs.
     """
-    storage_mib = storage_bytes // MIB
-    _check_machine(storage_mib, cpus, initrd)
-    command_line = _command_line(parameters)
-    if kernel is not None:
-        _check_kernel(kernel)
+    storage_mib, cpus = guest.storage_bytes // MIB, guest.cpus
+    _check_machine(storage_mib, cpus, guest.initrd)
+    command_line = _command_line(guest.parameters)
+    if guest.kernel is not None:
+        _check_kernel(guest.kernel)
     if write_config is not None:
         _check_unused(write_config)
     elif shutil.which("hercules") is None:
         raise RunError("Hercules is not installed. Install the Debian package hercules.")
-    kernel = kernel or parts()["kernel"].ensure()[0]
+    kernel = guest.kernel or parts()["kernel"].ensure()[0]
     root_image = parts()["root image"].ensure()[0]
 
     def write(directory: Path) -> None:
@@ -79,15 +72,14 @@ def ipl(
         (directory / "hercules.rc").write_text("ipl linux.ins\n")
         # Hercules opens a disk for writing, so it must not get the image that guests share.
         shutil.copyfile(root_image, directory / "root.fba")
-        _write_load_list(directory, kernel, command_line, initrd)
+        _write_load_list(directory, kernel, command_line, guest.initrd)
 
     if write_config is not None:
         write(write_config)
-        return 0
+        return
     with tempfile.TemporaryDirectory(prefix="cpsim-hercules-") as directory:
         write(Path(directory))
         run_console(Path(directory))
-    return 0
 
 
 def _write_load_list(directory: Path, kernel: Path, command_line: str, initrd: Path | None) -> None:

@@ -41,15 +41,15 @@ def ipl(guest: GuestSpec) -> None:
             attach_console(system, guest.userid)
         ending = system.user(guest.userid)["ended"]
         if ending and ending["failed"]:
-            output = last_lines(system.user_log(guest.userid), 4)
+            output = last_lines(system.logs.user(guest.userid), 4)
             raise RunError(f"the guest failed: {ending['reason']}{output}")
-        transcript = Transcript.read(system.console_log(guest.userid))
+        transcript = Transcript.read(system.logs.console(guest.userid))
     if guest.bare_metal and transcript.exited_badly:
         raise RunError(f"the image reported a failure (status {transcript.status})")
 
 
 def _follow_console(system: RunningSystem, userid: str) -> None:
-    with closing(Follower(system.console_log(userid))) as log:
+    with closing(Follower(system.logs.console(userid))) as log:
         running = True
         while running:
             time.sleep(POLL_S)

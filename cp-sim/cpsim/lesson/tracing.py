@@ -72,7 +72,4 @@ class Tracer:
         return control.sample(at_s=control.sample()["time_s"] + seconds)["time_s"]
 
     def _command(self, verb: str, operands: str = "") -> list[str]:
-        response = self._testbed.control.command(f"CPSIM {verb} {self.userid} {operands}")
-        if response.rc:
-            raise RunError(response.text)
-        return list(response.lines)
+        return list(self._testbed.running.issue(f"CPSIM {verb} {self.userid} {operands}").lines)

@@ -179,17 +179,12 @@ def _check_paging(spec: SystemSpec) -> None:
     disks = (disk for guest in spec.guests for disk in guest.disks if spec.copies_disks)
     copied = {disk.path for disk in disks if disk.writable and disk.is_kept and disk.path.exists()}
     private += sum(path.stat().st_blocks * SECTOR_BYTES for path in copied)
-    if spec.paging_bytes <= free < spec.paging_bytes + private:
+    if (needed := spec.paging_bytes + private) > free:
+        also = " with the servers' own disks, or copies of them," if private else ""
+        keys = "system.paging, servers.swap or workload.size" if private else "system.paging"
         raise InputError(
-            f"system.paging and the servers' own disks, or copies of them, need "
-            f" {_size(spec.paging_bytes + private)}, "
-            f"but {directory} has {_size(free)} free. Lower servers.swap, workload.size or "
-            f"system.paging, or {move} on a larger disk."
-        )
-    if spec.paging_bytes > free:
-        raise InputError(
-            f"system.paging is {_size(spec.paging_bytes)}, but {directory} has {_size(free)} free. "
-            f"Lower system.paging, or {move} on a larger disk."
+            f"system.paging{also} needs {_size(needed)}, but {directory} has {_size(free)} free. "
+            f"Lower {keys}, or {move} on a larger disk."
         )
 
 

@@ -39,11 +39,11 @@ def attach_console(system: RunningSystem, userid: str) -> None:
     # QEMU serves one client, and would leave a second waiting in silence.
     elsewhere = RunError(
         f"the console of {userid} is attached elsewhere. Detach there with Ctrl-], "
-        f"or follow {system.console_log(userid)}"
+        f"or follow {system.logs.console(userid)}"
     )
     with (
         locked(system.directory.console_lock(userid), if_held=elsewhere),
-        closing(Follower(system.console_log(userid))) as log,
+        closing(Follower(system.logs.console(userid))) as log,
     ):
         write_all(STDOUT, TERMINAL_QUERY.sub(b"", log.read()))
         with _connect(system, userid) as connection, raw_mode(STDIN):
@@ -66,7 +66,7 @@ class _Session:
         """Returns why the session ended."""
         drain = threading.Thread(target=self._drain, daemon=True)
         drain.start()
-        inputs = [STDIN]
+        inputs, detached = [STDIN], f"Detached from {self._userid}."
         while drain.is_alive():
             self._show_output()
             if select.select(inputs, [], [], POLL_S)[0]:
@@ -74,16 +74,13 @@ class _Session:
                 if not keys:
                     inputs = []
                 elif not self._press(keys):
-                    return self._farewell()
+                    return detached
                 self._active_at = time.monotonic()
             if not inputs and time.monotonic() - self._active_at > SILENCE_S:
-                return self._farewell()
+                return detached
         ending = self._system.wait_logoff(self._userid, LOGON_S)
         self._show_output()
         return f"{self._userid} logged off: {ending['reason']}"
-
-    def _farewell(self) -> str:
-        return f"Detached from {self._userid}."
 
     def _drain(self) -> None:
         """QEMU stops the guest if its output is not taken, however slow our own screen is."""
@@ -128,11 +125,11 @@ def _connect(system: RunningSystem, userid: str) -> socket.socket:
     def connected() -> bool:
         system.logged_on_guest(userid)
         with suppress(OSError):
-            connections.append(connect_unix(system.console_socket(userid), None))
+            connections.append(connect_unix(system.directory.console_socket(userid), None))
         return bool(connections)
 
     if not wait_until(connected, LOGON_S):
-        raise RunError(f"the console of {userid} does not answer. See {system.user_log(userid)}")
+        raise RunError(f"the console of {userid} does not answer. See {system.logs.user(userid)}")
     return connections[0]
 
 

@@ -37,10 +37,7 @@ class CpProcess:
         assert self._process.stdin and self._process.stdout
         self._lifeline, self._output = self._process.stdin, self._process.stdout
         self._released = False
-
-    @property
-    def pid(self) -> int:
-        return self._process.pid
+        self.pid = self._process.pid
 
     def wait_listening(self) -> None:
         if not wait_readable(self._output.fileno(), START_S):

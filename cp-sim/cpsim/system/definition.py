@@ -143,6 +143,6 @@ class LiveDefinition(Definition):
             "parameters": kernel_parameters(guest),
             "console": {
                 "log": str(self.logs.console(guest.userid)),
-                "passwords": [asdict(password) for password in passwords_in(guest.parameters)],
+                "passwords": passwords_in(guest.parameters),
             },
         }

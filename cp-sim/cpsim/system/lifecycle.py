@@ -16,12 +16,11 @@ import psutil
 from cpbase.errors import RunError
 from cpsim.build import ensure_model, ensure_products
 from cpsim.host import host_processors
-from cpsim.spec import VMRM_USERID, SystemSpec
+from cpsim.spec import VMRM_USERID, DiskSpec, SystemSpec
 from cpsim.system import rundir
 from cpsim.system.checks import check_system
 from cpsim.system.cp_process import END_S, CpProcess
 from cpsim.system.definition import Definition, LiveDefinition, paging_directory
-from cpsim.system.images import leave_host_cache
 from cpsim.system.logs import UNNAMED_PREFIX, Logs, default_logs, prune_logs
 from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.modelled import ModelDefinition, wait_booted
@@ -182,10 +181,19 @@ def _launched(
 
 def _prepare_files(definition: Definition) -> None:
     spec = definition.spec
-    leave_host_cache(definition.images())
+    _leave_host_cache(definition.images())
     paging_directory(spec).mkdir(parents=True, exist_ok=True)
     prune_logs(rundir.sweep())
     definition.logs.begin([VMRM_USERID, *(guest.userid for guest in spec.guests)])
+
+
+def _leave_host_cache(disks: Sequence[DiskSpec]) -> None:
+    """Whatever made an image left it in the host's page cache, where no CP would account for it."""
+    for path in {disk.path for disk in disks}:
+        with path.open("rb") as image:
+            if os.fstat(image.fileno()).st_blocks:
+                os.fdatasync(image.fileno())
+                os.posix_fadvise(image.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _boot(

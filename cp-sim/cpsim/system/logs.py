@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 
 from cpsim.build import cache_directory
@@ -12,17 +11,11 @@ KEPT_SYSTEMS = 20
 UNNAMED_PREFIX = "run-"
 
 
-@dataclass(frozen=True)
 class Logs:
-    path: Path
-
-    @property
-    def cp(self) -> Path:
-        return self.path / "cp.log"
-
-    @property
-    def decisions(self) -> Path:
-        return self.path / "vmrm-decisions.jsonl"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.cp = path / "cp.log"
+        self.decisions = path / "vmrm-decisions.jsonl"
 
     def console(self, userid: str) -> Path:
         return self.path / f"{userid}.console.log"
@@ -35,6 +28,7 @@ class Logs:
         return latest.with_name(f"{latest.name}.1"), latest
 
     def user(self, userid: str) -> Path:
+        """The output of the user's process, and CP responses that it did not collect."""
         return self.path / f"{userid}.log"
 
     def begin(self, userids: Collection[str]) -> None:

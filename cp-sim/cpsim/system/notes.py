@@ -18,7 +18,7 @@ def boot_notes(system: RunningSystem, spec: SystemSpec, sample: Sample) -> Itera
     for guest in spec.guests:
         userid = guest.userid
         if (outcome := system.boot_outcomes.get(userid, READY)) != READY:
-            ending = last_lines(system.console_log(userid), 3)
+            ending = last_lines(system.logs.console(userid), 3)
             yield f"{userid} {outcome}. Its console {'ends:' + ending if ending else 'is empty.'}"
         if guest.kernel and not spec.model and (shortfall := _hinting_shortfall(users[userid])):
             yield f"{userid}: {shortfall}"

@@ -9,7 +9,6 @@ import re
 import shutil
 import stat
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from cpbase.errors import InputError
@@ -23,34 +22,16 @@ MAX_ROOT_BYTES = 57
 ENDING_S = 3.0
 
 
-@dataclass(frozen=True)
 class RunDirectory:
-    path: Path
-
-    @property
-    def control_socket(self) -> Path:
-        return self.path / "cp.socket"
-
-    @property
-    def definition(self) -> Path:
-        return self.path / "definition.json"
-
-    @property
-    def manifest(self) -> Path:
-        return self.path / "manifest.json"
-
-    @property
-    def vmrm_settings(self) -> Path:
-        return self.path / "vmrm.json"
-
-    @property
-    def experiment(self) -> Path:
-        """Only if `cpsim up` started the system with workloads."""
-        return self.path / "experiment.json"
-
-    @property
-    def load_lock(self) -> Path:
-        return self.path / "load-lock"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.control_socket = path / "cp.socket"
+        self.definition = path / "definition.json"
+        self.manifest = path / "manifest.json"
+        self.vmrm_settings = path / "vmrm.json"
+        # Only if `cpsim up` started the system with workloads.
+        self.experiment = path / "experiment.json"
+        self.load_lock = path / "load-lock"
 
     def console_socket(self, userid: str) -> Path:
         return self.path / f"{userid}.console"

@@ -23,6 +23,7 @@ BOOT_POLL_S = 0.05
 class RunningSystem:
     def __init__(self, directory: RunDirectory, manifest: Manifest, control: ControlClient) -> None:
         self.directory = directory
+        self.name = directory.path.name
         self.control = control
         self.cp_pid = manifest.cp_pid
         self.guests = manifest.guests
@@ -30,34 +31,19 @@ class RunningSystem:
         self.logs = Logs(Path(manifest.log_directory))
         self.boot_outcomes: dict[str, str] = {}
 
-    @property
-    def name(self) -> str:
-        return self.directory.path.name
-
-    @property
-    def control_socket(self) -> Path:
-        return self.directory.control_socket
-
-    @property
-    def decisions_log(self) -> Path:
-        return self.logs.decisions
-
     def http_socket(self, userid: str) -> Path:
         return self.directory.http_socket(userid)
-
-    def console_socket(self, userid: str) -> Path:
-        return self.directory.console_socket(userid)
-
-    def console_log(self, userid: str) -> Path:
-        return self.logs.console(userid)
-
-    def user_log(self, userid: str) -> Path:
-        """The output of the user's process, and CP responses that it did not collect."""
-        return self.logs.user(userid)
 
     def command(self, text: str, user: str | None = None) -> Response:
         """Runs a CP command as `user`, by default the operator."""
         return self.control.command(text, user)
+
+    def issue(self, text: str) -> Response:
+        """Runs a CP command that must succeed."""
+        response = self.command(text)
+        if response.rc:
+            raise RunError(response.text)
+        return response
 
     def sample(self, at_s: float = 0.0, census: bool = False) -> Sample:
         return self.control.sample(at_s, census)
@@ -74,7 +60,7 @@ class RunningSystem:
         user = self.user(userid)
         if not user["guest"]:
             raise InputError(
-                f"{userid} is a service of CP, not a guest. See {self.user_log(userid)}"
+                f"{userid} is a service of CP, not a guest. See {self.logs.user(userid)}"
             )
         if self.guests[userid] is GuestKind.MODELLED:
             raise InputError(
@@ -139,7 +125,7 @@ class RunningSystem:
         self, begun: Iterable[str], queued: Iterable[str] = (), timeout_s: float = BOOT_TIMEOUT_S
     ) -> Iterator[str]:
         """Yields each guest as it becomes ready, and logs on a queued one in its place."""
-        watches = {userid: self._watch(userid) for userid in begun}
+        watches = {userid: self.boot_watch(userid) for userid in begun}
         queue = iter(queued)
         while watches:
             users = users_by_id(self.sample())
@@ -149,7 +135,7 @@ class RunningSystem:
                     yield userid
                     if following := next(queue, None):
                         self.log_on(following)
-                        watches[following] = self._watch(following)
+                        watches[following] = self.boot_watch(following)
             if watches:
                 time.sleep(BOOT_POLL_S)
 
@@ -159,8 +145,8 @@ class RunningSystem:
             raise RunError(f"{userid} is still logged on after {timeout_s:g} s")
         return self.user(userid)["ended"] or Ending(failed=False, reason="never logged on")
 
-    def _watch(self, userid: str) -> BootWatch:
-        sources = self.directory.agent_socket(userid), self.console_log(userid)
+    def boot_watch(self, userid: str) -> BootWatch:
+        sources = self.directory.agent_socket(userid), self.logs.console(userid)
         return BootWatch(self.guests[userid], *sources)
 
     def log_on(self, userid: str) -> None:
@@ -182,5 +168,5 @@ class RunningSystem:
             problem = f"ended while booting: {user['ended']['reason']}"
         else:
             problem = "is not logged on"
-        output = last_lines(self.console_log(userid), 15) + last_lines(self.user_log(userid), 4)
+        output = last_lines(self.logs.console(userid), 15) + last_lines(self.logs.user(userid), 4)
         raise RunError(f"{userid} {problem}{output}")

@@ -72,7 +72,9 @@ def start_copy(system: RunningSystem, userid: str, original: str) -> str:
     except ControlError as error:
         cause = error.cause
     if cause:
-        output = last_lines(system.console_log(userid), 15) + last_lines(system.user_log(userid), 4)
+        output = last_lines(system.logs.console(userid), 15) + last_lines(
+            system.logs.user(userid), 4
+        )
         raise RunError(
             f"{userid} did not start from the saved system of {original}: {cause}. "
             f"{WITHOUT}{output}"

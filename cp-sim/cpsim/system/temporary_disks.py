@@ -76,18 +76,23 @@ def _copy(source: Path, descriptor: int) -> None:
             raise in_use
         options = "--sparse=always", "--reflink=auto"
         target = f"/proc/self/fd/{descriptor}"
-        make_file_system("cp", *options, "--", str(source), target, descriptors=(descriptor,))
+        run_disk_tool("cp", *options, "--", str(source), target, descriptors=(descriptor,))
 
 
-def make_file_system(program: str, *arguments: str, descriptors: tuple[int, ...] = ()) -> None:
-    found = shutil.which(program, path=os.environ.get("PATH", "") + ":/usr/sbin:/sbin")
+def run_disk_tool(
+    program: str, *arguments: str, descriptors: tuple[int, ...] = (), stdin: str = ""
+) -> str:
+    """Returns its output. A guest can read what it writes, whatever the user's own mask is."""
+    found = shutil.which(program, path=os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin")
     if not found:
         raise RunError(f"{program} is missing; run `cpsim setup`")
+    argv = [found, *arguments]
     done = subprocess.run(
-        [found, *arguments], capture_output=True, text=True, errors="replace", pass_fds=descriptors
+        argv, input=stdin, capture_output=True, errors="replace", pass_fds=descriptors, umask=0o022
     )
     if done.returncode:
         raise RunError(f"{program} could not make a disk: {done.stderr.strip()}")
+    return done.stdout
 
 
 def _equipped(guest: GuestSpec, volume: int) -> GuestSpec:
@@ -100,7 +105,7 @@ def _append(disk: TemporaryDisk, volume: int) -> DiskSpec:
     os.ftruncate(volume, offset + disk.size_bytes)
     if not disk.swap:
         # No journal, since nothing outlives the system. The guest has no tables left to clear.
-        make_file_system(
+        run_disk_tool(
             "mke2fs",
             *("-q", "-F", "-t", "ext4", "-b", "4096", "-m", "0", "-O", "^has_journal"),
             *("-E", f"offset={offset},root_owner=0:0,lazy_itable_init=0,nodiscard"),

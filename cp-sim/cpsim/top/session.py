@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
-from cpbase.errors import InputError, RunError
+from cpbase.errors import InputError
 from cpbase.units import MIB, PAGE_BYTES, PAGES_PER_MIB, format_size
 from cpsim.experiment.span import Span
 from cpsim.spec import VMRM_USERID
@@ -32,7 +32,7 @@ class Session:
     def __init__(self, system: RunningSystem) -> None:
         self._system, self._control = system, system.control
         self._load = Load(system)
-        self._decisions = DecisionTail(system.decisions_log)
+        self._decisions = DecisionTail(system.logs.decisions)
         self._sample = system.sample()
         self._spans: deque[Span] = deque()
         self._storage_step_mib = max(1, self._storage_mib() // STORAGE_STEPS)
@@ -92,14 +92,14 @@ class Session:
         return self.set_storage(mib * MIB)
 
     def set_storage(self, size_bytes: int) -> str:
-        return self._command(f"CPSIM STORAGE {size_bytes // 1024}K")
+        return self._system.issue(f"CPSIM STORAGE {size_bytes // 1024}K").text
 
     def toggle_guest(self, userid: str) -> str:
         if self._system.user(userid)["logged_on"]:
             # With notice, so that it can write its disks back.
-            self._command(f"FORCE {userid} WITHIN {SHUTDOWN_S}")
+            self._system.issue(f"FORCE {userid} WITHIN {SHUTDOWN_S}")
             return f"{userid} is told to shut down within {SHUTDOWN_S} s."
-        self._command(f"XAUTOLOG {userid}")
+        self._system.issue(f"XAUTOLOG {userid}")
         return f"{userid} is starting."
 
     def shrink(self, userids: Sequence[str], size_bytes: int) -> str:
@@ -138,9 +138,3 @@ class Session:
 
     def _storage_mib(self) -> int:
         return self._sample["storage"]["frames"] // PAGES_PER_MIB
-
-    def _command(self, text: str) -> str:
-        response = self._control.command(text)
-        if response.rc:
-            raise RunError(response.text)
-        return response.text

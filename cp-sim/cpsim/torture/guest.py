@@ -12,7 +12,6 @@ from cpbase.units import PAGE_BYTES
 from cpsim.config.modes import Mode
 from cpsim.system import RunningSystem, agent, attach
 from cpsim.system.logs import last_lines
-from cpsim.system.readiness import BootWatch
 from cpsim.system.running import BOOT_TIMEOUT_S
 from cpsim.system.waiting import wait_until
 from cpsim.torture.disks import find_lost_data
@@ -163,21 +162,20 @@ class GuestDriver(threading.Thread):
             return
         # Repeated, because CP leaves a page that is in a TLB.
         for frame in totals["witness_frames"]:
-            issue(system, f"CPSIM STEAL {self.userid} {frame * PAGE_BYTES:X}")
+            system.issue(f"CPSIM STEAL {self.userid} {frame * PAGE_BYTES:X}")
         self._witness_stolen_at = self._witness_stolen_at or checks
         self.witness_returned = checks >= self._witness_stolen_at + WITNESS_CHECKS
 
     def _move_balloon(self, system: RunningSystem, pages: int) -> None:
-        issue(system, balloon_command(self._mode, self.userid, pages))
+        system.issue(balloon_command(self._mode, self.userid, pages))
         self.balloon_moves += 1
 
     def _ipl(self, system: RunningSystem) -> None:
         resets = system.user(self.userid)["resets"]
-        issue(system, f"FOR {self.userid} CMD IPL")
+        system.issue(f"FOR {self.userid} CMD IPL")
         self.ipls += 1
         self._expect_output_within(BOOT_TIMEOUT_S)
-        sources = system.directory.agent_socket(self.userid), system.console_log(self.userid)
-        watch = BootWatch(system.guests[self.userid], *sources)
+        watch = system.boot_watch(self.userid)
         while not self._over.wait(POLL_S):
             user = system.logged_on_guest(self.userid)
             if user["resets"] > resets and watch.outcome(user["cpu_s"]):
@@ -194,7 +192,7 @@ class GuestDriver(threading.Thread):
         """What the kernel said explains a failure better than its consequences do."""
         if self.failure and self.failure.kind == "corruption":
             return
-        log = system.console_log(self.userid)
+        log = system.logs.console(self.userid)
         user = system.user(self.userid)
         if complaint := KERNEL_COMPLAINT.search(log.read_text(errors="replace")):
             self.failure = Failure("oops", self.userid, complaint[0].strip())
@@ -240,9 +238,3 @@ class _Output:
             elif now - changed > STALL_S:
                 raise TimeoutError
         return totals
-
-
-def issue(system: RunningSystem, command: str) -> None:
-    response = system.command(command)
-    if response.rc:
-        raise RunError(f"CP refused `{command}`: {response.text}")

@@ -17,7 +17,7 @@ from cpsim.config.modes import Mode
 from cpsim.spec import DeviceModel, DiskSpec, GuestSpec, SystemSpec
 from cpsim.system import RunningSystem, start
 from cpsim.torture import disks, mechanisms
-from cpsim.torture.guest import POLL_S, READ_ONLY_DEVICE, WRITABLE_DEVICE, GuestDriver, issue
+from cpsim.torture.guest import POLL_S, READ_ONLY_DEVICE, WRITABLE_DEVICE, GuestDriver
 from cpsim.torture.report import Failure, Report
 from cpsim.types import Progress
 
@@ -145,12 +145,12 @@ def _drive(
         return report.seconds >= seconds and operations() >= MIN_OPERATIONS
 
     if report.mode.ksm:
-        issue(system, mechanisms.START_MERGING)
+        system.issue(mechanisms.START_MERGING)
     try:
         for driver in drivers:
             driver.start()
         if run_until(lambda: all(driver.witness_returned for driver in drivers)):
-            issue(system, f"CPSIM STORAGE {STORAGE_MIB}M")
+            system.issue(f"CPSIM STORAGE {STORAGE_MIB}M")
             run_until(has_proved_enough)
     finally:
         over.set()

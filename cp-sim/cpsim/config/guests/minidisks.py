@@ -1,5 +1,6 @@
 """Finds what is behind each MDISK and LINK. CP decides at each logon who may write to it."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ from cpsim.config.directory import Directory, Link, Minidisk, User
 from cpsim.config.directory.model import AccessMode
 from cpsim.config.experiment import Experiment
 from cpsim.config.guests.blank_minidisks import BlankMinidisks
-from cpsim.config.guests.images import examine
 from cpsim.config.guests.notes import Notes
 from cpsim.spec import DiskSpec, LinkMode, Medium, Others
 
@@ -29,6 +29,11 @@ _YIELDS_TO: dict[str, Others] = {
     "MW": "none",
 }
 _BARS: dict[str | None, Others] = {None: "none", "stable": "writers", "exclusive": "any"}
+_CONTAINERS = {
+    b"QFI\xfb": "a qcow2 image; convert it with qemu-img convert -O raw",
+    b"CKD_": "a Hercules CKD image; copy its file systems into a raw image",
+    b"FBA_C370": "a compressed Hercules image; expand it with dasdcopy",
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -48,7 +53,7 @@ class MinidiskPlanner:
         self._notes = notes
         self._writers: dict[_Extent, str] = {}
         self._owners: dict[_Extent, str] = {}
-        self._examine = cache(examine)
+        self._size_of_image = cache(_size_of_image)
 
     def attach(self, users: Sequence[User]) -> dict[str, list[DiskSpec]]:
         attached: dict[str, list[DiskSpec]] = defaultdict(list)
@@ -79,7 +84,7 @@ class MinidiskPlanner:
         return None, True
 
     def _whole_file(self, path: Path) -> _Extent:
-        size = self._examine(path).size_bytes
+        size = self._size_of_image(path)
         if size < SECTOR_BYTES:
             raise InputError(f"{path}: this disk image is empty; size it with truncate -s SIZE")
         return _Extent(path, 0, size - size % SECTOR_BYTES)
@@ -148,7 +153,7 @@ class MinidiskPlanner:
 
     def _can_write(self, extent: _Extent) -> bool:
         is_ours = extent.medium != "image" or extent.path in self.blank_minidisks
-        return is_ours or self._examine(extent.path).can_write
+        return is_ours or os.access(extent.path, os.W_OK)
 
     def _note_overlaps(self) -> None:
         """Full-pack minidisks overlap on purpose, but others do so by mistake."""
@@ -172,3 +177,16 @@ def _describe(disk: Minidisk | Link) -> str:
     if isinstance(disk, Link):
         return f"LINK {disk.owner} {disk.owner_device:04X}"
     return f"MDISK {disk.device:04X}"
+
+
+def _size_of_image(path: Path) -> int:
+    try:
+        with path.open("rb") as file:
+            start = file.read(8)
+            size = file.seek(0, os.SEEK_END)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read this disk image ({error.strerror})") from None
+    for magic, description in _CONTAINERS.items():
+        if start.startswith(magic):
+            raise InputError(f"{path}: disks must be raw, and this is {description}")
+    return size

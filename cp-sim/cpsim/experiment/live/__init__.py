@@ -10,10 +10,8 @@ import psutil
 from cpbase.errors import RunError
 from cpbase.units import MIB
 from cpsim import system
-from cpsim.build import ensure_products, rust
-from cpsim.build.cache import file_digest
+from cpsim.build import rust
 from cpsim.config.experiment import Experiment
-from cpsim.config.system import plan_system
 from cpsim.config.workload import Workload
 from cpsim.experiment.clients import generate_load
 from cpsim.experiment.live.memory_peak import MemoryPeak
