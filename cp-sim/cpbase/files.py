@@ -1,5 +1,7 @@
 """Writes output files whole or not at all, and never over another program's."""
 
+import hashlib
+import json
 import os
 import shutil
 from collections.abc import Callable
@@ -62,3 +64,8 @@ def is_recognized(path: Path, is_own: Recognizer) -> bool:
         return is_own(path)
     except OSError:
         return False
+
+
+def digest_of(value: object, digits: int = 16) -> str:
+    """Of anything that JSON can hold, to name a file or to notice a change."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:digits]

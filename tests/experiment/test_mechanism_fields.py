@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cpsim.experiment.fields.mechanisms import refaults
+from cpsim.experiment.fields.service import refaults
 from cpsim.experiment.span import Span
 from cpsim.experiment.testbed import Tally
 from tests.support import REPOSITORY

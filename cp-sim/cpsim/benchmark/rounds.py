@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from cpbase.errors import RunError
 from cpsim.benchmark import processes
@@ -24,13 +24,6 @@ POLL_S = 0.01
 
 # A round that repeated the last one's requests would find their files still resident.
 _seeds = itertools.count(1 << 32)
-
-
-class _Reading(NamedTuple):
-    time_s: float
-    cpu_s: float
-    load_generator_s: float
-    host_s: float
 
 
 @dataclass(frozen=True)
@@ -98,9 +91,10 @@ class Subject:
                 raise RunError(f"{self.name}, {userid}: {fault or 'a request failed'}")
         return tallies.values()
 
-    def _read(self, load: LoadGenerator) -> _Reading:
+    def _read(self, load: LoadGenerator) -> tuple[float, ...]:
+        """The clocks of a `Round`, in its order."""
         own, generator = processes.cpu_s(self.pids), processes.cpu_s([load.pid])
-        return _Reading(time.monotonic(), own, generator, processor_seconds()[0])
+        return time.monotonic(), own, generator, processor_seconds()[0]
 
 
 def describe(rounds: Sequence[Round]) -> Json:

@@ -1,10 +1,10 @@
 """Modelled runs repeat bit for bit, so any difference counts."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from typing import Any
 
+from cpbase.files import digest_of
 from cpbase.words import printable
 from cpsim.check.finding import Finding, change
 from cpsim.check.matching import Pair
@@ -38,8 +38,7 @@ def digests(run: Run) -> dict[str, str]:
 
 def _digest(value: object) -> str:
     # Some tools rewrite 1.0 as 1, which changes no measurement.
-    same_numbers = json.loads(json.dumps(value), parse_int=float)
-    return hashlib.sha256(json.dumps(same_numbers, sort_keys=True).encode()).hexdigest()[:16]
+    return digest_of(json.loads(json.dumps(value), parse_int=float))
 
 
 def _measurements(run: Run) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from cpbase.units import MIB, PAGE_BYTES, PAGES_PER_MIB
 from cpsim.config.demand import offered_rate
 from cpsim.config.experiment import Experiment
 from cpsim.config.servers import ServerGroup
-from cpsim.experiment.fields import latency, mechanisms, workloads
+from cpsim.experiment.fields import latency, service
 from cpsim.experiment.fields.host_limit import with_limit
 from cpsim.experiment.procedure import Measurement
 from cpsim.experiment.span import Span
@@ -78,7 +78,9 @@ def describe_run(
         settle_seconds=round(run.settle_s, 1),
         failed_guests=run.failed_guests,
         priming=Priming(
-            **dict(_requests(run.priming)), files_read=run.priming.files_read, disk_delay=False
+            **dict(_requests(run.priming)),
+            files_read=run.priming.total.files_read,
+            disk_delay=False,
         ),
         whole_run=_whole_run(monitor.whole),
         host=run.host and with_limit(run.host, span, offered_per_s, dilation),
@@ -104,12 +106,13 @@ def _as_it_ran(experiment: Experiment, run: Measurement) -> Experiment:
 
 
 def _requests(span: Span) -> Requests:
+    total = span.total
     return Requests(
         seconds=round(span.seconds, 2),
-        transactions=span.transactions,
-        errors=span.errors,
-        timeouts=sum(tally.timeouts for tally in span.tallies.values()),
-        bad_bodies=span.bad_bodies,
+        transactions=total.transactions,
+        errors=total.errors,
+        timeouts=total.timeouts,
+        bad_bodies=total.bad_bodies,
     )
 
 
@@ -130,16 +133,16 @@ def _service(
 ) -> Service:
     userids = [userid for group in groups for userid in group.machines]
     span = run.measured.of(userids)
-    worked = sum(tally.bytes for tally in span.tallies.values())
+    worked = span.total.bytes
     return Service(
         **dict(_requests(span)),
         mode=mode,
-        tx_per_s=round(span.transactions / span.seconds, 2),
+        tx_per_s=span.tx_per_s,
         latency_ms=latency.percentiles(span, groups, experiment.run.dilation, over=1),
         mib_per_s=round(worked / MIB / span.seconds, 2) if worked else None,
-        touch_ms_per_mib=workloads.touch_times(span, run.monitor.whole.of(userids)),
-        guest_refaults=mechanisms.refaults(span),
-        **workloads.paging(span),
+        touch_ms_per_mib=service.touch_times(span, run.monitor.whole.of(userids)),
+        guest_refaults=service.refaults(span),
+        **service.paging(span),
     )
 
 

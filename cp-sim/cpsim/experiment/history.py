@@ -6,20 +6,13 @@ from collections.abc import Hashable, Mapping
 
 class History:
     def __init__(self, began_s: float) -> None:
+        self.began_s = self.now_s = began_s
         self._times_s = [began_s]
         self._totals: dict[Hashable, list[float]] = {}
 
-    @property
-    def began_s(self) -> float:
-        return self._times_s[0]
-
-    @property
-    def now_s(self) -> float:
-        return self._times_s[-1]
-
     def add(self, time_s: float, values: Mapping[Hashable, float]) -> None:
         """Each value has held since the last call. Every call has the same keys."""
-        seconds = time_s - self.now_s
+        seconds, self.now_s = time_s - self.now_s, time_s
         self._times_s.append(time_s)
         for key, value in values.items():
             totals = self._totals.setdefault(key, [0.0])

@@ -4,29 +4,15 @@ from collections import Counter
 from contextlib import suppress
 
 from cpbase.sample import users_by_id
-from cpbase.units import MIB, PAGES_PER_MIB
 from cpsim.config.experiment import Experiment
-from cpsim.experiment.fields import mechanisms, workloads
+from cpsim.experiment.fields import series
 from cpsim.experiment.recording import MapRecorder
 from cpsim.experiment.span import Span
 from cpsim.experiment.testbed import Clients, Testbed
 from cpsim.experiment.watchdog import Watchdog
 from cpsim.results.schema import Decision, Tick
-from cpsim.types import Json
 
 TICK_S = 1.0
-SERIES_RATES = (
-    "stolen_unused",
-    "stolen_volatile",
-    "stolen_stable",
-    "xstor_in",
-    "xstor_out",
-    "dasd_in",
-    "dasd_out",
-    "mdc_hits",
-    "mdc_misses",
-    "diag10_pages",
-)
 
 
 class Monitor:
@@ -56,12 +42,10 @@ class Monitor:
         self.maps.follow(self.time_s)
         self.whole.extend(span)
         self.watchdog.watch(span)
-        point = _point(phase, span) | workloads.demand(self._experiment, span)
-        if (host_bytes := self._testbed.host_storage_bytes()) is not None:
-            point["host_mib"] = round(host_bytes / MIB, 1)
-        self.series.append(Tick(**point, **mechanisms.point(self._experiment, span)))
+        host_bytes = self._testbed.host_storage_bytes()
+        self.series.append(series.point(self._experiment, phase, span, host_bytes))
         for user in sample["users"]:
-            self._note_balloon(user["userid"], mechanisms.virtio_balloon_pages(user))
+            self._note_balloon(user["userid"], series.virtio_balloon_pages(user))
         # Asking disturbs a guest, so it waits until a balloon is about to lose its peak.
         if (decisions := self.decisions()) and decisions[-1].growth_pending:
             self.read_balloons()
@@ -100,24 +84,3 @@ class Monitor:
     def _released_pages(self, userid: str) -> int:
         census = users_by_id(self._testbed.control.sample(census=True))[userid]["census"]
         return census["released"] if census else 0
-
-
-def _point(phase: str, span: Span) -> Json:
-    end = span.end
-    pages = {
-        "free": end["storage"]["free_frames"],
-        "resident": sum(user["resident_pages"] for user in end["users"]) + end["ksm"]["frames"],
-        "mdc": end["mdc"]["storage_pages"] + end["mdc"]["xstor_pages"],
-        "mdc_xstor": end["mdc"]["xstor_pages"],
-        "xstor": end["storage"]["xstor_used"],
-        "paging": end["storage"]["paging_used"],
-    }
-    return {
-        "time_s": round(end["time_s"], 2),
-        "phase": phase,
-        "tx_per_s": round(span.transactions / span.seconds, 2),
-        "errors": span.errors,
-        "cpu_cores": round(span.cpu_s / span.seconds, 2),
-        **{f"{name}_per_s": round(span.rate(name)) for name in SERIES_RATES},
-        **{f"{name}_mib": round(count / PAGES_PER_MIB, 1) for name, count in pages.items()},
-    }

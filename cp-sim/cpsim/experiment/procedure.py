@@ -85,7 +85,8 @@ class _Procedure:
                 if self._is_crowded():
                     self._start_vmrm()
                 span.extend(self._monitor.tick("prime", clients, self._testbed.priming_tick_s))
-                self._report(f"priming: {span.transactions + span.files_read} of {total} done")
+                done = sum(each.transactions + each.files_read for each in span.tallies.values())
+                self._report(f"priming: {done} of {total} done")
             self._await_writeback(clients, span)
         return span
 

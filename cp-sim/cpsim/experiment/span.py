@@ -1,6 +1,6 @@
 """A stretch of a run: the samples at its ends, and what the clients saw in between."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Self, cast
@@ -45,24 +45,17 @@ class Span:
         return sum(tally.transactions for tally in self.tallies.values())
 
     @property
-    def latencies_ms(self) -> Counter[float]:
-        """Of the transactions."""
-        counts = Counter[float]()
+    def tx_per_s(self) -> float:
+        """As a result has it."""
+        return round(self.transactions / self.seconds, 2)
+
+    @property
+    def total(self) -> Tally:
+        """Its counts are those of all servers together."""
+        total = Tally()
         for tally in self.tallies.values():
-            counts.update(tally.latencies_ms)
-        return counts
-
-    @property
-    def files_read(self) -> int:
-        return sum(tally.files_read for tally in self.tallies.values())
-
-    @property
-    def errors(self) -> int:
-        return sum(tally.errors for tally in self.tallies.values())
-
-    @property
-    def bad_bodies(self) -> int:
-        return sum(tally.bad_bodies for tally in self.tallies.values())
+            total.add(tally)
+        return total
 
     @property
     def cpu_s(self) -> float:

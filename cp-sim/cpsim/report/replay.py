@@ -4,7 +4,6 @@ import base64
 import hashlib
 from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import dataclass
 from importlib.resources import files
 from statistics import fmean
 
@@ -17,16 +16,13 @@ PHASES = {"prime": "filling caches", "settle": "settling", "measure": "measuring
 RATE_TICKS = 5
 
 
-@dataclass(frozen=True)
-class Script:
-    text: str
-    # The page's security policy lets no other script run.
-    sha256: str
-
-
-def player_script() -> Script:
+def player_script() -> Json:
+    """With its digest, since the page's security policy lets no other script run."""
     text = files(__package__).joinpath("replay.js").read_text(encoding="utf-8")
-    return Script(text, base64.b64encode(hashlib.sha256(text.encode()).digest()).decode())
+    return {
+        "text": text,
+        "sha256": base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
+    }
 
 
 def replay_of(runs: Mapping[str, Run]) -> Json | None:

@@ -28,7 +28,7 @@ ACTIONS = {
 
 
 def frames(run: Run, subject: str, name: str) -> Chart:
-    canvas = Canvas("Where the frames are", PROVENANCE[run.engine], subject, _caveat(run))
+    canvas = _canvas("Where the frames are", run, subject)
     ticks = _thinned(run)
     areas = canvas.axes.stackplot(
         [tick.time_s for tick in ticks],
@@ -41,8 +41,7 @@ def frames(run: Run, subject: str, name: str) -> Chart:
     canvas.explain(canvas.axes.axhline(system.storage / MIB, color="black", lw=0.8), "real storage")
     canvas.axes.set_ylim(0, 1.1 * (system.storage + system.xstor) / MIB)
     canvas.axes.margins(x=0)
-    _mark_measuring(canvas, run)
-    return canvas.finish(name, _time_label(run), "MiB")
+    return _finish(canvas, run, name, "MiB")
 
 
 def has_demand(run: Run) -> bool:
@@ -51,7 +50,7 @@ def has_demand(run: Run) -> bool:
 
 def demand(run: Run, subject: str, name: str) -> Chart:
     """Whether memory follows what the workloads need."""
-    canvas = Canvas("Memory and demand", PROVENANCE[run.engine], subject, _caveat(run))
+    canvas = _canvas("Memory and demand", run, subject)
     ticks = _thinned(run)
     lines: dict[str, list[float | None]] = {
         "held by the workloads": [tick.held_mib for tick in ticks],
@@ -68,12 +67,11 @@ def demand(run: Run, subject: str, name: str) -> Chart:
             (line,) = canvas.axes.plot(times, heights, color=f"C{number}", ls=dashes)
             canvas.explain(line, label)
     canvas.axes.set_ylim(0, 1.08 * canvas.axes.get_ylim()[1])
-    _mark_measuring(canvas, run)
-    return canvas.finish(name, _time_label(run), "MiB")
+    return _finish(canvas, run, name, "MiB")
 
 
 def decisions(run: Run, subject: str, name: str) -> Chart:
-    canvas = Canvas("VMRM's decisions", PROVENANCE[run.engine], subject, _caveat(run))
+    canvas = _canvas("VMRM's decisions", run, subject)
     axes, made = canvas.axes, [decision for decision in run.vmrm_decisions if decision.guests]
     defined = max(run.config.storage_by_user().values()) / MIB
     sizes = [[guest.size_pages / PAGES_PER_MIB for guest in each.guests] for each in made]
@@ -96,23 +94,20 @@ def decisions(run: Run, subject: str, name: str) -> Chart:
     if floor := run.config.vmrm.floor / MIB:
         canvas.explain(axes.axhline(floor, color="#555555", ls="--", lw=0.8), "floor")
     axes.set_ylim(0, 1.12 * defined)
-    _mark_measuring(canvas, run)
-    return canvas.finish(name, _time_label(run), "Size that VMRM leaves a guest, MiB")
-
-
-def _caveat(run: Run) -> str:
-    return "" if run.trusted else "untrusted"
+    return _finish(canvas, run, name, "Size that VMRM leaves a guest, MiB")
 
 
 def _thinned(run: Run) -> list[Tick]:
     return [*run.series[: -1 : 1 + len(run.series) // MOST_POINTS], run.series[-1]]
 
 
-def _mark_measuring(canvas: Canvas, run: Run) -> None:
+def _canvas(title: str, run: Run, subject: str) -> Canvas:
+    return Canvas(title, PROVENANCE[run.engine], subject, "" if run.trusted else "untrusted")
+
+
+def _finish(canvas: Canvas, run: Run, name: str, y_label: str) -> Chart:
     if ends := [tick.time_s for tick in run.series if tick.phase == "measure"]:
         bar = canvas.axes.axvspan(ends[-1] - run.seconds, ends[-1], 0.965, 0.99, color="#e69f00")
         canvas.explain(bar, "measured")
-
-
-def _time_label(run: Run) -> str:
-    return f"{'Virtual seconds' if run.engine == 'model' else 'Seconds'} since CP started"
+    seconds = "Virtual seconds" if run.engine == "model" else "Seconds"
+    return canvas.finish(name, f"{seconds} since CP started", y_label)

@@ -1,6 +1,5 @@
 """The files that cpsim writes into a user's folder. It replaces or removes only its own."""
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
@@ -8,7 +7,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cpbase.errors import InputError, RunError
-from cpbase.files import Recognizer, has_contents, is_recognized, refuse_foreign, write_whole
+from cpbase.files import (
+    Recognizer,
+    digest_of,
+    has_contents,
+    is_recognized,
+    refuse_foreign,
+    write_whole,
+)
 from cpbase.locks import locked
 from cpsim.project import data_directory
 from cpsim.results.result import Result
@@ -72,8 +78,7 @@ def report_files(cases: int) -> Kinds:
 
 def default_folder(experiment_file: Path, what_is_measured: object) -> Path:
     """For a command without --out. Only the same command on the same file comes back to it."""
-    identity = json.dumps([str(experiment_file.absolute()), what_is_measured], sort_keys=True)
-    digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
+    digest = digest_of([str(experiment_file.absolute()), what_is_measured], digits=8)
     return data_directory() / "results" / f"{experiment_file.stem[:40]}-{digest}"
 
 
@@ -142,14 +147,10 @@ def write_result(path: Path, text: str) -> None:
         unchanged = path.stat().st_size == len(text) and path.read_bytes() == text.encode()
     write_whole(path, text)
     if path.name == "result.json" and not unchanged:
-        _remove(path.parent, {**_ANY_REPORT, "junit.xml": is_verdict}, keep=())
+        remove_report(path.parent, keep=(), kinds={**_ANY_REPORT, "junit.xml": is_verdict})
 
 
-def remove_report(directory: Path, keep: Collection[str]) -> None:
-    _remove(directory, _ANY_REPORT, keep)
-
-
-def _remove(directory: Path, kinds: Kinds, keep: Collection[str]) -> None:
+def remove_report(directory: Path, keep: Collection[str], kinds: Kinds = _ANY_REPORT) -> None:
     for pattern, is_own in kinds.items():
         for path in directory.glob(pattern):
             if path.name not in keep and path.is_file() and is_recognized(path, is_own):

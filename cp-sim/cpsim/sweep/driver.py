@@ -20,7 +20,7 @@ from cpsim.results.summary import summarise
 from cpsim.sweep import workers
 from cpsim.sweep.inputs import Digests, Inputs, changes
 from cpsim.sweep.jobs import Job
-from cpsim.sweep.progress import Meter, metered
+from cpsim.sweep.progress import Meter
 from cpsim.sweep.store import Store, software_mark, source_mark
 from cpsim.types import EngineName
 
@@ -99,7 +99,8 @@ class Sweep:
         self, pending: dict[Experiment, str], store: Store, asked: Sequence[Experiment]
     ) -> float | None:
         """Stops at a run that the host limited, and returns the dilation for starting again."""
-        with metered(len(pending), sum(map(self._work, pending))) as meter:
+        meter = Meter(len(pending), sum(map(self._work, pending)))
+        with meter.bar:
             if self._outcomes:
                 meter.say(
                     f"Resuming: {len(self._outcomes)} of {len(self._outcomes) + len(pending)} runs "

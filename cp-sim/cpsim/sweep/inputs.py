@@ -1,7 +1,5 @@
 """Digests of the user's files that a run reads, so that a sweep notices when they change."""
 
-import hashlib
-import json
 import os
 import stat
 from collections.abc import Callable, Iterator
@@ -10,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from cpbase.errors import InputError
+from cpbase.files import digest_of
 from cpsim.build.cache import file_digest
 from cpsim.config.experiment import Experiment
 from cpsim.config.guests.equipment import room_for
@@ -34,7 +33,7 @@ class Inputs:
             # A cluster's workers may have files that this machine lacks.
             self._known[name] = "unreadable"
             with suppress(InputError, OSError):
-                self._known[name] = _digest(readers[name]())
+                self._known[name] = digest_of(readers[name]())
         return {name: self._known[name] for name in readers}
 
     def _readers(self, experiment: Experiment) -> Iterator[tuple[str, Callable[[], object]]]:
@@ -80,7 +79,3 @@ def _entry(path: Path) -> tuple[int, str]:
     if stat.S_ISLNK(mode):
         return mode, str(path.readlink())
     return mode, file_digest(path) if stat.S_ISREG(mode) else ""
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

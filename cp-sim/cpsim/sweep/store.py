@@ -1,13 +1,12 @@
 """Keeps each finished run in a file of its own, so that an interrupted sweep can go on."""
 
-import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
 
 import cpbase
 import vmrm
-from cpbase.files import write_whole
+from cpbase.files import digest_of, write_whole
 from cpsim import config, system
 from cpsim import experiment as experiment_package
 from cpsim.build import ensure_model, ensure_products
@@ -22,13 +21,14 @@ from cpsim.types import EngineName
 
 
 def run_name(experiment: Experiment) -> str:
-    digest = hashlib.sha256(json.dumps(experiment.resolved(), sort_keys=True).encode())
-    return f"{experiment.run.mode.name}-{len(experiment.userids)}-{digest.hexdigest()[:16]}"
+    return (
+        f"{experiment.run.mode.name}-{len(experiment.userids)}-{digest_of(experiment.resolved())}"
+    )
 
 
 def software_mark(engine: EngineName) -> str:
     """Changes with the programs that make a run, so that no stale run passes for a new one."""
-    return _digest([source_mark(engine), *map(file_digest, _programs(engine))])
+    return digest_of([source_mark(engine), *map(file_digest, _programs(engine))])
 
 
 def source_mark(engine: EngineName) -> str:
@@ -38,11 +38,7 @@ def source_mark(engine: EngineName) -> str:
     files = (path for folder in folders for path in sorted(Path(folder).rglob("*")))
     sources = [file_digest(path) for path in files if path.suffix in (".py", ".policy")]
     products = [part.mark for name, part in parts().items() if engine == "live" or name == "cp"]
-    return _digest([*sources, *products])
-
-
-def _digest(texts: list[str]) -> str:
-    return hashlib.sha256(" ".join(texts).encode()).hexdigest()[:16]
+    return digest_of([*sources, *products])
 
 
 def _programs(engine: EngineName) -> list[Path]:

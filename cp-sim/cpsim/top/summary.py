@@ -86,11 +86,13 @@ def _load(seen: Snapshot, width: int) -> Line:
     if not seen.loaded or span is None:
         return [*title, ("", "starting" if seen.loaded else "none from here; l starts it")]
     line = [*title, (BOLD, f"{span.transactions / span.seconds:.1f} tx/s")]
-    if latencies := span.latencies_ms:
+    if latencies := span.total.latencies_ms:
         p50, p99 = (percentile(latencies, percent) for percent in (50, 99))
         line.append(("", f"  latency p50 {p50:.0f} ms, p99 {p99:.0f} ms"))
-    failed = span.errors + span.bad_bodies
-    what = f" {span.bad_bodies} bad bodies " if span.bad_bodies else f" {failed} errors "
+    failed = span.total.errors + span.total.bad_bodies
+    what = (
+        f" {span.total.bad_bodies} bad bodies " if span.total.bad_bodies else f" {failed} errors "
+    )
     return spread(line, [(ALERT, what)] if failed else [], width)
 
 

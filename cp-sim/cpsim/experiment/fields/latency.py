@@ -32,7 +32,7 @@ def percentiles(span: Span, groups: Iterable[ServerGroup], dilation: float, over
 
 def _waits_ms(span: Span, timeout_s: float) -> Counter[float]:
     """A request that is still open counts once it is late. A young one says nothing yet."""
-    waits = span.latencies_ms
+    waits = span.total.latencies_ms
     median_ms = percentile(waits, 50) or 0.0
     for tally in span.tallies.values():
         waits.update(1000 * age_s for age_s in tally.open_s if 1000 * age_s > median_ms)

@@ -1,8 +1,9 @@
 """The live engine: real guests under CP, loaded by `cpsim-load` on the host."""
 
 import re
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -14,7 +15,6 @@ from cpsim.build import rust
 from cpsim.config.experiment import Experiment
 from cpsim.config.workload import Workload
 from cpsim.experiment.clients import generate_load
-from cpsim.experiment.live.memory_peak import MemoryPeak
 from cpsim.experiment.live.priming import prime_in_guests
 from cpsim.experiment.testbed import Clients, Stage, Testbed
 from cpsim.experiment.webdisk import file_checksums
@@ -24,8 +24,11 @@ from cpsim.system import agent
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
 from cpsim.system.host_memory import HostMemory, storage_bytes
 from cpsim.types import Json
+from vmrm.control import ControlError
 
 ASK_GUEST_TIMEOUT_S = 10.0
+# A reading of 64 guests costs about a second of processor time.
+READ_MEMORY_EVERY_S = 20.0
 # The time stamp tells the kernel's lines from what a user's command prints.
 KERNEL_COMPLAINT = re.compile(
     rb"\[ *\d+\.\d+\] (.*(?:WARNING:|BUG:|kernel BUG|Oops|Kernel panic).*)"
@@ -38,10 +41,18 @@ class LiveTestbed(Testbed):
 
     def __init__(self, experiment: Experiment, running: system.RunningSystem) -> None:
         super().__init__(experiment, running)
-        self._memory = MemoryPeak(running)
+        self._peak_bytes = 0
+        self._stops_following = threading.Event()
+        self._follower = threading.Thread(target=self._follow_memory, daemon=True)
 
-    def following_memory(self) -> AbstractContextManager[None]:
-        return self._memory.following()
+    @contextmanager
+    def following_memory(self) -> Iterator[None]:
+        """Looks for its peak in the background, until the block ends or measuring begins."""
+        self._follower.start()
+        try:
+            yield
+        finally:
+            self._stop_following()
 
     def clients(self, stage: Stage) -> AbstractContextManager[Clients]:
         experiment, userids = self._experiment, self._experiment.userids
@@ -75,25 +86,40 @@ class LiveTestbed(Testbed):
         return storage_bytes(self.running.cp_pid)
 
     def watch_host(self) -> Callable[[], Host]:
-        self._memory.stop()  # Its readings would disturb the measurement.
-        memory_before = self._memory.read()
+        self._stop_following()  # Its readings would disturb the measurement.
+        memory_before = self._read_memory()
         busy_before, total_before = processor_seconds()
 
         def figures() -> Host:
             busy, total = processor_seconds()
             share = (busy - busy_before) / max(0.01, total - total_before)
-            memory = max(memory_before, self._memory.read(), key=lambda m: m.total_bytes)
+            memory = max(memory_before, self._read_memory(), key=lambda m: m.total_bytes)
             sizes = self._describe_memory(memory)
             return Host(processors=host_processors(), cpu_busy=round(share, 3), **sizes)
 
         return figures
+
+    def _read_memory(self) -> HostMemory:
+        memory = self.running.host_memory()
+        self._peak_bytes = max(self._peak_bytes, memory.total_bytes)
+        return memory
+
+    def _follow_memory(self) -> None:
+        with suppress(ControlError):  # The run itself reports a CP that has ended.
+            while not self._stops_following.wait(READ_MEMORY_EVERY_S):
+                self._read_memory()
+
+    def _stop_following(self) -> None:
+        self._stops_following.set()
+        if self._follower.is_alive():
+            self._follower.join()
 
     def _describe_memory(self, memory: HostMemory) -> Json:
         tiers, servers = self._experiment.system, len(self._experiment.userids)
         overhead = FIXED_OVERHEAD_BYTES + servers * GUEST_OVERHEAD_BYTES
         sizes = {
             "memory_mib": memory.total_bytes,
-            "peak_memory_mib": self._memory.peak_bytes,
+            "peak_memory_mib": self._peak_bytes,
             "memory_bound_mib": tiers.storage + tiers.xstor + overhead,
             "process_mib": memory.process_bytes,
             "shared_mib": memory.shared_bytes,
