@@ -30,10 +30,10 @@ def last_shrink_pages(user: UserSample) -> int | None:
     return min(int(found[found.lastgroup], _BASES[found.lastgroup]), user["storage_pages"])
 
 
-def balloon_command(guest: GuestDecision) -> str:
-    if guest.balloon == "cmm1":
-        return f"SMSG {guest.userid} CMM SHRINK {guest.target_pages}"
-    return f"SET BALLOON {guest.userid} {guest.target_pages * KIB_PER_PAGE}K"
+def balloon_command(kind: BalloonKind, userid: str, pages: int) -> str:
+    if kind == "cmm1":
+        return f"SMSG {userid} CMM SHRINK {pages}"
+    return f"SET BALLOON {userid} {pages * KIB_PER_PAGE}K"
 
 
 @dataclass

@@ -42,7 +42,8 @@ def serve(
 def _carry_out(control: ControlClient, policy: Policy, guest: GuestDecision) -> GuestDecision:
     refused = None
     if guest.action != "hold":
-        refused = _command(control, balloon_command(guest), f"{guest.action}: {guest.reason}")
+        command = balloon_command(guest.balloon, guest.userid, guest.target_pages)
+        refused = _command(control, command, f"{guest.action}: {guest.reason}")
         if refused is None:
             policy.delivered(guest)
     if guest.cap_changed:

@@ -15,8 +15,8 @@ from cpsim.system.logs import last_lines
 from cpsim.system.running import BOOT_TIMEOUT_S
 from cpsim.system.waiting import wait_until
 from cpsim.torture.disks import find_lost_data
-from cpsim.torture.mechanisms import balloon_command
 from cpsim.torture.report import Failure, FailureKind
+from vmrm.balloon import balloon_command
 from vmrm.control import ControlError
 
 READ_ONLY_DEVICE = 0x0200
@@ -143,7 +143,9 @@ class GuestDriver(threading.Thread):
                 raise _EndOfRoundError
             chance = CMM1_MOVE_CHANCE if self._mode.balloon == "cmm1" else VIRTIO_MOVE_CHANCE
             if self._mode.balloon and (not self.balloon_moves or balloon.random() < chance):
-                self._move_balloon(system, balloon.randrange(MAX_BALLOON_PAGES))
+                pages = balloon.randrange(MAX_BALLOON_PAGES)
+                system.issue(balloon_command(self._mode.balloon, self.userid, pages))
+                self.balloon_moves += 1
 
         socket = system.directory.agent_socket(self.userid)
         try:
@@ -165,10 +167,6 @@ class GuestDriver(threading.Thread):
             system.issue(f"CPSIM STEAL {self.userid} {frame * PAGE_BYTES:X}")
         self._witness_stolen_at = self._witness_stolen_at or checks
         self.witness_returned = checks >= self._witness_stolen_at + WITNESS_CHECKS
-
-    def _move_balloon(self, system: RunningSystem, pages: int) -> None:
-        system.issue(balloon_command(self._mode, self.userid, pages))
-        self.balloon_moves += 1
 
     def _ipl(self, system: RunningSystem) -> None:
         resets = system.user(self.userid)["resets"]

@@ -38,12 +38,6 @@ def kernel_parameters(mode: Mode) -> tuple[str, ...]:
     return (*reporting, "cmm.sender=OPERATOR", "panic_on_warn=1")
 
 
-def balloon_command(mode: Mode, userid: str, pages: int) -> str:
-    if mode.balloon == "cmm1":
-        return f"SMSG {userid} CMM SHRINK {pages}"
-    return f"SET BALLOON {userid} {4 * pages}K"
-
-
 def unproved(mode: Mode, counters: Mapping[str, int]) -> list[str]:
     """What has not happened yet, and must for the run to mean anything."""
     needed = dict(_ALWAYS)

@@ -11,49 +11,12 @@ from cpsim.torture.mechanisms import DEFAULT_MODE
 
 FailureKind = Literal["corruption", "oops", "stall", "error"]
 
-CP_COUNTERS = (
-    "discard_faults",
-    "discards_found",
-    "refused_accesses",
-    "async_faults",
-    "essa_ops",
-    "diag10_pages",
-    "ballooned_pages",
-    "balloon_frames_freed",
-    "reported_pages",
-    "reported_frames_freed",
-    "ksm_merges",
-    "cow_breaks",
-    "stolen_unused",
-    "stolen_stable",
-    "xstor_in",
-    "xstor_out",
-    "dasd_in",
-    "dasd_out",
-)
-
 
 @dataclass(frozen=True)
 class Failure:
     kind: FailureKind
     userid: str
     message: str
-
-
-@dataclass
-class Tally:
-    """The counts of the guest program, over any number of its runs."""
-
-    bytes_verified: int = 0
-    corruptions: int = 0
-    operations: Counter[str] = field(default_factory=Counter)
-    discards_met: Counter[str] = field(default_factory=Counter)
-
-    def add(self, totals: Mapping[str, Any]) -> None:
-        self.bytes_verified += totals["bytes_verified"]
-        self.corruptions += totals["corruptions"]
-        self.operations.update(totals["operations"])
-        self.discards_met.update(totals["discards_met"])
 
 
 @dataclass
@@ -65,9 +28,14 @@ class Report:
     ipls: int = 0
     disk_checks: int = 0
     balloon_moves: int = 0
-    tally: Tally = field(default_factory=Tally)
+    # Of the guest program, over all its runs.
+    bytes_verified: int = 0
+    corruptions: int = 0
+    operations: Counter[str] = field(default_factory=Counter)
+    discards_met: Counter[str] = field(default_factory=Counter)
+    # CP's.
     counters: dict[str, int] = field(
-        default_factory=lambda: dict.fromkeys(("discards", *CP_COUNTERS), 0)
+        default_factory=lambda: dict.fromkeys(("discards", *Counters.__annotations__), 0)
     )
     failures: list[Failure] = field(default_factory=list)
     logs: str | None = None
@@ -76,10 +44,14 @@ class Report:
     def passed(self) -> bool:
         return not self.failures
 
-    def take_counters(self, counters: Counters) -> None:
-        by_name: Mapping[str, Any] = counters
-        self.counters = {"discards": counters["stolen_volatile"]}
-        self.counters |= {name: by_name[name] for name in CP_COUNTERS}
+    def take_counters(self, counters: Mapping[str, Any]) -> None:
+        self.counters = {"discards": counters["stolen_volatile"], **counters}
+
+    def add(self, totals: Mapping[str, Any]) -> None:
+        self.bytes_verified += totals["bytes_verified"]
+        self.corruptions += totals["corruptions"]
+        self.operations.update(totals["operations"])
+        self.discards_met.update(totals["discards_met"])
 
     def document(self) -> dict[str, object]:
         kinds = Counter(failure.kind for failure in self.failures)
@@ -89,17 +61,17 @@ class Report:
             "seed": self.seed,
             "inject": self.inject,
             "seconds": round(self.seconds, 1),
-            "bytes_verified": self.tally.bytes_verified,
+            "bytes_verified": self.bytes_verified,
             # A guest may not live to send its last totals.
-            "corruptions": max(self.tally.corruptions, kinds["corruption"]),
+            "corruptions": max(self.corruptions, kinds["corruption"]),
             "oopses": kinds["oops"],
             "stalls": kinds["stall"],
             **self.counters,
             "ipls": self.ipls,
             "disk_checks": self.disk_checks,
             "balloon_moves": self.balloon_moves,
-            "discards_met": dict(self.tally.discards_met),
-            "operations": dict(self.tally.operations),
+            "discards_met": dict(self.discards_met),
+            "operations": dict(self.operations),
             "failures": [asdict(failure) for failure in self.failures],
             "logs": self.logs,
         }
@@ -108,9 +80,9 @@ class Report:
         counts = {name: n for name, n in self.document().items() if type(n) is int}
         del counts["seed"]
         yield from _table(counts)
-        if self.tally.discards_met:
+        if self.discards_met:
             yield "\nDiscards that the guest kernels met, by path:"
-            yield from _table(self.tally.discards_met)
+            yield from _table(self.discards_met)
         yield ""
         for failure in self.failures:
             yield f"{failure.userid}: {failure.kind}: {failure.message}"

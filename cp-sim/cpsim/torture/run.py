@@ -177,7 +177,7 @@ def _collect(drivers: Sequence[GuestDriver], report: Report) -> None:
         report.disk_checks += driver.disk_checks
         report.balloon_moves += driver.balloon_moves
         for totals in driver.rounds.values():
-            report.tally.add(totals)
+            report.add(totals)
         if driver.failure:
             report.failures.append(driver.failure)
     if refused := report.counters["refused_accesses"]:
