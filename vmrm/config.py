@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from cpbase.errors import FileError
@@ -21,19 +21,12 @@ _COMMENT_LINE = re.compile(r"\s*(?:\*|#(?!\w))")
 
 
 @dataclass(frozen=True)
-class IgnoredStatement:
-    """A statement about CPU or DASD goals, which this VMRM does not manage."""
-
-    line: int
-    text: str
-
-
-@dataclass(frozen=True)
 class VmrmConfig:
     notify: tuple[str, ...] = ()
     """User ids in upper case; a trailing `*` matches any ending."""
     message_user: str | None = None
-    no_effect: tuple[IgnoredStatement, ...] = ()
+    no_effect: tuple[str, ...] = ()
+    """Statements about CPU or DASD goals, which this VMRM does not manage."""
 
 
 def matches(pattern: str, userid: str) -> bool:
@@ -53,25 +46,25 @@ def is_userid_pattern(word: str) -> bool:
 
 def load_config(path: Path) -> VmrmConfig:
     """Raises `FileError` for a file that cannot be read or understood."""
-    config = VmrmConfig()
+    message_user = None
     notify: list[str] = []
-    no_effect: list[IgnoredStatement] = []
+    no_effect: list[str] = []
     for line, (keyword, *operands) in _statements(path):
         try:
             if keyword == "NOTIFY":
                 notify += _notify(operands)
             elif keyword == "ADMIN":
-                config = replace(config, message_user=_admin(operands) or config.message_user)
+                message_user = _admin(operands) or message_user
                 if "NEWCFG" in operands:
                     rest = operands[operands.index("NEWCFG") :]
-                    no_effect.append(IgnoredStatement(line, " ".join([keyword, *rest])))
+                    no_effect.append(" ".join([keyword, *rest]))
             elif keyword in GOAL_STATEMENTS:
-                no_effect.append(IgnoredStatement(line, " ".join([keyword, *operands])))
+                no_effect.append(" ".join([keyword, *operands]))
             else:
                 raise ValueError(_unknown_statement(keyword))
         except ValueError as problem:
             raise FileError(path, line, str(problem)) from None
-    return replace(config, notify=tuple(dict.fromkeys(notify)), no_effect=tuple(no_effect))
+    return VmrmConfig(tuple(dict.fromkeys(notify)), message_user, tuple(no_effect))
 
 
 def _notify(operands: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from cpbase.sample import Sample
 from cpbase.units import KIB_PER_PAGE
 from vmrm.balloon import USERID, balloon_command
 from vmrm.control import ControlClient
-from vmrm.decision import Decision, GuestDecision, KsmDecision, Policy
+from vmrm.decision import GuestDecision, KsmDecision, Policy
 from vmrm.dilation import undilated
 
 log = logging.getLogger("vmrm")
@@ -36,7 +36,8 @@ def serve(
         warned = decision.warnings
         guests = tuple(_carry_out(control, policy, guest) for guest in decision.guests)
         ksm = decision.ksm and _set_scanner(control, decision.ksm)
-        _record(replace(decision, guests=guests, ksm=ksm), decisions)
+        decisions.write(json.dumps(asdict(replace(decision, guests=guests, ksm=ksm))) + "\n")
+        decisions.flush()
 
 
 def _carry_out(control: ControlClient, policy: Policy, guest: GuestDecision) -> GuestDecision:
@@ -67,8 +68,3 @@ def _command(control: ControlClient, command: str, reason: str) -> str | None:
         return response.text
     log.info("%s (%s)", command, reason)
     return None
-
-
-def _record(decision: Decision, decisions: TextIO) -> None:
-    decisions.write(json.dumps(asdict(decision)) + "\n")
-    decisions.flush()

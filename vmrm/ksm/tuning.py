@@ -1,7 +1,7 @@
 """Sets the page scanner's controls: by ksmtuned's rules, or once and for all."""
 
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from cpbase.sample import Sample
 from cpbase.units import KIB_PER_PAGE
@@ -25,14 +25,9 @@ def as_it_is(sample: Sample, reason: str) -> KsmDecision:
     return KsmDecision(ksm["run"], ksm["pages_to_scan"], ksm["sleep_millisecs"], reason)
 
 
-def changed_to(sample: Sample, reason: str, **controls: int) -> KsmDecision:
+def changed_to(sample: Sample, reason: str, **controls: Any) -> KsmDecision:
     now = as_it_is(sample, reason)
-    wanted = KsmDecision(
-        controls.get("run", now.run),
-        controls.get("pages_to_scan", now.pages_to_scan),
-        controls.get("sleep_millisecs", now.sleep_millisecs),
-        reason,
-    )
+    wanted = replace(now, **controls)
     return replace(wanted, changed=wanted != now)
 
 

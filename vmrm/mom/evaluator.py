@@ -17,18 +17,6 @@ STEPS_PER_GUEST = 2_000
 MOST_DEPTH = 500
 MOST_MESSAGES = 100
 PYTHON_FRAMES_PER_LEVEL = 6
-# With the least and the most arguments that each takes.
-SPECIAL_FORMS = {
-    "def": (3, 3),
-    "defun": (3, 3),
-    "defvar": (2, 2),
-    "set": (2, 2),
-    "setq": (2, 2),
-    "let": (2, None),
-    "if": (3, 3),
-    "with": (3, 3),
-}
-BUILT_IN = frozenset({*SPECIAL_FORMS, *FUNCTIONS, *OPERATORS, "abs", "debug"})
 
 
 @dataclass(frozen=True)
@@ -82,16 +70,6 @@ class Evaluator:
         self._scopes.define("Guests", Items(guests))
         self._scopes.define("abs", Function("abs", abs, 1, 1))
         self._scopes.define("debug", Function("debug", self._debug, 1, None))
-        self._special: dict[str, Callable[..., Value]] = {
-            "def": self._def,
-            "defun": self._def,
-            "defvar": self._defvar,
-            "set": self._set,
-            "setq": self._set,
-            "let": self._let,
-            "if": self._if,
-            "with": self._with,
-        }
 
     def value_of(self, expression: Expression) -> Value:
         self._depth += 1
@@ -144,8 +122,9 @@ class Evaluator:
             function = self._scopes.get(name)
         if function is None:
             if name in SPECIAL_FORMS:
-                check_count(name, len(arguments), *SPECIAL_FORMS[name])
-                return self._special[name](*arguments)
+                run, least, most = SPECIAL_FORMS[name]
+                check_count(name, len(arguments), least, most)
+                return run(self, *arguments)
             if name not in FUNCTIONS:
                 return self._call_definition(name, arguments)
             function = FUNCTIONS[name]
@@ -229,6 +208,20 @@ class Evaluator:
         if len(self.messages) < MOST_MESSAGES:
             self.messages.append(" ".join(map(show, values[:16])))
         return values[-1]
+
+
+# With the least and the most arguments that each takes.
+SPECIAL_FORMS: dict[str, tuple[Callable[..., Value], int, int | None]] = {
+    "def": (Evaluator._def, 3, 3),
+    "defun": (Evaluator._def, 3, 3),
+    "defvar": (Evaluator._defvar, 2, 2),
+    "set": (Evaluator._set, 2, 2),
+    "setq": (Evaluator._set, 2, 2),
+    "let": (Evaluator._let, 2, None),
+    "if": (Evaluator._if, 3, 3),
+    "with": (Evaluator._with, 3, 3),
+}
+BUILT_IN = frozenset({*SPECIAL_FORMS, *FUNCTIONS, *OPERATORS, "abs", "debug"})
 
 
 def _name(expression: Expression) -> str:

@@ -161,7 +161,7 @@ def _vmrm(path: Path) -> Description:
     return {
         "notify_memory": list(config.notify),
         "message_user": config.message_user,
-        "no_effect": [statement.text for statement in config.no_effect],
+        "no_effect": list(config.no_effect),
     }
 
 

@@ -131,10 +131,7 @@ def _combine(layers: list[Entry], warnings: list[str]) -> User:
 
 
 def _last(values: list[Value | None]) -> Value | None:
-    for value in reversed(values):
-        if value is not None:
-            return value
-    return None
+    return next((value for value in reversed(values) if value is not None), None)
 
 
 def _storage(userid: str, layers: list[Entry], warnings: list[str]) -> tuple[int, int]:

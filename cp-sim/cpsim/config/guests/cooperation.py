@@ -89,7 +89,7 @@ def _notified(experiment: Experiment, guests: list[GuestSpec], notes: Notes) -> 
     if not (path := experiment.vmrm.config):
         return VmrmSpec.notify
     config = load_config(path)
-    if keywords := sorted({statement.text.split()[0] for statement in config.no_effect}):
+    if keywords := sorted({statement.split()[0] for statement in config.no_effect}):
         notes.add(f"{path.name}: accepted, with no effect here: {', '.join(keywords)}")
     if not config.notify:
         notes.add(f"{path.name} has no NOTIFY MEMORY, so VMRM will shrink no guest")
