@@ -11,7 +11,6 @@ from cpbase.units import KIB_PER_PAGE
 from vmrm.balloon import USERID, balloon_command
 from vmrm.control import ControlClient
 from vmrm.decision import GuestDecision, KsmDecision, Policy
-from vmrm.dilation import undilated
 
 log = logging.getLogger("vmrm")
 
@@ -25,11 +24,11 @@ def serve(
 ) -> NoReturn:
     """Decides once an interval, until the connection raises `CpEndedError`."""
     sample = control.sample()
-    policy = make_policy(undilated(sample, dilation))
+    policy = make_policy(_undilated(sample, dilation))
     warned: dict[str, str] = {}
     while True:
         sample = control.sample(at_s=sample["time_s"] + interval_s, census=True)
-        decision = replace(policy.decide(undilated(sample, dilation)), time_s=sample["time_s"])
+        decision = replace(policy.decide(_undilated(sample, dilation)), time_s=sample["time_s"])
         log.info("%.1f s: %s", decision.time_s, decision.reason)
         for kind in decision.warnings.keys() - warned.keys():
             log.warning("warning: %s", decision.warnings[kind])
@@ -38,6 +37,19 @@ def serve(
         ksm = decision.ksm and _set_scanner(control, decision.ksm)
         decisions.write(json.dumps(asdict(replace(decision, guests=guests, ksm=ksm))) + "\n")
         decisions.flush()
+
+
+def _undilated(sample: Sample, dilation: float) -> Sample:
+    """By a clock that much slower than CP's, since a policy must see undilated rates."""
+    seen = sample.copy()
+    seen["time_s"] /= dilation
+    if "paging_busy_s" in seen:
+        seen["paging_busy_s"] /= dilation
+    seen["users"] = [user.copy() for user in sample["users"]]
+    for user in seen["users"]:
+        if stats := user.get("stats"):
+            user["stats"] = {**stats, "age_s": stats["age_s"] / dilation}
+    return seen
 
 
 def _carry_out(control: ControlClient, policy: Policy, guest: GuestDecision) -> GuestDecision:

@@ -1,9 +1,13 @@
-"""How much of the machine we may use, and how busy that part is."""
+"""How much of the machine we may use, how busy that part is, and what our processes take."""
 
 import os
+import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
+
+from cpbase.errors import RunError
 
 
 def host_processors() -> int:
@@ -31,3 +35,23 @@ def host_memory_limit() -> int:
             texts = [file.read_text().strip() for file in files if file.exists()]
             limits += [int(text) for text in texts if text.isdigit()]
     return min(limits)
+
+
+def family(pid: int) -> list[int]:
+    """The process and all its descendants."""
+    return [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
+
+
+def cpu_s(pids: Iterable[int]) -> float:
+    """User and system time of all their threads, past and present."""
+    try:
+        # Python lacks clock_getcpuclockid, and this is what it computes.
+        return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+    except OSError:
+        raise RunError("a process ended while it was being measured") from None
+
+
+def status_bytes(pid: int, field: str) -> int:
+    """A size in the process's status, such as `VmPTE`."""
+    lines = Path(f"/proc/{pid}/status").read_text(errors="replace").splitlines()
+    return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))

@@ -8,8 +8,9 @@ import pytest
 from cpsim.build import recipes
 from cpsim.build.choices import Choices
 from cpsim.config.modes import Mode
-from cpsim.torture import Report, disks
+from cpsim.torture import disks
 from cpsim.torture.mechanisms import unproved
+from cpsim.torture.report import Report
 
 # Those that a few seconds reach many times over; docs/testing.md has the rarer ones.
 COMMON_PATHS = (

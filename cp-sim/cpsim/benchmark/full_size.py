@@ -6,8 +6,7 @@ import time
 
 from cpbase.errors import RunError
 from cpbase.units import MIB, PAGE_BYTES
-from cpsim import system
-from cpsim.benchmark import processes
+from cpsim import host, system
 from cpsim.benchmark.baseline import Baseline
 from cpsim.benchmark.plan import Plan, changed, flat_out
 from cpsim.benchmark.rounds import Round, Subject, describe, ratio, ratio_margin
@@ -67,14 +66,15 @@ def _python_start_s() -> float:
 
 def _at_rest(plan: Plan, running: RunningSystem) -> Json:
     plan.progress("full size: idle")
-    pids = processes.family(running.cp_pid)
+    pids = host.family(running.cp_pid)
     time.sleep(plan.effort.idle_s / 2)  # Linux puts some work off for a few seconds.
-    began, cpu_before_s = time.monotonic(), processes.cpu_s(pids)
+    began, cpu_before_s = time.monotonic(), host.cpu_s(pids)
     time.sleep(plan.effort.idle_s)
-    cores = (processes.cpu_s(pids) - cpu_before_s) / (time.monotonic() - began)
+    cores = (host.cpu_s(pids) - cpu_before_s) / (time.monotonic() - began)
     storage = running.sample()["storage"]
     pages = storage["frames"] - storage["free_frames"] + storage["xstor_used"]
-    memory, page_tables = host_memory.measure(pids), processes.page_table_bytes(pids)
+    memory = host_memory.measure(pids)
+    page_tables = sum(host.status_bytes(pid, "VmPTE") for pid in pids)
     overhead = memory.total_bytes + page_tables - pages * PAGE_BYTES
     sizes = {
         "overhead_mib": overhead / plan.experiment.servers.count,

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Self
 
 from cpbase.errors import RunError
-from cpsim.benchmark import processes
+from cpsim import host
 from cpsim.benchmark.plan import Plan, changed, flat_out
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.clients import LoadGenerator, generate_load
 from cpsim.experiment.testbed import Stage, Tally
 from cpsim.experiment.webdisk import file_checksums
-from cpsim.host import processor_seconds
 from cpsim.results.intervals import mean_of
 from cpsim.system import RunningSystem
 from cpsim.types import Json
@@ -56,7 +55,7 @@ class Subject:
     @classmethod
     def of_system(cls, name: str, plan: Plan, running: RunningSystem) -> Self:
         sockets = {userid: running.http_socket(userid) for userid in running.guests}
-        return cls(name, plan, sockets, processes.family(running.cp_pid))
+        return cls(name, plan, sockets, host.family(running.cp_pid))
 
     def fetch_each(self, experiment: Experiment, files: int) -> None:
         """Requests each of the first `files` from every server once, and checks the bodies."""
@@ -93,8 +92,8 @@ class Subject:
 
     def _read(self, load: LoadGenerator) -> tuple[float, ...]:
         """The clocks of a `Round`, in its order."""
-        own, generator = processes.cpu_s(self.pids), processes.cpu_s([load.pid])
-        return time.monotonic(), own, generator, processor_seconds()[0]
+        own, generator = host.cpu_s(self.pids), host.cpu_s([load.pid])
+        return time.monotonic(), own, generator, host.processor_seconds()[0]
 
 
 def describe(rounds: Sequence[Round]) -> Json:

@@ -7,8 +7,8 @@ import click
 
 from cpsim.cli.selection import progress
 from cpsim.config.modes import Mode
-from cpsim.torture import Injection, torture
 from cpsim.torture.mechanisms import DEFAULT_MODE
+from cpsim.torture.run import Injection, torture
 
 YEAR_S = 365 * 24 * 3600
 

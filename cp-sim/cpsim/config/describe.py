@@ -13,12 +13,7 @@ from cpsim.config.effect import unused_settings
 from cpsim.config.experiment import Experiment
 from cpsim.config.kinds import kind_of
 from cpsim.config.loading import load_experiment
-from cpsim.config.parmfile import (
-    cmma_setting,
-    find_parameters,
-    load_parm_file,
-    name_of,
-)
+from cpsim.config.parmfile import cmma_setting, find_parameters, load_parm_file, name_of
 from cpsim.config.system import plan_system
 from cpsim.passwords import without_passwords
 from cpsim.spec import GuestSpec

@@ -45,31 +45,23 @@ def client_plans(experiment: Experiment, stage: Stage) -> list[Json]:
     for number, group in enumerate(experiment.server_groups()):
         seed, workload = experiment.run.seed + number * GROUP_SEED_STEP, group.workload
         if stage == "warm-up":
-            seed, workload = (
-                seed + GROUP_SEED_STEP // 2,
-                workload.model_copy(update=workload.work.warm_up()),
-            )
+            seed += GROUP_SEED_STEP // 2
+            workload = workload.model_copy(update=workload.work.warm_up())
+        schedule = {"levels": workload.load, "step_s": workload.load_step}
         plans.append(
             {
                 "servers": len(group.userids),
                 "prime": stage == "prime",
                 "seed": seed % (1 << 64),
-                **_pace(workload),
+                "connections": workload.work.clients,
+                "think_s": workload.think,
+                "think_sd_s": workload.think_sd,
+                "timeout_s": workload.timeout,
+                "load": schedule if min(workload.load) < 1 else None,
                 "work": workload.work.for_clients(),
             }
         )
     return plans
-
-
-def _pace(workload: Workload) -> Json:
-    schedule = {"levels": workload.load, "step_s": workload.load_step}
-    return {
-        "connections": workload.work.clients,
-        "think_s": workload.think,
-        "think_sd_s": workload.think_sd,
-        "timeout_s": workload.timeout,
-        "load": schedule if min(workload.load) < 1 else None,
-    }
 
 
 @contextmanager

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from cpbase.errors import InputError, RunError, UntrustedError
+from cpbase.errors import InputError
 from cpsim.config.experiment import Experiment
 from cpsim.experiment import engines
 from cpsim.lesson import LESSONS, screen
 from cpsim.lesson.lab import Lab
 from cpsim.lesson.parts import Lesson
+from cpsim.results.result import Result, require_trusted
 from cpsim.types import EngineName
 
 LABELS = {"live": "live Linux guests", "model": "modelled guests, in virtual time"}
@@ -69,8 +70,4 @@ def _conclude(lab: Lab, number: int) -> None:
     screen.paragraphs(*(f"Note: {note}." for note in lab.notes))
     if number < len(LESSONS):
         screen.paragraphs(f"Next is `cpsim lesson {number + 1}`: {LESSONS[number].title}.")
-    problems = [f"{label}: {text}" for label, run in lab.runs.items() for text in run.problems]
-    if problems:
-        raise RunError("\n  ".join(["not every run succeeded:", *problems]))
-    if doubts := [f"{label}: {text}" for label, run in lab.runs.items() for text in run.doubts]:
-        raise UntrustedError("\n  ".join(["these figures cannot be trusted:", *doubts]))
+    require_trusted(*((f"{label}, ", Result(runs=[run])) for label, run in lab.runs.items()))

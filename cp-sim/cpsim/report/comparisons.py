@@ -1,7 +1,7 @@
 """Charts that set modes against each other: lines along a numeric key, or else bars."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from matplotlib.ticker import LogLocator
 
@@ -49,15 +49,14 @@ def compare(layout: Layout, figure: Figure) -> Chart:
     return canvas.finish(figure.key, layout.axis_title, unit)
 
 
-def _looks(layout: Layout) -> list[tuple[str, int]]:
-    """Each line's colour, and how many earlier lines have the same mode."""
-    colours, seen, looks = dict(COLOURS), Counter[str](), []
-    for line in layout.lines.values():
+def _styled_lines(layout: Layout) -> Iterator[tuple[str, list[Point], str, int]]:
+    """Each with its name, its colour, and how many earlier lines have the same mode."""
+    colours, seen = dict(COLOURS), Counter[str]()
+    for name, line in layout.lines.items():
         mode = line[0].first.mode
         spare = OTHER_COLOURS[(len(colours) - len(COLOURS)) % len(OTHER_COLOURS)]
-        looks.append((colours.setdefault(mode, spare), seen[mode]))
+        yield name, line, colours.setdefault(mode, spare), seen[mode]
         seen[mode] += 1
-    return looks
 
 
 def _heights(line: list[Point], figure: Figure) -> tuple[list[float], list[float] | None]:
@@ -85,9 +84,7 @@ def _mark_untrusted(
 
 
 def _lines(canvas: Canvas, layout: Layout, figure: Figure) -> None:
-    looks = _looks(layout)
-    for number, (name, line) in enumerate(layout.lines.items()):
-        colour, variant = looks[number]
+    for number, (name, line, colour, variant) in enumerate(_styled_lines(layout)):
         values, margins = _heights(line, figure)
         places = [layout.position(point) for point in line]
         _mark_untrusted(canvas, line, places, values)
@@ -115,9 +112,7 @@ def _lines(canvas: Canvas, layout: Layout, figure: Figure) -> None:
 def _bars(canvas: Canvas, layout: Layout, figure: Figure) -> None:
     groups = list(dict.fromkeys(map(layout.tick, layout.points) if layout.axis else layout.lines))
     width = 0.8 / len(layout.lines) if layout.axis else 0.6
-    looks = _looks(layout)
-    for number, (name, line) in enumerate(layout.lines.items()):
-        colour, variant = looks[number]
+    for number, (name, line, colour, variant) in enumerate(_styled_lines(layout)):
         values, margins = _heights(line, figure)
         shift = (number + 0.5) * width - 0.4
         places = [groups.index(layout.tick(p)) + shift if layout.axis else number for p in line]

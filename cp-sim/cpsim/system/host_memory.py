@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from cpsim.host import status_bytes
+
 WINDOW_BYTES = 1 << 30
 
 FileId = tuple[int, int]
@@ -56,8 +58,7 @@ def storage_bytes(cp_pid: int) -> int:
                 seen.add(status.st_ino)
                 total += status.st_blocks * 512
     with suppress(FileNotFoundError, ProcessLookupError):
-        lines = Path(f"/proc/{cp_pid}/status").read_text(errors="replace").splitlines()
-        total += sum(int(line.split()[1]) for line in lines if line.startswith("RssAnon:")) * 1024
+        total += status_bytes(cp_pid, "RssAnon")
     return total
 
 

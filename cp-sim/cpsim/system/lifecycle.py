@@ -6,8 +6,10 @@ import secrets
 import shutil
 import signal
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -16,7 +18,7 @@ import psutil
 from cpbase.errors import RunError
 from cpsim.build import ensure_model, ensure_products
 from cpsim.host import host_processors
-from cpsim.spec import VMRM_USERID, DiskSpec, SystemSpec
+from cpsim.spec import VMRM_USERID, DiskSpec, GuestSpec, SystemSpec
 from cpsim.system import rundir
 from cpsim.system.checks import check_system
 from cpsim.system.cp_process import END_S, CpProcess
@@ -26,9 +28,8 @@ from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.modelled import ModelDefinition, wait_booted
 from cpsim.system.readiness import READY
 from cpsim.system.rundir import RunDirectory
-from cpsim.system.running import RunningSystem
+from cpsim.system.running import BOOT_TIMEOUT_S, RunningSystem
 from cpsim.system.saved_systems import plan_copies, start_copies
-from cpsim.system.startup import run_startups
 from cpsim.system.temporary_disks import with_temporary_disks
 from cpsim.system.waiting import wait_readable, wait_until
 from cpsim.types import Progress
@@ -37,6 +38,9 @@ from vmrm.settings import VmrmSpec
 
 # More at once would finish no sooner, and a starved kernel reports stalls.
 BOOTS_PER_PROCESSOR = 4
+# A copy's start, or a workload's, keeps one processor busy, but for short waits.
+STARTS_PER_PROCESSOR = 2
+MOST_OUTPUT_BYTES = 2000
 
 
 @contextmanager
@@ -48,7 +52,7 @@ def start(
     wait: bool = True,
     background: bool = False,
     vmrm_waits: bool = False,
-    progress: Progress | None = None,
+    progress: Progress = lambda text: None,
 ) -> Iterator[RunningSystem]:
     """Runs a system for the length of a `with` block.
 
@@ -202,22 +206,34 @@ def _boot(
     begun: Sequence[str],
     queued: Sequence[str],
     copies: dict[str, str],
-    progress: Progress | None,
+    progress: Progress,
 ) -> None:
     # Nothing is measured during boot, so modelled disk time would only keep the user waiting.
     system.control.set_disk_delay(False)
     if spec.model:
         wait_booted(system)
     else:
-        ready = chain(system.booting(begun, queued), start_copies(system, copies))
-        total = len(begun) + len(queued) + len(copies)
-        for number, userid in enumerate(ready, start=1):
-            if progress:
+        pool = ThreadPoolExecutor(STARTS_PER_PROCESSOR * host_processors())
+        try:
+            ready = chain(system.booting(begun, queued), start_copies(system, copies, pool))
+            total = len(begun) + len(queued) + len(copies)
+            for number, userid in enumerate(ready, start=1):
                 progress(
                     f"{userid} {system.boot_outcomes.get(userid, READY)} ({number} of {total})"
                 )
-        run_startups(system, spec)
+            loaded = [guest for guest in spec.guests if guest.autolog and guest.startup]
+            list(pool.map(partial(_start_workload, system), loaded))
+        finally:
+            # After a failure, those that are under way end with the system.
+            pool.shutdown(wait=False, cancel_futures=True)
     system.control.set_disk_delay(spec.devices.delay)
+
+
+def _start_workload(system: RunningSystem, guest: GuestSpec) -> None:
+    done = system.execute(guest.userid, guest.startup, BOOT_TIMEOUT_S)
+    if done.status:
+        output = (done.stdout + done.stderr)[-MOST_OUTPUT_BYTES:].decode(errors="replace")
+        raise RunError(f"{guest.userid} could not start its workload: {output.strip()}")
 
 
 def _any_user_failed(system: RunningSystem) -> bool:

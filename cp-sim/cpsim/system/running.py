@@ -114,10 +114,7 @@ class RunningSystem:
             raise RunError(f"the exec agent of {userid} does not answer. {cause}") from None
 
     def wait_ready(self, *userids: str, timeout_s: float = BOOT_TIMEOUT_S) -> None:
-        """Waits for these guests to finish booting; by default, for all that were logged on."""
-        if not userids:
-            users = self.sample()["users"]
-            userids = tuple(u["userid"] for u in users if u["guest"] and u["logged_on"])
+        """Waits for these guests to finish booting."""
         for _ in self.booting(userids, timeout_s=timeout_s):
             pass
 

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,6 @@ from cpsim.system import agent
 from cpsim.system.logs import last_lines
 from cpsim.system.qemu import extent_bytes
 from cpsim.system.running import BOOT_TIMEOUT_S, RunningSystem
-from cpsim.system.startup import pool_for_starts
 from cpsim.system.waiting import wait_until
 from vmrm.control import ControlError, CpEndedError, connect_unix
 
@@ -36,13 +36,12 @@ def plan_copies(spec: SystemSpec) -> dict[str, str]:
     return {userid: first for userid, first in originals.items() if userid != first}
 
 
-def start_copies(system: RunningSystem, copies: dict[str, str]) -> Iterator[str]:
+def start_copies(system: RunningSystem, copies: dict[str, str], pool: Executor) -> Iterator[str]:
     """Saves the originals, which have booted, and yields each copy when it is ready."""
-    with pool_for_starts() as pool:
-        for original in dict.fromkeys(copies.values()):
-            _warm(system.http_socket(original))
-            save(system, original)
-        yield from pool.map(lambda userid: start_copy(system, userid, copies[userid]), copies)
+    for original in dict.fromkeys(copies.values()):
+        _warm(system.http_socket(original))
+        save(system, original)
+    yield from pool.map(lambda userid: start_copy(system, userid, copies[userid]), copies)
     system.control.saved_system("purge")
 
 
