@@ -32,7 +32,7 @@ def test_a_comparison_has_a_row_for_each_mode(shown):
 
 
 def test_a_sweep_has_its_keys_and_intervals(shown):
-    runs = [swept("cmma", 8, rate, "Small", n, engine="model") for n, rate in ((1, 9), (2, 11))]
+    runs = [swept("cmma", 8, rate, "Small", n) for n, rate in ((1, 9), (2, 11))]
     texts = shown(runs)
     assert texts[:3] == ["Modelled figures: Small", "Mode", "servers.count"]
     assert texts[texts.index("cmma") :][:3] == ["cmma", "8", "10.0 ± 12.7"]

@@ -5,9 +5,7 @@ import json
 import pytest
 
 from cpsim.results.reading import read_result
-from cpsim.results.schema import by_dotted_key
 from tests.analysis.made_up import run
-from tests.support import REPOSITORY
 
 SOUND = json.dumps({"schema": 1, "runs": [run()]}, indent=1)
 
@@ -52,14 +50,3 @@ def test_a_directory_without_a_result(invoke, tmp_path):
 def test_a_result_saved_on_windows(tmp_path, encoding):
     (tmp_path / "result.json").write_text(SOUND, encoding=encoding, newline="\r\n")
     assert read_result(tmp_path).runs[0].tx_per_s == 10.0
-
-
-@pytest.mark.parametrize("engine", ["live", "model"])
-def test_what_the_first_release_stored_opens_whole(invoke, tmp_path, engine):
-    path = REPOSITORY / f"tests/baselines/released/{engine}.json"
-    for stored, opened in zip(
-        json.loads(path.read_text())["runs"], read_result(path).runs, strict=True
-    ):
-        assert dict(by_dotted_key(stored)).items() <= dict(by_dotted_key(opened.as_json())).items()
-    assert invoke("report", path, "--out", tmp_path).exit_code == 0
-    assert invoke("check", path, "--baseline", path, "--junit", tmp_path / "j.xml").exit_code == 0

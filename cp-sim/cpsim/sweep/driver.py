@@ -106,10 +106,8 @@ class Sweep:
                     f"Resuming: {len(self._outcomes)} of {len(self._outcomes) + len(pending)} runs "
                     f"are already in {self.out}. --fresh measures them again."
                 )
-            if store.outdated:
-                meter.say(
-                    f"cpsim has changed since {store.outdated} saved runs; making them again."
-                )
+            if pending and (outdated := store.outdated()):
+                meter.say(f"cpsim has changed since {outdated} saved runs; they are not used.")
             for name in sorted(store.changed_inputs):
                 meter.say(f"{name} has changed since runs were saved; making them again.")
             with closing(self._start(list(pending), meter)) as outcomes:

@@ -1,6 +1,7 @@
 """Keeps each finished run in a file of its own, so that an interrupted sweep can go on."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,7 +55,6 @@ class Store:
         check_folder(self._folder, {})
         self._engine = engine
         self._software = software
-        self.outdated = 0
         self.changed_inputs: set[str] = set()
 
     def load(self, experiment: Experiment, inputs: Digests) -> Run | None:
@@ -66,10 +66,13 @@ class Store:
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return None
         if software != self._software:
-            self.outdated += 1
             return None
         self.changed_inputs.update(changed)
         return run if run.trusted and not changed else None
+
+    def outdated(self) -> int:
+        """How many runs other software saved. Its names for them need not be ours."""
+        return sum(self._software.encode() not in path.read_bytes() for path in self._saved())
 
     def save(self, experiment: Experiment, run: Run, inputs: Digests) -> None:
         saved = {"software": self._software, "inputs": inputs, "run": run.as_json()}
@@ -82,10 +85,13 @@ class Store:
 
     def remove(self) -> None:
         """Leaves whatever else the folder holds."""
-        for path in self._folder.glob(f"{self._engine}-*-{'[0-9a-f]' * 16}.json"):
+        for path in self._saved():
             path.unlink()
         with suppress(OSError):
             self._folder.rmdir()
+
+    def _saved(self) -> Iterator[Path]:
+        return self._folder.glob(f"{self._engine}-*-{'[0-9a-f]' * 16}.json")
 
     def _path(self, experiment: Experiment) -> Path:
         return self._folder / f"{self._engine}-{run_name(experiment)}.json"
