@@ -22,12 +22,16 @@ lesson: .venv/for-model ## Start lesson 1, or LESSON=N; builds only the model
 	@$(BIN)/cpsim lesson $(or $(LESSON),1) $(OPTIONS)
 
 ##@ Measure
-.PHONY: study full-size comparisons validate bench
+.PHONY: study contest-map full-size comparisons validate bench
 
 study: .venv/installed ## Run IBM's whole study on the model, and write its report
 	$(BIN)/cpsim sweep configs/ibm-apache.toml --engine model \
 		--cases configs/sweeps/ibm-study.toml --out results/study
 	$(BIN)/cpsim report results/study
+
+contest-map: .venv/installed ## Map on the model where CMM1 wins, and where CMMA does
+	$(BIN)/cpsim sweep configs/contest.toml --engine model \
+		--cases configs/sweeps/contest-map.toml --out results/$@
 
 full-size: DILATION ?= 3
 full-size: setup ## Run the study's main points on real guests, beside the model
@@ -62,7 +66,8 @@ bench: .venv/installed ## Measure cpsim's cost against unpatched QEMU (OPTIONS g
 
 test: setup test-packages ## Run the usual tests, those with real guests included
 	$(CARGO) test --locked
-	$(BIN)/pytest
+	$(BIN)/pytest -m 'not guests and not long' --numprocesses=logical --maxprocesses=4 --dist=loadfile
+	$(BIN)/pytest -m 'guests and not long'
 
 test-long: export CPSIM_TEST_SEED := $(or $(SEED),$(strip $(shell od -An -N4 -tu4 /dev/urandom)))
 test-long: setup ## Run the slow tests, with a fresh seed or SEED=N (TESTS go to pytest)

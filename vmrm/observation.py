@@ -38,11 +38,13 @@ class GuestUse:
 
 @dataclass(frozen=True)
 class Observation:
+    # Without those of CP's own tables.
     frames: int
     xstor_pages: int
     # Steals of pages in use, plus reads from paging DASD. Unused pages cost nothing to take.
     pressure_per_s: float
     cache_pages: int
+    cache_xstor_pages: int
     cache_max_pages: int
     # The minidisk cache has stopped growing although it could, so its size is its need.
     cache_content: bool
@@ -69,10 +71,11 @@ def observe(before: Sample, now: Sample) -> Observation:
     mdc = now["mdc"]
     cache_max = mdc["storage_limits"]["max_pages"] + mdc["xstor_limits"]["max_pages"]
     return Observation(
-        frames=now["storage"]["frames"],
+        frames=now["storage"]["frames"] - now["storage"]["cp_frames"],
         xstor_pages=now["storage"]["xstor_pages"],
         pressure_per_s=(_pressure(now) - _pressure(before)) / seconds,
         cache_pages=_cache_pages(now),
+        cache_xstor_pages=mdc["xstor_pages"],
         cache_max_pages=cache_max if mdc["on"] else 0,
         cache_content=_cache_content(before, now),
         guests={

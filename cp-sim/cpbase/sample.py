@@ -123,6 +123,7 @@ class LastUsed(TypedDict):
 class StorageSample(TypedDict):
     frames: int
     free_frames: int
+    cp_frames: int
     xstor_pages: int
     xstor_used: int
     paging_pages: int

@@ -12,6 +12,8 @@ VMRM_USERID = "VMRMSVM"
 
 # The least storage in which the built kernel and root image reach a shell.
 MIN_LINUX_BYTES = 64 * MIB
+# The same for a modelled SLES 10, as in cp-sim/model/src/linux/footprint.rs.
+MIN_SLES10_BYTES = 192 * MIB
 MAX_CPUS = 64
 # CONFIG_NR_CPUS. Linux leaves any more offline.
 BUILT_KERNEL_CPUS = 8
@@ -141,6 +143,8 @@ class ModelSpec:
     lockstep: bool = False
     files: int = 1
     file_bytes: int = MIB
+    linux: Literal["cpsim", "sles10"] = "cpsim"
+    clients: int = 0
 
 
 @dataclass(frozen=True)
@@ -152,6 +156,8 @@ class SystemSpec:
     paging_bytes: int
     guests: tuple[GuestSpec, ...]
     mdc: bool = True
+    mdc_arbiter: bool = False
+    cp_storage: bool = False
     essa: Literal["hardware", "simulated"] = "hardware"
     discard: Literal["normal", "eager"] = "normal"
     seed: int = 1

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 import pytest
 
 from cpsim.report.layout import Layout
-from cpsim.report.limits import limit_of, sentences
+from cpsim.report.prose import sentences
+from cpsim.results.limits import limit_of
 from cpsim.results.points import points_of
 from cpsim.results.schema import Run
 from tests.analysis.made_up import run, series, swept

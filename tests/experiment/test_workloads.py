@@ -161,3 +161,25 @@ def test_a_failed_setup_is_reported(cpsim, tmp_path):
     done = cpsim("run", tmp_path / "e.toml", *(f"--set=workload.{key}" for key in keys))
     assert done.returncode == 1
     assert "workload.setup ended with status 7\nno licence" in done.stderr
+
+
+def test_a_random_read_of_discarded_pages_takes_one_disk_read(cpsim, tmp_path):
+    (tmp_path / "reads.toml").write_text(
+        """
+        system = { storage = "256M", xstor = "0", paging = "256M", discard = "eager" }
+        servers = { count = 1, storage = "96M" }
+        run = { mode = "cmma", measure = "4s", settle = "20s", dilation = 1 }
+        [workload]
+        kind = "dirty"
+        size = "4M"
+        step = "64K"
+        writes = 0
+        dirty_limit = "1%"
+        dirty_expiry = "1s"
+        think = "100ms"
+        think_sd = "0"
+        """
+    )
+    run = json.loads(cpsim("run", tmp_path / "reads.toml", "--json").stdout)["runs"][0]
+    assert run["discards_found"] > 8 * run["transactions"] > 0
+    assert run["disk_reads"] < 4 * run["transactions"]

@@ -11,8 +11,8 @@ STUDY = Path(__file__).parents[2] / "configs/ibm-apache.toml"
 
 
 @pytest.fixture(scope="session")
-def model():
-    """`model(mode, "KEY=VALUE ...")` is a run of the study with those changes, made only once."""
+def study():
+    """`study(mode, "KEY=VALUE ...")` is a run of the study with those changes, made only once."""
 
     @cache
     def run(mode, *changes):
@@ -20,6 +20,14 @@ def model():
         return run_one(load_experiment(STUDY, overrides), "model", None, lambda text: None)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def model(study):
+    """The same with cpsim's own guests and VMRM, and a CP that keeps nothing for itself."""
+    plain = "model.linux=cpsim model.clients=0 vmrm.overask=0"
+    plain += " system.cp_storage=false system.mdc_arbiter=false"
+    return lambda mode, *changes: study(mode, plain, *changes)
 
 
 @pytest.fixture

@@ -1,56 +1,55 @@
-"""The findings of IBM's study. Most run on a quarter of its system, with one processor."""
+"""The findings of IBM's study, from its file as shipped."""
 
 import pytest
 
-QUARTER = (
-    "system.storage=1536M system.xstor=512M model.processors=1 workload.files=300 "
-    "servers.storage=256M vmrm.interval=10s run.measure=30s"
-)
-OVERASKING = "vmrm.overask=8"
+from cpbase.errors import InputError
+
 COOPERATIVE = ("cmm1", "cmma", "both")
+NO_FLOOR = "vmrm.floor=0"
 
 
-@pytest.fixture
-def quarter(model):
-    return lambda mode, servers, *more: model(mode, QUARTER, f"servers.count={servers}", *more)
-
-
-def test_1_without_cooperation_paging_makes_throughput_peak_and_fall(model):
-    few, peak, many = (model("none", f"servers.count={n}") for n in (8, 16, 24))
+def test_1_without_cooperation_paging_makes_throughput_peak_and_fall(study):
+    few, peak, many = (study("none", f"servers.count={n}") for n in (8, 16, 32))
     assert few["tx_per_s"] < peak["tx_per_s"] > many["tx_per_s"]
     assert many["paging_busy"] > 0.9
-    assert many["cpu_utilization"] < 0.25
+    assert few["cpu_ms_per_tx"] < peak["cpu_ms_per_tx"] < many["cpu_ms_per_tx"]
+    assert many["mdc_mib"] < 150
 
 
 @pytest.mark.parametrize("mode", ["partition", *COOPERATIVE])
-def test_2_think_time_limits_the_others_at_half_the_servers(quarter, mode):
-    assert quarter(mode, 8)["tx_per_s"] == pytest.approx(16 / 0.620, rel=0.08)
+def test_2_think_time_limits_the_others_at_32_servers(study, mode):
+    run = study(mode, "servers.count=32", NO_FLOOR)
+    assert run["tx_per_s"] == pytest.approx(64 / 0.620, rel=0.06)
 
 
-def test_3_cmma_serves_64_servers_from_the_minidisk_cache(model):
-    run = model("cmma")
-    assert run["servers"] == 64
-    assert run["tx_per_s"] == pytest.approx(150.5, rel=0.1)
+def test_2_partitions_do_not_boot_more(study):
+    with pytest.raises(InputError, match="each of 33 servers 186M, and Linux needs 192M"):
+        study("partition", "servers.count=33")
+
+
+def test_3_cmma_serves_64_servers_from_the_minidisk_cache(study):
+    run = study("cmma")
+    assert (run["servers"], run["overcommit"]) == (64, 11)
+    assert run["tx_per_s"] == pytest.approx(150.5, rel=0.03)
     assert run["itr"] == pytest.approx(162.5, rel=0.01)
     assert run["mdc_hit_ratio"] > 0.99
-    assert run["mdc_mib"] >= 1200
+    assert run["series"][-1]["mdc_xstor_mib"] > 1000
 
 
-def test_4_an_overasking_vmrm_needs_its_floor(quarter):
-    cmma = quarter("cmma", 16)["tx_per_s"]
-    without_floor = quarter("cmm1", 16, OVERASKING, "vmrm.floor=0")
-    assert without_floor["tx_per_s"] < 0.8 * cmma
-    assert without_floor["cpu_utilization"] > 0.99
-    assert quarter("cmm1", 16, OVERASKING)["tx_per_s"] == pytest.approx(cmma, rel=0.03)
+def test_4_cmm1_needs_its_floor(study):
+    cmma, without_floor = study("cmma"), study("cmm1", NO_FLOOR)
+    assert without_floor["tx_per_s"] < 0.8 * cmma["tx_per_s"]
+    assert without_floor["cpu_ms_per_tx"] > 1.25 * cmma["cpu_ms_per_tx"]
+    assert study("cmm1")["tx_per_s"] == pytest.approx(cmma["tx_per_s"], rel=0.03)
 
 
-def test_5_both_lie_between_with_few_volatile_steals(quarter):
-    cmma = quarter("cmma", 16)
-    cmm1, both = (quarter(mode, 16, OVERASKING, "vmrm.floor=0") for mode in ("cmm1", "both"))
-    assert cmm1["tx_per_s"] < both["tx_per_s"] <= 1.01 * cmma["tx_per_s"]
+def test_5_both_lie_between_with_few_volatile_steals(study):
+    cmma, cmm1, both = study("cmma"), study("cmm1", NO_FLOOR), study("both", NO_FLOOR)
+    assert 1.05 * cmm1["tx_per_s"] < both["tx_per_s"] < 0.95 * cmma["tx_per_s"]
     assert both["stolen_volatile"] < cmma["stolen_volatile"] / 20
 
 
 @pytest.mark.parametrize("mode", COOPERATIVE)
-def test_6_cooperation_saves_paging_space(quarter, mode):
-    assert quarter(mode, 16)["paging_used_mib"] < quarter("none", 16)["paging_used_mib"] / 5
+def test_6_cooperation_saves_paging_space(study, mode):
+    used_mib = study(mode, "servers.count=32", NO_FLOOR)["paging_used_mib"]
+    assert used_mib < study("none", "servers.count=32")["paging_used_mib"] / 10

@@ -97,7 +97,12 @@ class ToyCp:
         }
         return {
             "time_s": self.time_s,
-            "storage": {"frames": self.frames, "free_frames": 0, "xstor_pages": self.xstor},
+            "storage": {
+                "frames": self.frames,
+                "free_frames": 0,
+                "cp_frames": 0,
+                "xstor_pages": self.xstor,
+            },
             "mdc": mdc,
             "counters": dict(self.counters),
             "users": copy.deepcopy(list(self.users.values())),

@@ -32,9 +32,10 @@ def guest_budget(seen: Observation, cache_room_pages: int, unmanaged_pages: int)
 
 
 def excess(seen: Observation, userids: Iterable[str], overask: float) -> int:
-    """Pages to ask for beyond the need: a multiple of what CP has paged out for these guests."""
+    """Pages to ask for beyond the need: a multiple of what has overflowed real storage."""
     users = (seen.guests[userid].user for userid in userids)
-    return int(overask * sum(user["xstor_pages"] + user["dasd_pages"] for user in users))
+    paged = sum(user["xstor_pages"] + user["dasd_pages"] for user in users)
+    return int(overask * (paged + seen.cache_xstor_pages))
 
 
 def fair_level(demands: Iterable[int], budget: int) -> int | None:

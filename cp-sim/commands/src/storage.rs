@@ -44,17 +44,19 @@ pub fn frames(call: &mut Call) -> Lines {
     let sample = call.sample_at_end()?;
     let (frames, cache) = (sample.storage.frames, sample.mdc.storage_pages);
     let free = sample.storage.free_frames.max(0);
+    let own = sample.storage.cp_frames;
+    let pageable = frames.saturating_sub(own);
     let layout = format!(
         "\
 All Frames:
    Configured={frames}  Real={frames}  Usable={frames}  Offline=0
-   Pageable={frames}  NotInitialized=0  GlobalClearedAvail=0
+   Pageable={pageable}  NotInitialized=0  GlobalClearedAvail=0
    LocalClearedAvail=0  LocalUnclearedAvail=0
 
 Frames < 2G:
-   GlobalUnclearedAvail={free}  Pageable={frames}  LogicalFreeStorage=0
+   GlobalUnclearedAvail={free}  Pageable={pageable}  LogicalFreeStorage=0
    RealFreeStorage=0  LockedRS=0  LockedCmd=0
-   MinidiskCache={cache}  Nucleus/Prefix=0  Trace=0  Other=0
+   MinidiskCache={cache}  Nucleus/Prefix=0  Trace=0  Other={own}
 
 Frames > 2G:
    GlobalUnclearedAvail=0  Pageable=0  LogicalFreeStorage=0

@@ -15,6 +15,12 @@ pub struct Definition {
     pub xstor_pages: u64,
     pub paging_pages: u64,
     pub mdc: bool,
+    /// The cache shrinks while paging costs more than the cache saves.
+    #[serde(default)]
+    pub mdc_arbiter: bool,
+    /// CP's frame table and page tables take frames.
+    #[serde(default)]
+    pub cp_storage: bool,
     pub essa: EssaKind,
     pub discard: Discard,
     pub seed: u64,

@@ -8,6 +8,11 @@ use serde::Deserialize;
 pub struct ModelDefinition {
     pub machine: MachineType,
     pub processors: u32,
+    #[serde(default)]
+    pub linux: LinuxKind,
+    /// So many guests, the last of the directory, receive what the servers send.
+    #[serde(default)]
+    pub clients: u32,
     /// The clock runs as fast as it can, but only while the first client and every service
     /// wait for a sample. Otherwise it follows the wall clock.
     pub lockstep: bool,
@@ -24,6 +29,15 @@ pub struct Site {
     pub number: u16,
     pub files: u32,
     pub file_bytes: u64,
+}
+
+/// Whose needs and habits the guests have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LinuxKind {
+    #[default]
+    Cpsim,
+    Sles10,
 }
 
 /// Whose processor times apply.

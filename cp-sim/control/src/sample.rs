@@ -35,6 +35,8 @@ pub struct StorageSample {
     pub frames: u64,
     /// Negative while guests draw on the reserve.
     pub free_frames: i64,
+    /// CP's own tables.
+    pub cp_frames: u64,
     pub xstor_pages: u64,
     /// Guest pages and minidisk cache together.
     pub xstor_used: u64,

@@ -68,6 +68,10 @@ impl Mdc {
         }
     }
 
+    pub fn pages(&self) -> u64 {
+        self.storage.pages() + self.xstor.pages()
+    }
+
     pub fn tier(&mut self, tier: Tier) -> &mut CacheTier {
         match tier {
             Tier::Storage => &mut self.storage,

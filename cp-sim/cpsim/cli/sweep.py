@@ -77,7 +77,7 @@ def command(
     if with_model and engine != "live":
         raise InputError("--with-model goes with live runs; leave out it or --engine model")
     planned = plan(file, overrides, _cases(cases, modes, vary), repeats)
-    points = [job.name if job.obstacle else job.experiment.resolved() for job in planned]
+    points = [job.name if job.obstacle(engine) else job.experiment.resolved() for job in planned]
     directory = out or default_folder(file, ["sweep", engine, *points])
     sweep = Sweep(planned, engine, directory, _processes(engine, jobs), scheduler)
     beside = Sweep(planned, "model", directory / "model", _processes("model", None))

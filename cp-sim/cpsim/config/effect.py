@@ -28,6 +28,8 @@ def unused_settings(experiments: Sequence[Experiment], engine: EngineName) -> li
         if not any(mode.ksm for mode in modes):
             ksm = _changed(experiment.ksm, Ksm()) - {"conf_sha256"}
             found += _unused("ksm", ksm, "without mode ksm")
+        if experiment.system.mdc_arbiter and not any(each.system.mdc for each in experiments):
+            found += _unused("system", {"mdc_arbiter"}, "with system.mdc off")
         if not any(each.system.disk_delay for each in experiments):
             disks = experiment.disks
             timing = _changed(disks, type(disks)().scaled_to(experiment.system.storage)) - {"block"}

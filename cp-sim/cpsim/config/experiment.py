@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from cpbase.units import MIB
+from cpbase.units import GIB, MIB
 from cpsim.config.document import fault_at
 from cpsim.config.hardware import STUDY_STORAGE, Disks, System
 from cpsim.config.installation import (
@@ -22,9 +22,12 @@ from cpsim.config.modes import Mode
 from cpsim.config.servers import MOST_SERVERS, Group, GroupName, ServerGroup, Servers
 from cpsim.config.values import ANY_CASE, Count, Factor, LongTime, ModeName, Table
 from cpsim.config.workload import Workload
+from cpsim.spec import MIN_LINUX_BYTES, MIN_SLES10_BYTES
+from cpsim.types import EngineName
 
 STUDY_PROCESSORS = 4
 MOST_DILATION = 60
+CLIENT_STORAGE = GIB
 
 
 class Run(Table):
@@ -43,6 +46,9 @@ class Model(Table):
 
     machine: Annotated[Literal["z9", "z990"], ANY_CASE] = "z9"
     processors: Count = Field(default=STUDY_PROCESSORS, ge=1, le=4096)
+    linux: Annotated[Literal["cpsim", "sles10"], ANY_CASE] = "cpsim"
+    # Guests of the same system that receive what Apache sends.
+    clients: Count = Field(default=0, ge=0, le=99)
 
     def scaled_to(self, storage: int) -> Self:
         """By default, a machine several times the study's size has processors to match."""
@@ -133,6 +139,16 @@ class Experiment(Table):
             for group in self.server_groups()
             for userid, machine in group.machines.items()
         }
+
+    def client_storage(self, engine: EngineName) -> dict[str, int]:
+        """By user id. Live clients run on the host."""
+        clients = self.model.clients if engine == "model" else 0
+        return {f"CLIENT{number:02}": CLIENT_STORAGE for number in range(1, clients + 1)}
+
+    def least_storage(self, engine: EngineName) -> int:
+        """In which a guest boots."""
+        is_sles = engine == "model" and self.model.linux == "sles10"
+        return MIN_SLES10_BYTES if is_sles else MIN_LINUX_BYTES
 
     def with_mode(self, mode: Mode) -> Self:
         return self.model_copy(update={"run": self.run.model_copy(update={"mode": mode})})

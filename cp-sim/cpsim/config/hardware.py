@@ -19,6 +19,8 @@ class System(Table):
     xstor: Annotated[Size, size_between("0", "16T")] = 2 * GIB
     paging: Annotated[Size, size_between("0", "16T")] = 40 * GIB
     mdc: bool = True
+    mdc_arbiter: bool = False
+    cp_storage: bool = False
     essa: Annotated[Literal["hardware", "simulated"], ANY_CASE] = "hardware"
     discard: Annotated[Literal["normal", "eager"], ANY_CASE] = "normal"
     disk_delay: bool = True
@@ -56,6 +58,8 @@ def empty_system(system: System, disks: Disks, seed: int) -> SystemSpec:
         paging_bytes=system.paging,
         guests=(),
         mdc=system.mdc,
+        mdc_arbiter=system.mdc_arbiter,
+        cp_storage=system.cp_storage,
         essa=system.essa,
         discard=system.discard,
         inject=None if system.inject == "none" else system.inject,

@@ -21,8 +21,9 @@ from cpsim.config.guests.logons import choose_logons, read_directory
 from cpsim.config.guests.minidisks import MinidiskPlanner
 from cpsim.config.guests.notes import Notes
 from cpsim.config.hardware import empty_system
+from cpsim.config.modes import Mode
 from cpsim.config.servers import ServerGroup
-from cpsim.spec import BUILT_KERNEL_CPUS, MIN_LINUX_BYTES, GuestSpec, ModelSpec, SystemSpec
+from cpsim.spec import BUILT_KERNEL_CPUS, GuestSpec, ModelSpec, SystemSpec
 from cpsim.types import EngineName
 
 
@@ -62,7 +63,7 @@ def plan_system(
     chosen = {userid for userid, group in group_of.items() if group.table.mode}
     guests = [
         in_mode(g, modes[g.userid], notes, "mode" in run.model_fields_set or g.userid in chosen)
-        for g in _partitioned(experiment, guests, notes)
+        for g in _partitioned(experiment, guests, experiment.least_storage(engine), notes)
     ]
     vmrm = vmrm_for(experiment, guests, modes, notes)
 
@@ -78,13 +79,22 @@ def plan_system(
         else:
             _check_roots(guests, group_of)
 
+    for userid, storage in experiment.client_storage(engine).items():
+        guests.append(in_mode(GuestSpec(userid, storage), Mode.parse("none"), notes))
+
     model, workload = experiment.model, experiment.workload
     spec = replace(
         empty_system(experiment.system, experiment.disks, run.seed),
         guests=tuple(guests),
         vmrm=vmrm,
         model=ModelSpec(
-            model.machine, model.processors, measured, workload.files, workload.file_size
+            model.machine,
+            model.processors,
+            measured,
+            workload.files,
+            workload.file_size,
+            model.linux,
+            model.clients,
         )
         if engine == "model"
         else None,
@@ -167,17 +177,19 @@ def _usable_cpus(user: User, guest: GuestSpec, notes: Notes) -> int:
     return BUILT_KERNEL_CPUS
 
 
-def _partitioned(experiment: Experiment, guests: list[GuestSpec], notes: Notes) -> list[GuestSpec]:
+def _partitioned(
+    experiment: Experiment, guests: list[GuestSpec], least: int, notes: Notes
+) -> list[GuestSpec]:
     if (share := experiment.partition_bytes) is None:
         return guests
-    if share < MIN_LINUX_BYTES:
-        count, fitting = len(experiment.userids), experiment.system.storage // MIN_LINUX_BYTES
+    if share < least:
+        count, fitting = len(experiment.userids), experiment.system.storage // least
         what = "the groups' counts" if experiment.groups else "servers.count"
         fewer = f"lower {'the logons' if experiment.directory else what} to {fitting}, or "
         raise InputError(
             f"mode partition leaves each of {count} servers {format_size(share)}, and Linux needs "
-            f"{format_size(MIN_LINUX_BYTES)} to boot; {fewer if fitting else ''}"
-            f"raise system.storage to {format_size(count * MIN_LINUX_BYTES)}"
+            f"{format_size(least)} to boot; {fewer if fitting else ''}"
+            f"raise system.storage to {format_size(count * least)}"
         )
     if experiment.directory:
         notes.add(f"partitioning limits each guest to {format_size(share)}")
@@ -194,6 +206,12 @@ def _check_roots(guests: list[GuestSpec], group_of: dict[str, ServerGroup]) -> N
 
 
 def _check_model(experiment: Experiment) -> None:
+    least = experiment.least_storage("model")
+    if small := [userid for userid, size in experiment.storage_by_user().items() if size < least]:
+        raise InputError(
+            f"{some_of(small)}: a guest of model.linux={experiment.model.linux} needs "
+            f"{format_size(least)} to boot; give it that, or use --set model.linux=cpsim"
+        )
     for group in experiment.server_groups():
         if group.workload.work.needs_real_guests:
             kind = group.workload.kind

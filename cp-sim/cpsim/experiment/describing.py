@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from cpbase.sample import users_by_id
+from cpbase.sample import Sample, users_by_id
 from cpbase.units import MIB, PAGE_BYTES, PAGES_PER_MIB
 from cpsim.config.demand import offered_rate
 from cpsim.config.experiment import Experiment
@@ -36,18 +36,20 @@ def describe_run(
     paging_volume_s = span.seconds * end["devices"]["paging_volumes"]
     user_volume_s = span.seconds * end["devices"]["user_volumes"]
     # What the guests cost in storage and xstor. A frame that they share counts once.
+    guests_mib = experiment.system.storage / MIB - _mib(end["storage"]["cp_frames"])
     used_mib = [
-        experiment.system.storage / MIB - tick.free_mib + tick.xstor_mib - tick.mdc_mib
+        guests_mib - tick.free_mib + tick.xstor_mib - tick.mdc_mib
         for tick in monitor.series
         if tick.phase == "measure"
     ]
+    sizes = experiment.storage_by_user() | experiment.client_storage(engine)
     entries = [guest for decision in decisions for guest in decision.guests]
     dead, offered_per_s = end["stolen_dead"], offered_rate(experiment)
     return Run(
         **dict(_service(experiment, run, groups, experiment.run.mode.name)) | counts,
         engine=engine,
         servers=len(guests),
-        overcommit=round(sum(experiment.storage_by_user().values()) / experiment.system.storage, 3),
+        overcommit=round(sum(sizes.values()) / experiment.system.storage, 3),
         # What an undilated run would give on processors that are `dilation` times as fast.
         dilation=dilation,
         equivalent_tx_per_s=round(dilation * span.transactions / span.seconds, 2),
@@ -72,6 +74,7 @@ def describe_run(
         guest_memory_mib=round(fmean(used_mib), 1),
         least_guest_memory_mib=round(min(used_mib), 1),
         most_guest_memory_mib=round(max(used_mib), 1),
+        stable_memory_mib=_mib(_stable_pages(run.census)),
         ksm=Ksm.model_validate(end["ksm"]) if experiment.run.mode.ksm else None,
         settled=run.unsettled is None,
         unsettled_reason=run.unsettled,
@@ -95,6 +98,13 @@ def describe_run(
         series=monitor.series,
         page_maps=monitor.maps.describe(),
     )
+
+
+def _stable_pages(sample: Sample) -> int:
+    """In storage and xstor: what CP could take only by paging to disk."""
+    users = sample["users"]
+    pages = sum(u["census"]["stable_resident"] + u["xstor_pages"] for u in users if u["census"])
+    return max(0, pages - sample["ksm"]["pages_sharing"])
 
 
 def _as_it_ran(experiment: Experiment, run: Measurement) -> Experiment:

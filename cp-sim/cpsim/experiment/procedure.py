@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from cpbase.sample import UserSample, users_by_id
+from cpbase.sample import Sample, UserSample, users_by_id
 from cpsim.config.demand import priming_requests
 from cpsim.config.experiment import Experiment
 from cpsim.config.guests.cooperation import has_vmrm
@@ -40,6 +40,8 @@ class Measurement:
     settle_s: float
     measured: Span
     host: Host | None
+    # Taken after the measured interval, with the guests' pages counted by state.
+    census: Sample
     failed_guests: list[FailedGuest]
 
 
@@ -68,11 +70,12 @@ class _Procedure:
             self._start_vmrm()
             unmerged = self._merge(clients)
             measured, host, unsettled = self._measure_when_steady(clients, primed_s, limit_s)
+            census = testbed.control.sample(census=True)
             failed_guests = self._find_failed_guests(clients)
         monitor.read_balloons()
         settle_s = measured.start["time_s"] - primed_s
         return Measurement(
-            monitor, priming, unsettled or unmerged, settle_s, measured, host, failed_guests
+            monitor, priming, unsettled or unmerged, settle_s, measured, host, census, failed_guests
         )
 
     def _prime(self) -> Span:

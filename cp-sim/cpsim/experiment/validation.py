@@ -44,6 +44,7 @@ def compare(case: str, live: Run, model: Run) -> list[Comparison]:
     runs = live, model
     sizes = {each: max(each.of(run) or 0 for run in runs) for each in PAGE_RATES}
     sizes[figures.CACHE_HITS] = max((run.mdc_hits + run.mdc_misses) / run.seconds for run in runs)
+    sizes[figures.ESSAS] = max(run.essa_ops / run.seconds for run in runs)
     kept = (each for each, size in sizes.items() if size >= NEGLIGIBLE_PAGES_PER_S)
     return [Comparison(case, figure, live, model) for figure in (figures.RATE, *kept)]
 

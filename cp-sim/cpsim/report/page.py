@@ -10,11 +10,13 @@ import jinja2
 from cpbase.files import write_whole
 from cpbase.units import format_size
 from cpsim.config.prose import describe_servers, is_plain_apache
-from cpsim.report import comparisons, limits, timelines
+from cpsim.report import comparisons, prose, timelines
 from cpsim.report.canvas import Chart, styled
 from cpsim.report.layout import Layout
 from cpsim.report.replay import player_script, replay_of
 from cpsim.report.tables import csv_files
+from cpsim.results.conclusion import conclusion
+from cpsim.results.limits import limit_of
 from cpsim.results.outputs import check_folder, remove_report, report_files
 from cpsim.results.page_states import STATES
 from cpsim.results.points import Point, cases_of, is_dilated, shown_figures
@@ -58,7 +60,7 @@ def _section(points: list[Point]) -> Section:
     runs = [(n, subject, point.first) for n, (subject, point) in enumerate(close_ups, start=1)]
     return Section(
         layout,
-        limits.sentences(layout),
+        prose.sentences(layout),
         [comparisons.compare(layout, figure) for figure in shown_figures(points)],
         [timelines.frames(run, text, f"frames-{n}") for n, text, run in runs if run.series]
         + [
@@ -97,7 +99,8 @@ def _html(result: Result, sections: list[Section]) -> str:
         setting=_setting,
         size=format_size,
         ms=_milliseconds,
-        limit_of=limits.limit_of,
+        limit_of=limit_of,
+        conclusion=conclusion,
     )
 
 

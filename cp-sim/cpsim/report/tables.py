@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from cpbase.words import printable
-from cpsim.report.limits import limit_of
+from cpsim.results.limits import limit_of
 from cpsim.results.points import figures_of, points_of
 from cpsim.results.result import Result
 from cpsim.results.rows import labels, trust

@@ -52,6 +52,20 @@ def _mib(pages: Callable[[Run], int]) -> Callable[[Run], float]:
     return lambda run: pages(run) / PAGES_PER_MIB
 
 
+def _per_transaction(per_s: Callable[[Run], float | None]) -> Callable[[Run], float | None]:
+    return lambda r: each / r.tx_per_s if r.tx_per_s and (each := per_s(r)) is not None else None
+
+
+def _paging_ms_per_s(run: Run) -> float | None:
+    devices = run.device_model
+    return 1000 * (run.paging_busy or 0) * devices.paging_volumes if devices else None
+
+
+def _minidisk_ms_per_s(run: Run) -> float | None:
+    devices = run.device_model
+    return 1000 * (run.user_disk_busy or 0) * devices.user_volumes if devices else None
+
+
 def _swapped(run: Run) -> int:
     return run.guest_swap_in + run.guest_swap_out
 
@@ -121,6 +135,9 @@ CATALOGUE = (
         "guest_memory_mib", "Guests' memory", "MiB of storage and xstor",
         lambda run: run.guest_memory_mib,
         ",.0f", "memory", "Guests' memory, mean MiB", "guests MiB", is_charted=True).occasional(),
+    STABLE_MEMORY := Figure(
+        "stable_memory_mib", "Guests' stable memory", "MiB", lambda run: run.stable_memory_mib,
+        section="memory", label="  that CP cannot discard, MiB").occasional(),
     SMALLEST_GUEST := Figure(
         "min_guest_mib", "Smallest guest", "MiB", lambda run: run.min_guest_mib, section="memory"),
     BALLOONED := Figure(
@@ -149,8 +166,23 @@ CATALOGUE = (
     Figure(
         "guest_refaults_per_s", "Guests' refaults", "pages/s", _rate(lambda r: r.guest_refaults),
         ",.0f", "memory", "Guest refaults, pages/s", is_charted=True).occasional(),
+    ESSAS := Figure(
+        "essa_per_tx", "ESSAs per transaction", "", _per_transaction(_rate(lambda r: r.essa_ops))),
+    Figure(
+        "mdc_pages_per_tx", "Read through the minidisk cache", "pages a transaction",
+        _per_transaction(_rate(lambda run: run.mdc_hits + run.mdc_misses)),
+        ",.0f", "host", "Cache pages per transaction").occasional(),
+    PAGING_TIME := Figure(
+        "paging_ms_per_tx", "Paging volumes' time", "ms a transaction",
+        _per_transaction(_paging_ms_per_s), ",.1f", "host", "Paging per transaction, ms",
+        "paging ms", is_charted=True).occasional(),
+    MINIDISK_TIME := Figure(
+        "minidisk_ms_per_tx", "Minidisks' time", "ms a transaction",
+        _per_transaction(_minidisk_ms_per_s), ",.1f", "host", "Minidisks per transaction, ms",
+        "disk ms", is_charted=True).occasional(),
     CPU_PER_TRANSACTION := Figure(
-        "cpu_ms_per_tx", "CPU per transaction", "ms", lambda r: r.cpu_ms_per_tx, ",.1f", "host"),
+        "cpu_ms_per_tx", "CPU per transaction", "ms", lambda run: run.cpu_ms_per_tx,
+        ",.1f", "host", column="CPU ms", is_charted=True),
     HOST_BUSY := Figure(
         "host_cpu_busy", "Host CPU busy", "", lambda run: run.host.cpu_busy if run.host else None,
         ".0%", "host"),

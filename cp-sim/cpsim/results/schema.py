@@ -255,6 +255,7 @@ class Run(Service):
     guest_memory_mib: float | None = None
     least_guest_memory_mib: float | None = None
     most_guest_memory_mib: float | None = None
+    stable_memory_mib: Amount | None = None
     ksm: Ksm | None = None
     settled: bool = True
     unsettled_reason: Text | None = None

@@ -1,11 +1,13 @@
 """A result's points with their confidence intervals: as JSON, as text and as Markdown."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from rich.table import Table
 
 from cpbase.errors import InputError
 from cpsim.results import figures
+from cpsim.results.conclusion import Ranking
 from cpsim.results.figures import PROVENANCE, Figure
 from cpsim.results.points import Point, cases_of, figures_of, is_dilated, points_of, shown_figures
 from cpsim.results.result import Result
@@ -14,6 +16,7 @@ from cpsim.results.table import escaped, grid, markdown_table, plain_lines, rema
 from cpsim.types import Json
 
 WIDTH = 160
+WINNERS = "The fastest modes, and their lead over the next"
 DILATION = Figure(
     "dilation", "Dilation", "", lambda run: run.config.run.dilation, column="dilation"
 )
@@ -44,6 +47,8 @@ def render(result: Result) -> str:
         for group in first.groups:
             table = _table(points, figures.of_each_group(group.name))
             lines += plain_lines(WIDTH, f"\nGroup {group.name}", table)
+        if winners := _winners(points):
+            lines += plain_lines(WIDTH, f"\n{WINNERS}", grid(*winners, names=len(winners[0])))
     return "\n".join([*lines, "", *dict.fromkeys(_remarks(result))])
 
 
@@ -60,6 +65,8 @@ def markdown(result: Result, keys: Sequence[str]) -> str:
         case = f": {first.sweep.case}" if first.sweep.case else ""
         paragraphs.append(escaped(f"{PROVENANCE[first.engine].title()} figures{case}"))
         paragraphs.append(markdown_table(headings, _rows(points, shown)))
+        if winners := _winners(points):
+            paragraphs += [WINNERS, markdown_table(*winners, names=len(winners[0]))]
     aborted = (f"Aborted, {lost.name}: {lost.error}." for lost in result.aborted)
     listed = (f"- {escaped(text)}" for text in dict.fromkeys([*aborted, *_remarks(result)]))
     return "\n\n".join([*paragraphs, "\n".join(listed)]).rstrip()
@@ -77,6 +84,23 @@ def _rows(points: list[Point], shown: list[Figure]) -> Iterator[list[str]]:
     for point in sorted(points, key=lambda point: modes.index(point.first.mode)):
         run = point.first
         yield [point.marked(run.mode), *run.sweep.varied.values(), *map(point.cell, shown)]
+
+
+def _winners(points: list[Point]) -> tuple[list[str], list[list[str]]] | None:
+    """The headings and rows of a map, for a case with several modes that varies two keys."""
+    keys = list(points[0].first.sweep.varied)
+    if len(keys) != 2 or len({point.first.mode for point in points}) < 2:
+        return None
+    places: defaultdict[str, dict[str, list[Point]]] = defaultdict(dict)
+    for point in points:
+        row, column = point.first.sweep.varied.values()
+        places[row].setdefault(column, []).append(point)
+    columns = list(dict.fromkeys(column for row in places.values() for column in row))
+    rows = [
+        [name, *(Ranking.of(row[c]).brief if len(row.get(c, ())) > 1 else "-" for c in columns)]
+        for name, row in places.items()
+    ]
+    return [keys[0], *(f"{keys[1]}={column}" for column in columns)], rows
 
 
 def _remarks(result: Result) -> Iterator[str]:

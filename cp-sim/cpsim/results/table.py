@@ -13,7 +13,9 @@ from cpbase.units import format_size
 from cpbase.words import printable
 from cpsim.config.prose import describe_servers, is_plain_apache
 from cpsim.results import figures
+from cpsim.results.conclusion import conclusion
 from cpsim.results.figures import EQUIVALENT_RATE, RATE, Figure
+from cpsim.results.points import Point
 from cpsim.results.result import Result
 from cpsim.results.schema import Run
 
@@ -31,6 +33,8 @@ def render(result: Result) -> str:
     starts = range(0, len(runs), RUNS_PER_TABLE)
     tables = (_table(runs[start : start + RUNS_PER_TABLE], _rate_rows(runs)) for start in starts)
     texts = [_provenance(first), *_dilation(first), *remarks(result)]
+    if verdict := conclusion([Point((run,)) for run in runs]):
+        texts += ["", f"Conclusion: {verdict}"]
     lines = plain_lines(WIDTH, *tables)
     return "\n".join([_filled(_heading(first)), *lines, *map(_filled, texts)])
 

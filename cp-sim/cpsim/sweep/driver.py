@@ -78,8 +78,8 @@ class Sweep:
         """Raises `InputError` if a point cannot run. Starts nothing."""
         names = self._names()
         if not names:
-            first = self.jobs[0]
-            raise InputError(f"{first.name}: {first.obstacle}; use fewer servers or more storage")
+            name, obstacle = self.jobs[0].name, self.jobs[0].obstacle(self.engine)
+            raise InputError(f"{name}: {obstacle}; use fewer servers or more storage")
         # Whoever makes a run plans it there, so only the notes are kept. A cluster checks its own.
         plan = plan_system if self.scheduler else engines.checked
         for experiment, name in names.items():
@@ -91,7 +91,7 @@ class Sweep:
     def _names(self) -> dict[Experiment, str]:
         names: dict[Experiment, str] = {}
         for job in self.jobs:
-            if not job.obstacle:
+            if not job.obstacle(self.engine):
                 names.setdefault(job.experiment, job.name)
         return names
 
@@ -160,8 +160,8 @@ class Sweep:
         runs, aborted, skipped = [], [], []
         for job in self.jobs:
             outcome = self._outcomes.get(job.experiment, "the sweep was interrupted")
-            if job.obstacle:
-                skipped.append(NotRun(mode=job.mode, error=job.obstacle, sweep=job.place))
+            if obstacle := job.obstacle(self.engine):
+                skipped.append(NotRun(mode=job.mode, error=obstacle, sweep=job.place))
             elif isinstance(outcome, str):
                 aborted.append(NotRun(mode=job.mode, error=outcome, sweep=job.place))
             else:

@@ -16,7 +16,7 @@ from cpsim.config.modes import parse_modes
 from cpsim.config.tomltext import split_key
 from cpsim.passwords import passwords_in
 from cpsim.results.schema import Place, by_dotted_key
-from cpsim.spec import MIN_LINUX_BYTES
+from cpsim.types import EngineName
 
 MOST_RUNS = 2000
 SEEDS = 1 << 63
@@ -37,11 +37,10 @@ class Job:
     def name(self) -> str:
         return self.place.name_of(self.mode, with_repeat=True)
 
-    @property
-    def obstacle(self) -> str | None:
+    def obstacle(self, engine: EngineName) -> str | None:
         """That partitions become too small is one of the study's findings, and no mistake."""
         share = self.experiment.partition_bytes
-        if share is None or share >= MIN_LINUX_BYTES:
+        if share is None or share >= self.experiment.least_storage(engine):
             return None
         return f"a partition of {format_size(share)} is too small to boot Linux"
 

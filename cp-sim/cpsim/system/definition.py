@@ -45,6 +45,8 @@ class Definition(ABC):
             "xstor_pages": spec.xstor_bytes // PAGE_BYTES,
             "paging_pages": spec.paging_bytes // PAGE_BYTES,
             "mdc": spec.mdc,
+            "mdc_arbiter": spec.mdc_arbiter,
+            "cp_storage": spec.cp_storage,
             "essa": spec.essa,
             "discard": spec.discard,
             "seed": spec.seed,

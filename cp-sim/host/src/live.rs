@@ -6,9 +6,7 @@ use crate::disk::{self, Disks, Minidisks};
 use crate::intercepts::{finish_io, serve_call, serve_notices};
 use crate::saved_systems::{self, SavedSystems};
 use anyhow::Result;
-use cp_control::{
-    Counters, Definition, DiskDefinition, MachineDefinition, Reply, SavedSystemRequest,
-};
+use cp_control::{Definition, DiskDefinition, MachineDefinition, Reply, SavedSystemRequest};
 use cp_core::{FramePool, GuestId, Micros, PAGE_BYTES, Page};
 use cp_link::{Channel, GuestArea, PageNotice, ToGuest, Turns, Welcome, create_memory, fd};
 use cp_nucleus::{Engine, Link, Recorder, Started};
@@ -214,7 +212,7 @@ impl Engine for Live {
         self.processors
     }
 
-    fn cp_cpu_s(&self, _: &Counters) -> f64 {
+    fn cp_cpu_s(&self) -> f64 {
         cpu_seconds(std::process::id())
     }
 

@@ -11,6 +11,8 @@ pub enum Event {
     Timeout(Ticket),
     /// A task has had its processor time.
     BurstEnd(Task, Stop),
+    /// CP's own work has had its processor time.
+    ChoresEnd,
     /// The page for which a virtual CPU waits has been read.
     PageRead(Task),
     /// A sleeping task wants a virtual CPU again.

@@ -1,6 +1,7 @@
 //! A backing that holds no bytes: only their names, the virtual clock, and the traces.
 
 use crate::contents::{Bytes, Contents, Source};
+use crate::costs::Chores;
 use cp_core::{
     Backing, Block, Cause, Change, GuestId, Micros, Page, SharedFrame, TrackSlot, XstorSlot,
 };
@@ -18,7 +19,9 @@ pub struct NoBytes {
     pub contents: Vec<Contents>,
     /// Pages that CP saved although their guest had freed them.
     pub stolen_dead: u64,
-    /// Times that merging has read or written a whole page, and not been charged yet.
+    /// What CP has done since it was last charged for that.
+    pub chores: Chores,
+    /// Likewise, the times that merging has read or written a whole page.
     pub scanner_passes: u64,
     shared: HashMap<SharedFrame, Bytes>,
     private_stores: u64,
@@ -31,6 +34,7 @@ impl NoBytes {
             recorders: (0..users).map(|_| Recorder::default()).collect(),
             contents: (0..users).map(|_| Contents::default()).collect(),
             stolen_dead: 0,
+            chores: Chores::default(),
             scanner_passes: 0,
             shared: HashMap::new(),
             private_stores: 0,
@@ -64,21 +68,25 @@ impl Backing for NoBytes {
     fn drop_frames(&mut self, _: GuestId, _: Range<Page>) {}
 
     fn copy_to_xstor(&mut self, guest: GuestId, page: Page, _: XstorSlot) -> io::Result<()> {
+        self.chores.copies += 1;
         self.stolen_dead += u64::from(self.contents[guest.0 as usize].free.contains(&page));
         Ok(())
     }
 
     fn copy_from_xstor(&mut self, _: XstorSlot, _: GuestId, _: Page) -> io::Result<()> {
+        self.chores.copies += 1;
         Ok(())
     }
 
     fn drop_xstor(&mut self, _: XstorSlot) {}
 
-    fn write_block(&mut self, _: Block, _: &[XstorSlot]) -> io::Result<()> {
+    fn write_block(&mut self, _: Block, slots: &[XstorSlot]) -> io::Result<()> {
+        self.chores.transfers += slots.len() as u64;
         Ok(())
     }
 
-    fn read_block(&mut self, _: Block, _: GuestId, _: &[Option<Page>]) -> io::Result<()> {
+    fn read_block(&mut self, _: Block, _: GuestId, pages: &[Option<Page>]) -> io::Result<()> {
+        self.chores.transfers += pages.iter().flatten().count() as u64;
         Ok(())
     }
 
@@ -110,6 +118,7 @@ impl Backing for NoBytes {
     fn drop_track(&mut self, _: TrackSlot) {}
 
     fn observe(&mut self, guest: GuestId, page: Page, change: Change, cause: Cause) {
+        self.chores.steals += u64::from(cause == Cause::Steal);
         self.record(guest, page..page + 1, change, cause.name());
     }
 }

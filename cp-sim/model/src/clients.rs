@@ -14,6 +14,13 @@ pub struct Ticket {
     serial: u64,
 }
 
+impl Ticket {
+    /// Spreads the connections evenly over the client guests.
+    pub fn lane(self) -> usize {
+        self.server.0 as usize + self.connection
+    }
+}
+
 /// A task, with what the server knows about its data.
 pub struct Request {
     pub task: Task,
@@ -155,6 +162,19 @@ impl Clients {
             work: *connection.itinerary.work(),
             site: connection.site,
         })
+    }
+
+    /// The size of the file that the client is waiting for, if it is.
+    pub fn awaited_bytes(&mut self, ticket: Ticket) -> Option<u64> {
+        let (_, connection) = self.find(ticket)?;
+        let is_fetch = matches!(
+            connection.state,
+            State::Waiting {
+                task: Task::Fetch { .. },
+                ..
+            }
+        );
+        is_fetch.then_some(connection.site.file_bytes)
     }
 
     pub fn answer(&mut self, ticket: Ticket, now: Micros, agenda: &mut Agenda) {

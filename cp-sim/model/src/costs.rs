@@ -1,6 +1,6 @@
 //! Processor time for each operation, worked out from the figures of IBM's study.
 
-use cp_control::{Counters, EssaKind, MachineType};
+use cp_control::{EssaKind, MachineType, ModelDefinition};
 use std::ops::{AddAssign, Mul};
 
 /// Microseconds of a real processor.
@@ -41,22 +41,44 @@ const Z990: Measured = Measured {
 };
 
 const PAGES_PER_TRANSACTION: f64 = 256.0;
-/// Each page becomes stable before it is sent, and volatile afterwards.
-const ESSAS_PER_TRANSACTION: f64 = 2.0 * PAGES_PER_TRANSACTION;
-/// The one fitted constant: it brings a z9 under CMMA with 64 servers to the study's 24.6 ms.
-const Z9_READ_PAGE_US: f64 = 35.2;
+/// Each page becomes stable before it is sent, and volatile afterwards. Five pages of buffers
+/// become stable and unused.
+const ESSAS_PER_TRANSACTION: f64 = 2.0 * (PAGES_PER_TRANSACTION + 5.0);
+/// Fitted: it brings a z9 under CMMA with 64 servers to the study's 24.6 ms.
+const Z9_READ_PAGE_US: f64 = 23.5;
+/// Fitted: with it, CMM1 with its floor equals CMMA there.
+const Z9_EVICT_PAGE_US: f64 = 11.0;
+/// Fitted to the study's processor use there: the client's part of a transaction's time.
+const CLIENT_SHARE: f64 = 2.0 / 3.0;
 /// Assumed: a z9 reads and writes its storage at 1 GB/s.
 const Z9_USE_PAGE_US: f64 = 4.0;
 
+/// CP's stealing and paging.
+#[derive(Default)]
+pub struct Chores {
+    pub steals: u64,
+    /// To or from xstor.
+    pub copies: u64,
+    /// To or from DASD.
+    pub transfers: u64,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Costs {
+    pub transaction: Cost,
     pub send_page: Cost,
+    /// In a client guest. Without those, it is part of sending.
+    pub receive_page: Cost,
     /// Between the guest's memory and a disk or the minidisk cache.
     pub transfer_page: Cost,
     /// Reading and then writing all of a page. Either alone costs half.
     pub use_page: Cost,
     /// The guest's fault on a new anonymous page, which it clears.
     pub guest_fault: Cost,
+    /// Reclaim looks at a page.
+    pub scan_page: Cost,
+    /// Reclaim takes a page.
+    pub evict_page: Cost,
     pub essa: Cost,
     /// Entering CP, for a page fault or DIAGNOSE X'10'.
     pub intercept: Cost,
@@ -64,8 +86,8 @@ pub struct Costs {
 }
 
 impl Costs {
-    pub fn new(machine: MachineType, essa: EssaKind) -> Self {
-        let machine = match machine {
+    pub fn new(model: &ModelDefinition, essa: EssaKind) -> Self {
+        let machine = match model.machine {
             MachineType::Z9 => &Z9,
             MachineType::Z990 => &Z990,
         };
@@ -75,8 +97,14 @@ impl Costs {
             cp: 0.0,
             guest: z9_us * slowness,
         };
+        let client_share = CLIENT_SHARE * f64::from(model.clients > 0);
+        let page = machine.cmma_off * (1.0 / PAGES_PER_TRANSACTION);
         Self {
-            send_page: machine.cmma_off * (1.0 / PAGES_PER_TRANSACTION),
+            transaction: machine.cmma_off,
+            send_page: page * (1.0 - client_share),
+            receive_page: page * client_share,
+            scan_page: in_guest(Z9_USE_PAGE_US / 4.0),
+            evict_page: in_guest(Z9_EVICT_PAGE_US),
             transfer_page: in_guest(Z9_READ_PAGE_US),
             use_page: in_guest(Z9_USE_PAGE_US),
             guest_fault: in_guest(Z9_USE_PAGE_US),
@@ -92,12 +120,12 @@ impl Costs {
         }
     }
 
-    /// CP's own time for all the paging so far. Discards are part of the fitted cost of a read.
-    pub fn paging_us(&self, counters: &Counters) -> f64 {
-        let copied = counters.stolen_stable + counters.xstor_in;
-        let transferred = counters.dasd_in + counters.dasd_out;
-        copied as f64 * (self.intercept.cp + self.use_page.total())
-            + transferred as f64 * self.transfer_page.total()
+    /// Finding and taking a page is assumed to cost as much as entering CP.
+    pub fn of_chores(&self, chores: Chores) -> Cost {
+        let cp = chores.steals as f64 * self.intercept.cp
+            + chores.copies as f64 * self.use_page.total()
+            + chores.transfers as f64 * self.transfer_page.total();
+        Cost { cp, guest: 0.0 }
     }
 
     /// Clearing a frame for a guest. The page-management assist does it without entering CP.

@@ -9,11 +9,16 @@ use cp_core::{GuestId, Micros};
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::SeqCst;
 
+/// More work than this is shared among the processors.
+const LONGEST_CHORE_US: f64 = 20_000.0;
+
 /// Each task here has a virtual CPU.
 pub struct Dispatcher {
     idle_processors: u32,
     wanting_processor: VecDeque<Task>,
     wanting_frames: Vec<Task>,
+    /// Microseconds of CP's own work, which comes before any guest's.
+    chores_us: f64,
     /// When CP next looks after its storage unasked.
     storage_due: Micros,
 }
@@ -24,6 +29,7 @@ impl Dispatcher {
             idle_processors: processors,
             wanting_processor: VecDeque::new(),
             wanting_frames: Vec::new(),
+            chores_us: 0.0,
             storage_due: 0,
         }
     }
@@ -31,9 +37,13 @@ impl Dispatcher {
 
 /// Moves the clock to `horizon`, through everything that happens before it.
 pub fn advance(cp: &mut Cp, horizon: Micros) {
+    queue_chores(cp); // Those of commands.
     while cp.now() < horizon {
         if cp.storage.pool().should_ring() || cp.engine.dispatcher.storage_due <= cp.now() {
             manage_storage(cp);
+        } else if cp.engine.dispatcher.chores_us >= 1.0 && cp.engine.dispatcher.idle_processors > 0
+        {
+            do_chores(cp);
         } else if let Some(task) = next_to_run(&mut cp.engine.dispatcher) {
             run_burst(cp, task);
         } else if cp.engine.agenda.next_at() <= cp.now() {
@@ -52,8 +62,7 @@ pub fn advance(cp: &mut Cp, horizon: Micros) {
 
 fn manage_storage(cp: &mut Cp) {
     cp.engine.dispatcher.storage_due = cp.manage_storage();
-    let passes = std::mem::take(&mut cp.storage.backing.scanner_passes);
-    cp.engine.cp_time += passes as f64 * cp.engine.costs.use_page.total() / 2.0;
+    queue_chores(cp);
     deliver_mail(cp);
     if cp.storage.pool().free() >= 0 {
         let dispatcher = &mut cp.engine.dispatcher;
@@ -61,6 +70,23 @@ fn manage_storage(cp: &mut Cp) {
             .wanting_processor
             .extend(dispatcher.wanting_frames.drain(..));
     }
+}
+
+fn queue_chores(cp: &mut Cp) {
+    let chores = std::mem::take(&mut cp.storage.backing.chores);
+    cp.engine.dispatcher.chores_us += cp.engine.costs.of_chores(chores).cp;
+    // The scanner keeps its pace whatever that costs, so on a processor it could starve every guest.
+    let passes = std::mem::take(&mut cp.storage.backing.scanner_passes);
+    cp.engine.cp_time += passes as f64 * cp.engine.costs.use_page.total() / 2.0;
+}
+
+fn do_chores(cp: &mut Cp) {
+    let (now, model) = (cp.now(), &mut cp.engine);
+    let time = model.dispatcher.chores_us.min(LONGEST_CHORE_US);
+    model.dispatcher.chores_us -= time;
+    model.dispatcher.idle_processors -= 1;
+    model.cp_time += time;
+    model.agenda.add(now + time as Micros, Event::ChoresEnd);
 }
 
 fn next_to_run(dispatcher: &mut Dispatcher) -> Option<Task> {
@@ -86,6 +112,7 @@ fn run_burst(cp: &mut Cp, mut task: Task) {
     let linux = machine.linux.as_mut().expect("it has an owner");
     let mut host = Host::new(&mut cp.storage, id, &model.costs, &uncached);
     let stop = linux.run(&mut task, &mut host);
+    host.pay_for_chores();
     linux.cpus.in_page_wait += u32::from(matches!(stop, Stop::PageFault(_)));
     model.cp_time += host.spent.cp;
     model.user_times[id.0 as usize] += host.spent.guest;
@@ -106,6 +133,7 @@ fn handle(cp: &mut Cp, event: Event) {
         Event::Request(ticket) => send_request(cp, ticket),
         Event::Timeout(ticket) => cp.engine.clients.time_out(ticket),
         Event::BurstEnd(task, stop) => end_burst(cp, task, stop),
+        Event::ChoresEnd => cp.engine.dispatcher.idle_processors += 1,
         Event::PageRead(task) => {
             if let Some(linux) = owner(cp, &task) {
                 linux.cpus.in_page_wait -= 1;
@@ -150,10 +178,27 @@ fn end_burst(cp: &mut Cp, task: Task, stop: Stop) {
         (Stop::NoFrames, _) if in_debt => model.dispatcher.wanting_frames.push(task),
         (Stop::NoFrames, _) => model.dispatcher.wanting_processor.push_back(task),
         (Stop::Sleep(until), _) => model.agenda.add(until, Event::Wake(task)),
-        (Stop::Done, Goal::Reply(ticket)) => model.clients.answer(ticket, now, &mut model.agenda),
+        (Stop::Done, Goal::Reply(ticket)) => deliver(cp, ticket),
+        (Stop::Done, Goal::Receive(ticket)) => model.clients.answer(ticket, now, &mut model.agenda),
         (Stop::Done, Goal::Boot) => listen(cp, task.guest),
         (Stop::Killed, Goal::Reply(ticket)) => model.clients.fail(ticket, now, &mut model.agenda),
         (Stop::Done | Stop::Killed, _) => {}
+    }
+}
+
+/// A file has arrived only when the connection's client guest has taken it in.
+fn deliver(cp: &mut Cp, ticket: Ticket) {
+    let (now, model) = (cp.now(), &mut cp.engine);
+    let client = model.client_guests.iter().cycle().nth(ticket.lane());
+    let Some((&client, bytes)) = client.zip(model.clients.awaited_bytes(ticket)) else {
+        return model.clients.answer(ticket, now, &mut model.agenda);
+    };
+    match linux_of(cp, client).filter(|linux| linux.is_serving()) {
+        Some(linux) => {
+            let task = linux.receive_file(ticket, bytes);
+            make_ready(cp, task);
+        }
+        None => cp.engine.clients.fail(ticket, now, &mut cp.engine.agenda),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::linux::{self, Disk, Driver, Hints, Linux};
 use crate::pace::Pace;
 use anyhow::{Context, Result, ensure};
 use cp_control::{
-    ClockRequest, Counters, Definition, MachineDefinition, ModelDefinition, Reply, Site, Work,
+    ClockRequest, Definition, MachineDefinition, ModelDefinition, Reply, Site, Work,
     WorkloadRequest,
 };
 use cp_core::{FramePool, GuestId, GuestStorage, Micros, Page, private_cells};
@@ -26,6 +26,7 @@ pub struct Model {
     pub agenda: Agenda,
     pub dispatcher: Dispatcher,
     pub clients: Clients,
+    pub client_guests: Vec<GuestId>,
     pub pace: Pace,
     /// Microseconds of processor time: CP's, and each user's since its logon.
     pub cp_time: f64,
@@ -75,13 +76,18 @@ impl Model {
             "the model's processors, files and file_bytes must be at least 1"
         );
         let users = definition.users.len();
+        let guests = (0..users)
+            .rev()
+            .filter(|&id| definition.users[id].machine.is_some());
+        let guests = guests.map(|id| GuestId(id as u32));
         let (mailbox, mail) = channel();
         let engine = Self {
             definition: model,
-            costs: Costs::new(model.machine, definition.essa),
+            costs: Costs::new(&model, definition.essa),
             agenda: Agenda::default(),
             dispatcher: Dispatcher::new(model.processors),
             clients: Clients::default(),
+            client_guests: guests.take(model.clients as usize).collect(),
             pace: Pace::default(),
             cp_time: 0.0,
             user_times: vec![0.0; users],
@@ -110,9 +116,11 @@ impl Engine for Model {
         machine: &MachineDefinition,
     ) -> Result<Started<Machine>> {
         let pages = machine.storage_pages as Page;
+        let least_pages = linux::least_pages(cp.engine.definition.linux);
         ensure!(
-            linux::can_boot_in(pages),
-            "its storage is too small for Linux"
+            pages >= least_pages,
+            "its storage is too small for Linux, which needs {}M to boot",
+            least_pages / 256
         );
         let mut link = Machine {
             id,
@@ -151,8 +159,8 @@ impl Engine for Model {
         self.definition.processors
     }
 
-    fn cp_cpu_s(&self, work: &Counters) -> f64 {
-        (self.cp_time + self.costs.paging_us(work)) / 1e6
+    fn cp_cpu_s(&self) -> f64 {
+        self.cp_time / 1e6
     }
 
     fn user_cpu_s(&self, id: GuestId, _pid: Option<u32>) -> f64 {
@@ -200,6 +208,7 @@ fn start_clients(cp: &mut Cp, groups: &[cp_control::ClientPlan]) -> Reply {
     let users = (0..).map(GuestId).zip(&cp.users);
     let guests = users.filter_map(|(id, user)| user.definition.machine.as_ref().map(|_| id));
     let model = &mut cp.engine;
+    let guests = guests.filter(|id| !model.client_guests.contains(id));
     let site = Site {
         number: 0,
         files: model.definition.files,
@@ -268,14 +277,25 @@ fn load(cp: &mut Cp, id: GuestId) {
     let machine = definition.machine.clone().expect("it is a guest");
     cp.note_reset(id);
     drop_connections(cp, id);
-    let (linux, tasks) = Linux::boot(id, cp.user(id).resets, pages, &machine, hints);
+    let (linux, tasks) = Linux::boot(
+        id,
+        cp.user(id).resets,
+        pages,
+        &machine,
+        cp.engine.definition.linux,
+        hints,
+    );
     cp.guest_mut(id).expect("the guest is logged on").link.linux = Some(linux);
     tasks.into_iter().for_each(|task| make_ready(cp, task));
 }
 
 fn drop_connections(cp: &mut Cp, id: GuestId) {
-    let now = cp.now();
-    cp.engine
-        .clients
-        .lose_server(id, now, &mut cp.engine.agenda);
+    let (now, model) = (cp.now(), &mut cp.engine);
+    let servers = match model.client_guests.contains(&id) {
+        true => 0..cp.users.len() as u32,
+        false => id.0..id.0 + 1,
+    };
+    for server in servers.map(GuestId) {
+        model.clients.lose_server(server, now, &mut model.agenda);
+    }
 }

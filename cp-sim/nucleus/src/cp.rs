@@ -39,6 +39,8 @@ impl<E: Engine> Cp<E> {
             xstor_pages: definition.xstor_pages,
             paging_pages: definition.paging_pages,
             mdc: definition.mdc,
+            mdc_arbiter: definition.mdc_arbiter,
+            cp_storage: definition.cp_storage,
             devices: definition.devices,
             inject: definition.inject,
         };

@@ -3,8 +3,7 @@
 use crate::{Cp, Process, Recorder};
 use anyhow::Result;
 use cp_control::{
-    ClockRequest, Counters, DiskDefinition, MachineDefinition, Reply, SavedSystemRequest,
-    WorkloadRequest,
+    ClockRequest, DiskDefinition, MachineDefinition, Reply, SavedSystemRequest, WorkloadRequest,
 };
 use cp_core::{Backing, GuestId, Micros};
 use cp_link::{GuestArea, ToGuest};
@@ -37,7 +36,7 @@ pub trait Engine: Sized {
 
     fn processors(&self) -> u32;
 
-    fn cp_cpu_s(&self, work: &Counters) -> f64;
+    fn cp_cpu_s(&self) -> f64;
 
     /// Since the user's logon.
     fn user_cpu_s(&self, id: GuestId, pid: Option<u32>) -> f64;

@@ -17,6 +17,7 @@ impl<E: Engine> Cp<E> {
         let mut sample = Sample {
             time_s: self.now() as f64 / 1e6,
             processors: self.engine.processors(),
+            cp_cpu_s: self.engine.cp_cpu_s(),
             stolen_dead: E::stolen_dead(&self.storage.backing),
             essa: self.essa,
             memassist: self.memassist,
@@ -30,7 +31,6 @@ impl<E: Engine> Cp<E> {
         for user in &sample.users {
             sample.counters += user.counters;
         }
-        sample.cp_cpu_s = self.engine.cp_cpu_s(&sample.counters);
         sample
     }
 

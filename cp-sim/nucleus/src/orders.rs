@@ -177,8 +177,9 @@ impl<E: Engine> Cp<E> {
     fn reserve(&mut self, userid: &str, pages: u64) -> Result<(), Refusal> {
         let (id, guest) = self.guest_named(userid)?;
         let size = u64::from(guest.area.table.pages());
-        let max =
-            size.min((self.storage.frames() * 3 / 4).saturating_sub(self.reserved_pages(Some(id))));
+        let max = size.min(
+            (self.storage.pageable_frames() * 3 / 4).saturating_sub(self.reserved_pages(Some(id))),
+        );
         if pages > max {
             return Err(Refusal::OutOfRange { min: 0, max });
         }

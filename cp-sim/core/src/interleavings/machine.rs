@@ -167,6 +167,8 @@ impl Machine {
             xstor_pages: 64,
             paging_pages: 0,
             mdc: false,
+            mdc_arbiter: false,
+            cp_storage: false,
             devices: DeviceModel {
                 paging_volumes: 1,
                 user_volumes: 1,

@@ -55,6 +55,7 @@ impl<B: Backing> RealStorage<B> {
         let replaced = self.mdc.storage.tracks.insert(key, track);
         assert!(replaced.is_none(), "{key:?} is in the cache already");
         self.pool.add_free(-TRACK_PAGES.cast_signed());
+        self.obey_arbiter();
         self.enforce_cache_limits(now);
         self.cached_copy(key)
     }

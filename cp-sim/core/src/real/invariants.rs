@@ -51,7 +51,7 @@ impl<B: Backing> RealStorage<B> {
             .values()
             .map(|guest| guest.table.resident())
             .sum();
-        let held = own + (frames.held() + self.mdc.storage.pages()).cast_signed();
+        let held = own + (frames.held() + self.mdc.storage.pages() + self.own.frames).cast_signed();
         assert_eq!(
             held + self.free_frames(),
             self.config.frames.cast_signed(),

@@ -4,9 +4,10 @@
 //! through [`Sharing`]'s states with a purge between them. A frame that a page has left is not
 //! reused until that page's guest has purged and unpinned it.
 
-use super::RealStorage;
+use super::{Guest, RealStorage};
 use crate::shared_frames::{MergeRecords, SharedFrames};
 use crate::{Backing, Content, GuestId, Page, PageWord, SharedFrame, Sharing};
+use std::collections::BTreeMap;
 
 /// How many shared frames a system that starts with this much real storage can ever have.
 pub fn shared_frames_for(frames: u64) -> u64 {
@@ -41,22 +42,16 @@ impl Merges {
     }
 }
 
+/// Paging a shared frame out takes a copy for each of its users. So they stay longer, and in
+/// return get at most half of what is not reserved.
+pub(super) fn shared_limit(frames: u64, guests: &BTreeMap<GuestId, Guest>) -> u64 {
+    let reserved = guests.values().map(|guest| guest.reserved_pages);
+    frames.saturating_sub(reserved.sum()) / 2
+}
+
 impl<B: Backing> RealStorage<B> {
     pub(super) fn records(&mut self, id: GuestId) -> &mut MergeRecords {
         &mut self.guest_mut(id).merge_records
-    }
-
-    /// Paging a shared frame out takes a copy for each of its users. So they stay longer, and in
-    /// return get at most half of what is not reserved.
-    fn shared_limit(&self) -> u64 {
-        let reserved = self.guests.values().map(|guest| guest.reserved_pages);
-        self.config.frames.saturating_sub(reserved.sum()) / 2
-    }
-
-    /// Real storage has shrunk, or more of it is reserved, since the pages were merged.
-    pub(super) fn has_too_many_shared(&self) -> bool {
-        let in_use = self.merges.frames.in_use();
-        in_use > 0 && in_use > self.shared_limit()
     }
 
     /// Makes stores to the page come back, so that it can be merged after the next purge.
@@ -101,7 +96,9 @@ impl<B: Backing> RealStorage<B> {
     pub(super) fn merge_pair(&mut self, pages: [(GuestId, Page); 2], checksum: u64) -> bool {
         let [(id, page), (other_id, other_page)] = pages;
         let frames = &self.merges.frames;
-        if frames.held() >= self.merges.capacity || frames.in_use() >= self.shared_limit() {
+        if frames.held() >= self.merges.capacity
+            || frames.in_use() >= shared_limit(self.config.frames, &self.guests)
+        {
             return false;
         }
         let Some(word) = self.claim_frozen(id, page) else {

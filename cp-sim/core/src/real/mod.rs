@@ -1,10 +1,12 @@
 //! CP's side: one pool of real storage, the tiers behind it, and the guests that share them.
 
+mod arbiter;
 mod cache;
 mod cap;
 mod choice;
 mod invariants;
 mod merging;
+mod own;
 mod paging;
 mod reading;
 mod replenish;
@@ -23,12 +25,14 @@ use crate::table::Hint;
 use crate::volumes::Volumes;
 use crate::xstor::Xstor;
 use crate::{Backing, Content, FramePool, GuestId, Micros, Page, PageTable, PageWord, Usage};
+use arbiter::Arbiter;
 use choice::Order;
 use cp_control::{
     Counters, DeviceModel, Injection, LastUsed, Limits, MdcSample, PageReport, Place, Sample,
     StorageSample, UserSample,
 };
 use merging::Merges;
+use own::OwnStorage;
 use paging::Saved;
 use scanner::Scanner;
 use std::collections::BTreeMap;
@@ -46,6 +50,9 @@ pub struct Config {
     pub xstor_pages: u64,
     pub paging_pages: u64,
     pub mdc: bool,
+    pub mdc_arbiter: bool,
+    /// CP's own tables take frames.
+    pub cp_storage: bool,
     pub devices: DeviceModel,
     pub inject: Option<Injection>,
 }
@@ -57,6 +64,8 @@ struct Guest {
     merge_records: MergeRecords,
     dasd_pages: u64,
     reserved_pages: u64,
+    /// The megabytes that it was using when CP last counted them.
+    segments: u64,
     /// These pages are a V-DISK of that user. Only CP touches them, so no TLB holds them.
     disk_of: Option<GuestId>,
     /// Frames that count as free although this guest holds them.
@@ -85,6 +94,8 @@ pub struct RealStorage<B> {
     xstor: Xstor,
     dasd: Dasd,
     mdc: Mdc,
+    arbiter: Arbiter,
+    own: OwnStorage,
     merges: Merges,
     scanner: Scanner,
     user_volumes: Volumes,
@@ -108,6 +119,8 @@ impl<B: Backing> RealStorage<B> {
             xstor: Xstor::default(),
             dasd: Dasd::new(&config.devices, config.paging_pages),
             mdc: Mdc::new(config.mdc),
+            arbiter: Arbiter::default(),
+            own: OwnStorage::default(),
             merges: Merges::new(config.frames),
             scanner: Scanner::new(),
             user_volumes: Volumes::new(&config.devices, config.devices.user_volumes),
@@ -125,6 +138,11 @@ impl<B: Backing> RealStorage<B> {
         self.config.frames
     }
 
+    /// Without those of CP's own tables.
+    pub fn pageable_frames(&self) -> u64 {
+        self.config.frames - self.own.frames
+    }
+
     /// Changes the size of real storage. What no longer fits goes at the next `replenish`.
     pub fn set_frames(&mut self, frames: u64) {
         self.pool
@@ -132,6 +150,7 @@ impl<B: Backing> RealStorage<B> {
         self.pool
             .set_low_mark((frames / 128).clamp(4, 8192).cast_signed());
         self.config.frames = frames;
+        self.take_own_frames();
     }
 
     pub fn set_disk_delay(&mut self, on: bool) {
@@ -151,6 +170,7 @@ impl<B: Backing> RealStorage<B> {
                 merge_records: MergeRecords::default(),
                 dasd_pages: 0,
                 reserved_pages: 0,
+                segments: 0,
                 disk_of: None,
                 excused_frames: 0,
                 counters,
@@ -240,6 +260,8 @@ impl<B: Backing> RealStorage<B> {
         }
         self.sweep();
         self.settle_merges();
+        self.count_own_storage();
+        self.arbitrate(now);
     }
 
     fn sweep(&mut self) {
@@ -306,6 +328,7 @@ impl<B: Backing> RealStorage<B> {
         sample.storage = StorageSample {
             frames: self.config.frames,
             free_frames: self.free_frames(),
+            cp_frames: self.own.frames,
             xstor_pages: self.config.xstor_pages,
             xstor_used: self.xstor_used().min(self.config.xstor_pages),
             paging_pages: self.dasd.capacity_pages(),

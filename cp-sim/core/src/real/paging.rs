@@ -173,6 +173,7 @@ impl<B: Backing> RealStorage<B> {
                     return Ok(PageIn::ReadyAt(ready_at));
                 }
                 self.read_block(id, block)?;
+                self.arbiter.paging_reads += 1;
             }
         }
         Ok(PageIn::Done)

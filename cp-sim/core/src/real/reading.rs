@@ -80,6 +80,7 @@ impl<B: Backing> RealStorage<B> {
             carry(&mut self.backing, Movement::FromCache(slot, wanted))?;
             done_at = done_at.max(ready_at);
         }
+        self.arbiter.saved_reads += u64::from(missing.is_empty());
         for run in missing.chunk_by(|track, next| track + 1 == *next) {
             let bytes = run[0] * TRACK..(run[0] + run.len() as u64) * TRACK;
             carry(&mut self.backing, Movement::FromImage(bytes.clone()))?;

@@ -30,6 +30,8 @@ pub fn config(frames: u64, xstor_pages: u64, paging_pages: u64) -> Config {
         xstor_pages,
         paging_pages,
         mdc: true,
+        mdc_arbiter: false,
+        cp_storage: false,
         devices,
         inject: None,
     }
@@ -296,7 +298,7 @@ impl Rig {
         ) = (&self.cp.backing, self.sample());
         let held = (memory.frames.len() + memory.shared.len()) as u64 + mdc.storage_pages;
         assert_eq!(ksm.frames, memory.shared.len() as u64);
-        assert_eq!(storage.free_frames + held as i64, storage.frames as i64);
+        assert_eq!(storage.free_frames + (held + storage.cp_frames) as i64, storage.frames as i64);
         assert_eq!(
             memory.tracks.len() as u64 * TRACK_PAGES,
             mdc.storage_pages + mdc.xstor_pages

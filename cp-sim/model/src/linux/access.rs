@@ -137,6 +137,9 @@ impl Linux {
         } else {
             let entry = self.cache.entry(piece);
             (entry.ready_at, entry.dirty) = (done_at, unread == 0 && piece.is_anonymous());
+            if unread > 0 && !piece.is_anonymous() {
+                self.memory.pass_through_volatile(&entry.runs, host);
+            }
         }
         host.sleep_until(done_at)
     }

@@ -1,6 +1,5 @@
 //! The two balloon drivers, `cmm` and `virtio_balloon`.
 
-use super::cache::PIECE_PAGES;
 use super::memory::FreeList;
 use super::reclaim::Reclaimed;
 use super::task::Step;
@@ -14,6 +13,8 @@ const SENDER: &str = "VMRMSVM";
 const BATCH_PAGES: Page = 256;
 /// How long `virtio_balloon` sleeps when it gets no page.
 const OUT_OF_PUFF: Micros = 200_000;
+/// How long the reclaim of Linux 2.6.16 waits after a pass in vain.
+const CONGESTION_WAIT: Micros = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Driver {
@@ -66,8 +67,7 @@ impl Linux {
         } else {
             self.inflate(driver, batch, task, host);
         }
-        let turn = host.costs.send_page * f64::from(PIECE_PAGES);
-        if host.spent.total() >= turn.total() {
+        if host.spent.total() >= host.costs.transaction.total() {
             return Err(Stop::Sleep(host.now()));
         }
         Ok(())
@@ -76,6 +76,12 @@ impl Linux {
     fn inflate(&mut self, driver: Driver, pages: Page, task: &mut Task, host: &mut Host) {
         match (self.reclaim(pages, host), driver) {
             (Reclaimed::After(step), _) => task.do_next([step]),
+            (Reclaimed::Pages(0), Driver::Cmm)
+                if self.footprint.distribution.balloon_searches_on =>
+            {
+                host.spend(host.costs.scan_page, self.footprint.mapped_pages());
+                task.do_next([Step::Sleep(CONGESTION_WAIT)]);
+            }
             (Reclaimed::Pages(0), Driver::Cmm) => self.give_up(host),
             (Reclaimed::Pages(0), Driver::Virtio) => task.do_next([Step::Sleep(OUT_OF_PUFF)]),
             (Reclaimed::Pages(found), _) => {
@@ -104,8 +110,10 @@ impl Linux {
     /// that from then on every request reads the programs again.
     fn give_up(&mut self, host: &mut Host) {
         self.deflate(Driver::Cmm, BATCH_PAGES, host);
-        let balloon = &mut self.balloons[Driver::Cmm as usize];
-        balloon.target = balloon.held.pages();
+        if !self.footprint.distribution.balloon_searches_on {
+            let balloon = &mut self.balloons[Driver::Cmm as usize];
+            balloon.target = balloon.held.pages();
+        }
     }
 
     /// Calls both notifiers, and returns whether that freed anything. The virtio balloon keeps

@@ -131,6 +131,11 @@ impl PageCache {
         idle(&self.files)
     }
 
+    pub fn oldest_clean_file(&self) -> Option<Piece> {
+        let mut clean = self.idle_files().filter(|(_, dirty)| !dirty);
+        clean.next().map(|(piece, _)| piece)
+    }
+
     pub fn idle_anonymous(&self) -> impl Iterator<Item = (Piece, bool)> {
         idle(&self.anonymous)
     }

@@ -56,6 +56,11 @@ impl<'a> Host<'a> {
         self.spent += cost * f64::from(times);
     }
 
+    /// The guest's processor has paged in for it, and made room in the minidisk cache.
+    pub fn pay_for_chores(&mut self) {
+        self.spent += (self.costs).of_chores(std::mem::take(&mut self.storage.backing.chores));
+    }
+
     pub fn trace(&mut self, pages: Range<Page>, change: Change, cause: &'static str) {
         self.storage.backing.record(self.id, pages, change, cause);
     }

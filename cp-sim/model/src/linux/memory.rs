@@ -162,13 +162,21 @@ impl Memory {
         wanted
     }
 
+    /// What has been read is volatile for a moment, until its reader looks it up. That takes two
+    /// ESSAs, and is too short for a discard.
+    pub fn pass_through_volatile(&self, runs: &Runs, host: &mut Host) {
+        if self.hints == Hints::UnusedAndVolatile {
+            (0..2).for_each(|_| _ = self.hint(runs, EssaOp::GetState, host));
+        }
+    }
+
     /// Returns false if CP has discarded any of the pages.
     pub fn make_stable(&self, runs: &Runs, host: &mut Host) -> bool {
         self.hint(runs, EssaOp::SetStableIfResident, host)
     }
 
     /// Making pages stable ends at the first discarded one, and then returns false.
-    fn hint(&self, runs: &Runs, op: EssaOp, host: &mut Host) -> bool {
+    pub fn hint(&self, runs: &[Range<Page>], op: EssaOp, host: &mut Host) -> bool {
         if self.hints == Hints::None {
             return true;
         }
@@ -241,13 +249,8 @@ impl Memory {
                 }
                 Touch::Filled { .. } => {
                     host.trace(first..rest.start, Change { old, new }, "TOUCH");
-                    // For a file's page this is part of the fitted cost of reading it.
-                    if *action == Action::Clear {
-                        host.spend(
-                            host.costs.new_frame(self.hints != Hints::None),
-                            rest.start - first,
-                        );
-                    }
+                    let cost = host.costs.new_frame(self.hints != Hints::None);
+                    host.spend(cost, rest.start - first);
                 }
                 Touch::Preserved { .. } => self.page_in(part, host)?,
                 Touch::Unused | Touch::Discarded => {

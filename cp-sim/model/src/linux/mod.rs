@@ -16,7 +16,7 @@ mod writeback;
 
 pub use balloon::Driver;
 pub use cache::Disk;
-pub use footprint::can_boot_in;
+pub use footprint::least_pages;
 pub use host::Host;
 pub use memory::Hints;
 pub use task::{Goal, Stop, Task};
@@ -24,7 +24,7 @@ pub use task::{Goal, Stop, Task};
 use access::Access;
 use balloon::Balloon;
 use cache::PageCache;
-use cp_control::MachineDefinition;
+use cp_control::{LinuxKind, MachineDefinition};
 use cp_core::{GuestId, GuestStorage, Micros, PAGE_BYTES, Page};
 use footprint::Footprint;
 use memory::Memory;
@@ -44,6 +44,8 @@ pub struct Linux {
     incarnation: u64,
     /// The workload's program is running.
     serving: bool,
+    /// Requests that hold the socket buffers.
+    buffer_users: u32,
     footprint: Footprint,
     memory: Memory,
     cache: PageCache,
@@ -56,6 +58,7 @@ pub struct Linux {
     /// By driver.
     balloons: [Balloon; 2],
     statistics: Statistics,
+    random: fastrand::Rng,
 }
 
 /// `Err` interrupts the task. A step that is not finished then has put itself back.
@@ -68,9 +71,10 @@ impl Linux {
         incarnation: u64,
         pages: GuestStorage,
         machine: &MachineDefinition,
+        kind: LinuxKind,
         hints: Hints,
     ) -> (Self, Vec<Task>) {
-        let footprint = Footprint::new(pages.table.pages());
+        let footprint = Footprint::new(kind, pages.table.pages());
         let swap = machine.disks.iter().find(|d| d.swap);
         let swap_pages = swap.map_or(0, |disk| disk.size_bytes / PAGE_BYTES as u64);
         let linux = Self {
@@ -78,6 +82,7 @@ impl Linux {
             id,
             incarnation,
             serving: false,
+            buffer_users: 0,
             memory: Memory::new(pages, footprint.all().end, footprint.free_reserve(), hints),
             footprint,
             cache: PageCache::default(),
@@ -87,8 +92,12 @@ impl Linux {
             writeback: Writeback::default(),
             balloons: Default::default(),
             statistics: Statistics::new(machine.balloon),
+            random: fastrand::Rng::with_seed(id.0.into()),
         };
-        let programs = footprint::all_programs().map(|piece| Step::Open(piece, Access::Execute));
+        let programs = linux
+            .footprint
+            .all_programs()
+            .map(|piece| Step::Open(piece, Access::Execute));
         let steps = [Step::StartKernel].into_iter().chain(programs);
         let mut tasks = vec![linux.task(Goal::Boot, steps.chain([Step::Listen]))];
         if let Some(device) = machine.balloon {
@@ -130,10 +139,13 @@ impl Linux {
                 let touched = self.memory.touch(&mut pages, &mut action, host);
                 return touched.inspect_err(|_| task.do_next([Step::Touch(pages, action)]));
             }
+            Step::TakeBuffers => self.take_buffers(task, host),
+            Step::FreeBuffers => self.free_buffers(host),
             Step::Walk(piece, pages, access) => Self::walk(piece, pages, access, task),
             Step::Open(piece, access) => return self.open(piece, access, task, host),
             Step::Read(piece, unread) => return self.read(piece, unread, task, host),
             Step::Close(piece, access) => self.close(piece, access, host),
+            Step::Receive(pages) => host.spent += host.costs.receive_page * pages as f64,
             Step::Unmap(block) => self.unmap(block, task, host),
             Step::Throttle => self.throttle(task),
             Step::Flush => self.flush(task, host.now()),

@@ -7,6 +7,9 @@ use super::task::Step;
 use super::{Host, Linux, RETRY, Stop, Task};
 use cp_core::Page;
 
+/// Beyond the reserve.
+const KEPT_FREE_PAGES: Page = 256;
+
 enum Victim {
     Clean(Piece),
     /// They have to be written first.
@@ -43,7 +46,9 @@ impl Linux {
             Reclaimed::Pages(_) => {}
         }
         if self.memory.available() >= pages {
-            return Ok(Some(self.memory.allocate(pages, host)));
+            let runs = self.memory.allocate(pages, host);
+            self.reclaim_ahead(host);
+            return Ok(Some(runs));
         }
         if !relieved && self.cache.has_anonymous() && self.kill_workload(host) {
             return Err(Stop::Killed);
@@ -55,11 +60,7 @@ impl Linux {
     pub(super) fn reclaim(&mut self, pages: Page, host: &mut Host) -> Reclaimed {
         while self.memory.available() < pages {
             match self.next_victim() {
-                Victim::Clean(piece) => {
-                    self.memory.free(self.cache.remove(piece), host);
-                    self.statistics.note_eviction(piece);
-                    self.writeback.is_outrun = false;
-                }
+                Victim::Clean(piece) => self.evict(piece, host),
                 Victim::Dirty(pieces) => return Reclaimed::After(self.begin_writing(pieces)),
                 Victim::Pending => return Reclaimed::After(Step::Sleep(RETRY)),
                 Victim::Nothing => break,
@@ -68,8 +69,24 @@ impl Linux {
         Reclaimed::Pages(self.memory.available().min(pages))
     }
 
+    /// What `kswapd` does: the pages that it frees wait, with their frames, for the next request.
+    fn reclaim_ahead(&mut self, host: &mut Host) {
+        while self.memory.available() < KEPT_FREE_PAGES
+            && let Some(piece) = self.cache.oldest_clean_file()
+        {
+            self.evict(piece, host);
+        }
+    }
+
+    fn evict(&mut self, piece: Piece, host: &mut Host) {
+        self.memory.free(self.cache.remove(piece), host);
+        host.spend(host.costs.evict_page, piece.pages);
+        self.statistics.note_eviction(piece);
+        self.writeback.is_outrun = false;
+    }
+
     fn next_victim(&self) -> Victim {
-        if let Some((piece, _)) = self.cache.idle_files().find(|(_, dirty)| !dirty) {
+        if let Some(piece) = self.cache.oldest_clean_file() {
             return Victim::Clean(piece);
         }
         let mut dirty = batch(self.cache.idle_files().map(|(piece, _)| piece), Page::MAX);

@@ -13,6 +13,8 @@ use std::ops::Range;
 pub enum Goal {
     Boot,
     Reply(Ticket),
+    /// In a client guest.
+    Receive(Ticket),
     /// A thread of the kernel.
     Housekeeping,
 }
@@ -23,12 +25,16 @@ pub enum Step {
     Listen,
     Sleep(Micros),
     Touch(Range<Page>, Action),
+    TakeBuffers,
+    FreeBuffers,
     /// Use a piece, and then those behind it, for this many pages in all.
     Walk(Piece, u64, Access),
     Open(Piece, Access),
     /// Read a piece, of which so many pages are still on disk.
     Read(Piece, Page),
     Close(Piece, Access),
+    /// Take so many pages in from the network.
+    Receive(u64),
     /// Free the anonymous memory from this block on.
     Unmap(u64),
     Throttle,

@@ -3,10 +3,10 @@
 use super::access::Access;
 use super::cache::{Disk, Kind, PIECE_PAGES, Piece};
 use super::task::Step;
-use super::{Goal, Host, Linux, RETRY, Task, footprint};
+use super::{Goal, Host, Linux, RETRY, Task};
 use crate::clients::{Request, Ticket};
 use cp_control::{Task as Asked, Work};
-use cp_core::{Micros, PAGE_BYTES, Page};
+use cp_core::{EssaOp, Micros, PAGE_BYTES, Page};
 
 /// How far apart the web disks of groups with different files lie, in pages.
 const SITE_BLOCKS: u64 = 1 << 40;
@@ -74,15 +74,40 @@ impl Linux {
             } => self.start_flusher(dirty_limit, (dirty_expiry_s * 1e6) as Micros),
             _ => None,
         };
-        let programs = footprint::busy_programs().map(|piece| Step::Open(piece, Access::Execute));
+        let task = self.run_program(Goal::Reply(ticket), steps_of(request));
+        flusher.into_iter().chain([task])
+    }
+
+    /// What a client guest does with a response.
+    pub fn receive_file(&mut self, ticket: Ticket, bytes: u64) -> Task {
+        self.run_program(Goal::Receive(ticket), vec![Step::Receive(pages_in(bytes))])
+    }
+
+    fn run_program(&mut self, goal: Goal, work: Vec<Step>) -> Task {
+        let programs = self.footprint.busy_programs(&mut self.random);
+        let programs: Vec<_> = programs
+            .map(|piece| Step::Open(piece, Access::Execute))
+            .collect();
         let (busy, written) = (self.footprint.busy(), self.footprint.written());
-        let steps = [Step::fetch(busy), Step::store(written)]
-            .into_iter()
-            .chain(programs)
-            .chain(steps_of(request));
-        flusher
-            .into_iter()
-            .chain([self.task(Goal::Reply(ticket), steps)])
+        let steps = [Step::fetch(busy), Step::store(written), Step::TakeBuffers].into_iter();
+        self.task(
+            goal,
+            steps.chain(programs).chain(work).chain([Step::FreeBuffers]),
+        )
+    }
+
+    /// Single pages come from a list of their own, so each request gets the same ones.
+    pub(super) fn take_buffers(&mut self, task: &mut Task, host: &mut Host) {
+        self.buffer_users += 1;
+        (self.memory).hint(&[self.footprint.buffers()], EssaOp::SetStable, host);
+        task.do_next([Step::store(self.footprint.buffers())]);
+    }
+
+    pub(super) fn free_buffers(&mut self, host: &mut Host) {
+        self.buffer_users -= 1;
+        if self.buffer_users == 0 {
+            (self.memory).hint(&[self.footprint.buffers()], EssaOp::SetUnused, host);
+        }
     }
 
     pub(super) fn walk(piece: Piece, pages: u64, access: Access, task: &mut Task) {

@@ -13,7 +13,7 @@ mod batch;
 
 pub(super) use batch::Batch;
 
-use super::merging::Merges;
+use super::merging::{Merges, shared_limit};
 use super::{Config, Guest, RealStorage, TRANSIT_BLOCKS};
 use crate::mdc::Mdc;
 use crate::xstor::Xstor;
@@ -68,13 +68,11 @@ pub(super) struct Chooser<'a> {
     merges: &'a Merges,
     config: &'a Config,
     epoch: u64,
-    has_too_many_shared: bool,
 }
 
 impl<B: Backing> RealStorage<B> {
     pub(super) fn chooser(&mut self) -> Chooser<'_> {
         Chooser {
-            has_too_many_shared: self.has_too_many_shared(),
             epoch: self.pool.epoch(),
             order: &mut self.order,
             xstor: &mut self.xstor,
@@ -167,8 +165,10 @@ impl Chooser<'_> {
 
     fn scan(&mut self, rank: usize) {
         let (class, guests) = (self.order.0[rank].class, self.guests);
-        let frame_ages = (class == Usage::Stable && !self.has_too_many_shared)
-            .then(|| self.ages_of_shared_frames());
+        // Real storage may have shrunk, or more of it be reserved, since the pages were merged.
+        let spares_shared = self.merges.frames.in_use() <= shared_limit(self.config.frames, guests);
+        let frame_ages =
+            (class == Usage::Stable && spares_shared).then(|| self.ages_of_shared_frames());
         let age_if_merged = |id, page, word: PageWord| match &frame_ages {
             Some(ages) => *ages.get(guests[&id].merge_records.frame(page)?.0 as usize)?,
             None => Some(word.referenced()),

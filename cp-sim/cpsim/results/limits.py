@@ -1,13 +1,11 @@
 """Says which resource limited a mode, from how busy each one was."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import NamedTuple
 
 from cpsim.config.demand import offered_by
-from cpsim.report.layout import Layout
-from cpsim.results.figures import DASD_PAGING, EQUIVALENT_RATE
-from cpsim.results.points import Point, is_dilated
+from cpsim.results.figures import DASD_PAGING
+from cpsim.results.points import Point
 from cpsim.results.schema import Run
 
 # Queues form well before a resource is wholly busy.
@@ -29,7 +27,7 @@ def limit_of(point: Point) -> Limit:
     if any(run.host and run.host.cpu_limited for run in point.runs):
         host = (each for each in _resources(point) if each.resource == HOST)
         return max(host, key=lambda each: each.share)
-    thinking = point.value(_thinking)
+    thinking = point.value(thinking_share)
     if thinking >= MOSTLY_THINKING:
         return Limit("think time", thinking, f"clients thought for {thinking:.0%} of the time")
     resources = list(_resources(point))
@@ -38,35 +36,6 @@ def limit_of(point: Point) -> Limit:
     busiest = max(resources, key=lambda each: each.share)
     evidence = f"nothing was saturated; {busiest.resource} were the busiest, {busiest.evidence}"
     return Limit("response time", busiest.share, evidence)
-
-
-def sentences(layout: Layout) -> dict[str, str]:
-    """What to say of each line, after its name."""
-    return {name: _sentence(layout, line) for name, line in layout.lines.items()}
-
-
-def _sentence(layout: Layout, line: list[Point]) -> str:
-    if layout.numeric:
-        stretches = [list(alike) for _, alike in groupby(line, lambda p: limit_of(p).resource)]
-    else:
-        stretches = [[point] for point in line]
-    clauses = []
-    for stretch in stretches:
-        first, last = stretch[0], stretch[-1]
-        limit = limit_of(last)
-        where = "" if first is last else f"at {layout.tick(last)}, "
-        clauses.append(f"by {limit.resource}{layout.at(first, last)} ({where}{limit.evidence})")
-    return f"{_course(layout, line)} It was limited {', and '.join(clauses)}."
-
-
-def _course(layout: Layout, line: list[Point]) -> str:
-    rate = EQUIVALENT_RATE.of
-    peak, last = max(line, key=lambda point: point.value(rate)), line[-1]
-    reached = "reached the equivalent of" if is_dilated(line) else "reached"
-    text = f"{reached} {peak.value(rate):,.1f} transactions/s{layout.at(peak, peak)}"
-    if peak is not last:
-        text += f", against {last.value(rate):,.1f}{layout.at(last, last)}"
-    return f"{text}."
 
 
 def _resources(point: Point) -> Iterator[Limit]:
@@ -94,7 +63,7 @@ def _resources(point: Point) -> Iterator[Limit]:
     yield Limit("the servers' own CPUs", virtual, f"{min(virtual, 1):.0%} busy{each}")
 
 
-def _thinking(run: Run) -> float:
+def thinking_share(run: Run) -> float:
     """By Little's law, the share of the clients that are between two requests."""
     rates = [group.tx_per_s for group in run.groups] or [run.tx_per_s]
     shares = []
