@@ -1,6 +1,6 @@
 #!/bin/sh
-# Unpacks a source tarball, applies RECIPE/patches/*.patch in order, and copies
-# RECIPE/files/ over the result. A tree that exists is complete and is kept.
+# Unpacks a source tarball, and applies RECIPE/patches/*.patch in order.
+# A tree that exists is complete and is kept.
 #
 # usage: prepare-tree.sh TARBALL RECIPE TREE
 set -eu
@@ -17,6 +17,7 @@ refuse_ambiguous_hunks() {
 			}
 			hunk = ""
 		}
+		/^--- \/dev\/null/ { end_hunk(); text = "" }
 		/^--- a\// {
 			end_hunk()
 			file = substr($2, 3)
@@ -40,5 +41,4 @@ for patch in "$recipe"/patches/*.patch; do
 	refuse_ambiguous_hunks "$patch"
 	patch --strip=1 --force --fuzz=0 --no-backup-if-mismatch --directory "$tree.new" <"$patch"
 done
-[ ! -d "$recipe/files" ] || cp -R "$recipe/files/." "$tree.new"
 mv "$tree.new" "$tree"

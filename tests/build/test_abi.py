@@ -6,7 +6,10 @@ import pytest
 
 from tests.support import REPOSITORY
 
-HEADER = (REPOSITORY / "cp-sim/qemu/files/include/system/cpsim-abi.h").read_text()
+SERIES = "".join(path.read_text() for path in REPOSITORY.glob("cp-sim/qemu/patches/*.patch"))
+# One patch adds the whole header, and no other changes it.
+(ADDED,) = re.findall(r"\+\+\+ b/include/system/cpsim-abi.h\n@@.*((?:\n\+.*)*)", SERIES)
+HEADER = ADDED.replace("\n+", "\n")
 SOURCES = [*REPOSITORY.glob("cp-sim/assist/src/*.rs"), REPOSITORY / "cp-sim/link/src/messages.rs"]
 RUST = re.sub(r"//.*", "", "".join(path.read_text() for path in SOURCES))
 C = re.sub(r"(?s)/\*.*?\*/", "", HEADER)

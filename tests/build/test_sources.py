@@ -13,6 +13,7 @@ from cpsim.build.job import SCRIPTS
 pytestmark = pytest.mark.usefixtures("cache")
 
 PATCH = "--- a/VERSION\n+++ b/VERSION\n@@ -1 +1 @@\n-{}\n+{}\n"
+NEW_FILE = "--- /dev/null\n+++ b/hw/new.c\n@@ -0,0 +1 @@\n+new\n"
 
 
 def tarball(directory, top):
@@ -61,8 +62,7 @@ def test_a_mirror_without_a_signature_is_refused(tmp_path):
 def prepare(tmp_path, *changes):
     recipe = tmp_path / "recipe"
     (recipe / "patches").mkdir(parents=True)
-    (recipe / "files/hw").mkdir(parents=True)
-    (recipe / "files/hw/new.c").write_text("new\n")
+    (recipe / "patches/new.patch").write_text(NEW_FILE)
     for number, change in enumerate(changes):
         (recipe / f"patches/{number}.patch").write_text(PATCH.format(*change))
     source = tarball(tmp_path, "qemu-10.0.0")
@@ -92,6 +92,6 @@ def test_a_hunk_may_move_but_must_fit_exactly_and_only_once(tmp_path, release, a
     subprocess.run(["tar", "cf", "source.tar", "top"], cwd=tmp_path, check=True)
     (tmp_path / "patches").mkdir()
     hunk = "--- a/file\n+++ b/file\n@@ -1,4 +1,5 @@\n a\n b\n+hook\n c\n d\n"
-    (tmp_path / "patches/1.patch").write_text(hunk)
+    (tmp_path / "patches/1.patch").write_text(hunk + NEW_FILE)
     command = [SCRIPTS / "prepare-tree.sh", tmp_path / "source.tar", tmp_path, tmp_path / "tree"]
     assert (subprocess.run(command, capture_output=True).returncode == 0) == applies
