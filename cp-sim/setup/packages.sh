@@ -28,6 +28,8 @@ needed() {
 	echo hercules shellcheck
 	# The dashboard and the report are tested in a real terminal and a real browser.
 	[ "$extra" != tests ] || echo chromium chromium-driver tmux
+	# series.py, and its tests
+	[ "$extra" != tests ] || echo git
 }
 
 missing() {
