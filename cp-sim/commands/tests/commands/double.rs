@@ -33,6 +33,7 @@ impl Double {
             processors: 2,
             memassist: true,
             storage: StorageSample {
+                cp_frames: 0,
                 frames: 6 * GIB,
                 free_frames: 500,
                 xstor_pages: 2 * GIB,
