@@ -111,6 +111,7 @@ def test_compare_writes_a_report_that_stands_alone(invoke, tmp_path):
     assert {chart.stem.removeprefix("chart-1-") for chart in charts} == {
         *("tx_per_s", "processor_percent", "itr", "paging_used_mib"),
         *("latency_p50_ms", "latency_p99_ms", "guest_memory_mib", "dasd_per_s"),
+        *("cpu_ms_per_tx", "paging_ms_per_tx", "minidisk_ms_per_tx"),
         *("ballooned_mib", "balloon_freed_mib", "frames-1", "frames-2", "vmrm-2"),
     }
     assert all(any(text.endswith("(modelled)") for text in texts_of(svg)) for svg in charts)

@@ -118,6 +118,7 @@ def test_validation_shows_what_disagrees(model):
         "Transactions/s": 0.1,
         "Stolen volatile, pages/s": -0.5,
         "Minidisk cache hits": 0,
+        "ESSAs per transaction": -0.09,
     }
     assert "* -50%" in render(figures)
-    assert "2 of 3 figures agree" in render(figures)
+    assert "3 of 4 figures agree" in render(figures)

@@ -16,6 +16,7 @@ BUFFER = "workload.kind=memknobs workload.size=128M workload.min_size=128M workl
 MERGE = "SET KSM RUN 1 PAGES 20000 SLEEP 100"
 # A 256M guest's constants in docs/model.md.
 BOOTED_PAGES, PROGRAM_PAGES, ZERO_PAGES, WRITTEN_PAGES = 380 + 3900 + 1024, 1664, 900, 230
+BUFFER_PAGES = 5
 
 
 class Driver:
@@ -118,7 +119,8 @@ def test_the_same_files_kernel_programs_and_zeros_are_merged(drive):
     free = three.sample["storage"]["free_frames"]
     saved = merged_mib(three) * MIB
     cached = 50 * MIB + PROGRAM_PAGES
-    alike = cached + BOOTED_PAGES - WRITTEN_PAGES - cached // 64  # Those descriptors are in use.
+    in_use = WRITTEN_PAGES + BUFFER_PAGES + cached // 64  # The last are descriptors.
+    alike = cached + BOOTED_PAGES - in_use
     assert saved == pytest.approx(2 * alike + ZERO_PAGES, abs=5)
     assert three.sample["storage"]["free_frames"] - free == saved
 

@@ -156,6 +156,8 @@ class _Procedure:
         monitor, is_virtual = self._monitor, self._testbed.is_virtual
         steadiness = Steadiness(self._experiment, monitor.sample, primed_s, limit_s, is_virtual)
         deadline_s, attempts = monitor.time_s + limit_s, 0
+        # Where another interval is cheap, the first ones are not kept even if only unlucky.
+        strict = MOST_MEASUREMENTS - 1 if is_virtual else 0
         self._report("waiting for a steady state", now=True)
         while True:
             while (obstacle := steadiness.obstacle()) and self._can_wait(deadline_s):
@@ -167,11 +169,9 @@ class _Procedure:
             steadiness.add(monitor.tick("settle", clients, TICK_S / 10), monitor.decisions())
             measured = self._measure(clients, steadiness)
             host, attempts = host_figures(), attempts + 1
-            is_last = attempts == MOST_MEASUREMENTS or not self._can_wait(deadline_s)
-            # Where another interval is cheap, one that was only unlucky is not kept either.
-            doubt = obstacle or steadiness.afterthought(
-                measured, window_s, is_last or not is_virtual
-            )
+            is_last = attempts == strict + MOST_MEASUREMENTS or not self._can_wait(deadline_s)
+            allow_chance = is_last or attempts > strict
+            doubt = obstacle or steadiness.afterthought(measured, window_s, allow_chance)
             if is_last or not doubt:
                 return measured, host, doubt
             self._report(f"not steady after all: {doubt}", now=True)

@@ -45,9 +45,9 @@ const PAGES_PER_TRANSACTION: f64 = 256.0;
 /// become stable and unused.
 const ESSAS_PER_TRANSACTION: f64 = 2.0 * (PAGES_PER_TRANSACTION + 5.0);
 /// Fitted: it brings a z9 under CMMA with 64 servers to the study's 24.6 ms.
-const Z9_READ_PAGE_US: f64 = 23.5;
+const Z9_READ_PAGE_US: f64 = 22.3;
 /// Fitted: with it, CMM1 with its floor equals CMMA there.
-const Z9_EVICT_PAGE_US: f64 = 11.0;
+const Z9_EVICT_PAGE_US: f64 = 12.6;
 /// Fitted to the study's processor use there: the client's part of a transaction's time.
 const CLIENT_SHARE: f64 = 2.0 / 3.0;
 /// Assumed: a z9 reads and writes its storage at 1 GB/s.
