@@ -16,7 +16,7 @@ BUFFER = "workload.kind=memknobs workload.size=128M workload.min_size=128M workl
 MERGE = "SET KSM RUN 1 PAGES 20000 SLEEP 100"
 # A 256M guest's constants in docs/model.md.
 BOOTED_PAGES, PROGRAM_PAGES, ZERO_PAGES, WRITTEN_PAGES = 380 + 3900 + 1024, 1664, 900, 230
-BUFFER_PAGES = 5
+BUFFER_PAGES = 64
 
 
 class Driver:

@@ -67,8 +67,10 @@ def _of_vmrm(run: Run, experiment: Experiment) -> Iterator[str]:
 def _of_host(run: Run) -> Iterator[str]:
     if not (host := run.host):
         return
-    if host.cpu_limited:
+    if host.cpu_limited and offered_rate(run.config):
         yield host_limit_in_words(host)
+    elif host.cpu_limited:
+        yield "its clients never pause, so its rate follows the speed of the host's processors"
     others = host.cpu_busy - run.cpu_cores / host.processors
     if others >= DISTURBED_SHARE:
         yield f"other programs took about {others:.0%} of the host's CPU"

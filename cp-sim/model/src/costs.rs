@@ -41,9 +41,9 @@ const Z990: Measured = Measured {
 };
 
 const PAGES_PER_TRANSACTION: f64 = 256.0;
-/// Each page becomes stable before it is sent, and volatile afterwards. Five pages of buffers
+/// Each page becomes stable before it is sent, and volatile afterwards. Two pages of buffers
 /// become stable and unused.
-const ESSAS_PER_TRANSACTION: f64 = 2.0 * (PAGES_PER_TRANSACTION + 5.0);
+const ESSAS_PER_TRANSACTION: f64 = 2.0 * (PAGES_PER_TRANSACTION + 2.0);
 /// Fitted: it brings a z9 under CMMA with 64 servers to the study's 24.6 ms.
 const Z9_READ_PAGE_US: f64 = 22.3;
 /// Fitted: with it, CMM1 with its floor equals CMMA there.

@@ -298,7 +298,10 @@ impl Rig {
         ) = (&self.cp.backing, self.sample());
         let held = (memory.frames.len() + memory.shared.len()) as u64 + mdc.storage_pages;
         assert_eq!(ksm.frames, memory.shared.len() as u64);
-        assert_eq!(storage.free_frames + (held + storage.cp_frames) as i64, storage.frames as i64);
+        assert_eq!(
+            storage.free_frames + (held + storage.cp_frames) as i64,
+            storage.frames as i64
+        );
         assert_eq!(
             memory.tracks.len() as u64 * TRACK_PAGES,
             mdc.storage_pages + mdc.xstor_pages

@@ -19,8 +19,9 @@ const BUSY_KERNEL_PAGES: Page = 900;
 const ZERO_KERNEL_PAGES: Page = 900;
 /// Of the busy pages, those that a request changes.
 const WRITTEN_PAGES: Page = 230;
-/// Of the rest, those that a request allocates for its socket and frees again.
-const BUFFER_PAGES: Page = 5;
+/// Of the rest, those that a request allocates and frees. Linux does not use them again soon.
+const BUFFER_PAGES: Page = 2;
+const BUFFERS: Page = 32;
 /// Of all, those that are set aside before the allocator starts.
 const IMAGE_PAGES: Page = 1940;
 /// `struct page` has 64 bytes.
@@ -111,8 +112,9 @@ impl Footprint {
         0..ANONYMOUS_PAGES + BUSY_KERNEL_PAGES
     }
 
-    pub fn buffers(&self) -> Range<Page> {
-        FIRST_DESCRIPTOR - BUFFER_PAGES..FIRST_DESCRIPTOR
+    pub fn buffers(&self) -> impl Iterator<Item = Range<Page>> {
+        let ends = (0..BUFFERS).map(|number| FIRST_DESCRIPTOR - number * BUFFER_PAGES);
+        ends.map(|end| end - BUFFER_PAGES..end)
     }
 
     pub fn descriptors(&self, pages: &Range<Page>) -> Range<Page> {

@@ -30,6 +30,8 @@ use footprint::Footprint;
 use memory::Memory;
 use rangemap::RangeSet;
 use statistics::Statistics;
+use std::collections::VecDeque;
+use std::ops::Range;
 use swap::Swap;
 use task::{Cpus, Step};
 use writeback::Writeback;
@@ -44,8 +46,8 @@ pub struct Linux {
     incarnation: u64,
     /// The workload's program is running.
     serving: bool,
-    /// Requests that hold the socket buffers.
-    buffer_users: u32,
+    /// The one that was freed longest ago is first.
+    free_buffers: VecDeque<Range<Page>>,
     footprint: Footprint,
     memory: Memory,
     cache: PageCache,
@@ -82,7 +84,7 @@ impl Linux {
             id,
             incarnation,
             serving: false,
-            buffer_users: 0,
+            free_buffers: footprint.buffers().collect(),
             memory: Memory::new(pages, footprint.all().end, footprint.free_reserve(), hints),
             footprint,
             cache: PageCache::default(),
@@ -139,8 +141,8 @@ impl Linux {
                 let touched = self.memory.touch(&mut pages, &mut action, host);
                 return touched.inspect_err(|_| task.do_next([Step::Touch(pages, action)]));
             }
-            Step::TakeBuffers => self.take_buffers(task, host),
-            Step::FreeBuffers => self.free_buffers(host),
+            Step::TakeBuffer(pages) => self.take_buffer(pages, task, host),
+            Step::FreeBuffer(pages) => self.free_buffer(pages, host),
             Step::Walk(piece, pages, access) => Self::walk(piece, pages, access, task),
             Step::Open(piece, access) => return self.open(piece, access, task, host),
             Step::Read(piece, unread) => return self.read(piece, unread, task, host),

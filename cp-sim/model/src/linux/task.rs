@@ -25,8 +25,8 @@ pub enum Step {
     Listen,
     Sleep(Micros),
     Touch(Range<Page>, Action),
-    TakeBuffers,
-    FreeBuffers,
+    TakeBuffer(Range<Page>),
+    FreeBuffer(Range<Page>),
     /// Use a piece, and then those behind it, for this many pages in all.
     Walk(Piece, u64, Access),
     Open(Piece, Access),

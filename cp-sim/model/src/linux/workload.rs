@@ -7,6 +7,8 @@ use super::{Goal, Host, Linux, RETRY, Task};
 use crate::clients::{Request, Ticket};
 use cp_control::{Task as Asked, Work};
 use cp_core::{EssaOp, Micros, PAGE_BYTES, Page};
+use std::ops::Range;
+use std::slice::from_ref;
 
 /// How far apart the web disks of groups with different files lie, in pages.
 const SITE_BLOCKS: u64 = 1 << 40;
@@ -89,25 +91,24 @@ impl Linux {
             .map(|piece| Step::Open(piece, Access::Execute))
             .collect();
         let (busy, written) = (self.footprint.busy(), self.footprint.written());
-        let steps = [Step::fetch(busy), Step::store(written), Step::TakeBuffers].into_iter();
-        self.task(
-            goal,
-            steps.chain(programs).chain(work).chain([Step::FreeBuffers]),
-        )
+        let buffer = self.free_buffers.pop_front();
+        let steps = [Step::fetch(busy), Step::store(written)]
+            .into_iter()
+            .chain(buffer.clone().map(Step::TakeBuffer))
+            .chain(programs)
+            .chain(work)
+            .chain(buffer.map(Step::FreeBuffer));
+        self.task(goal, steps)
     }
 
-    /// Single pages come from a list of their own, so each request gets the same ones.
-    pub(super) fn take_buffers(&mut self, task: &mut Task, host: &mut Host) {
-        self.buffer_users += 1;
-        (self.memory).hint(&[self.footprint.buffers()], EssaOp::SetStable, host);
-        task.do_next([Step::store(self.footprint.buffers())]);
+    pub(super) fn take_buffer(&mut self, pages: Range<Page>, task: &mut Task, host: &mut Host) {
+        self.memory.hint(from_ref(&pages), EssaOp::SetStable, host);
+        task.do_next([Step::store(pages)]);
     }
 
-    pub(super) fn free_buffers(&mut self, host: &mut Host) {
-        self.buffer_users -= 1;
-        if self.buffer_users == 0 {
-            (self.memory).hint(&[self.footprint.buffers()], EssaOp::SetUnused, host);
-        }
+    pub(super) fn free_buffer(&mut self, pages: Range<Page>, host: &mut Host) {
+        self.memory.hint(from_ref(&pages), EssaOp::SetUnused, host);
+        self.free_buffers.push_back(pages);
     }
 
     pub(super) fn walk(piece: Piece, pages: u64, access: Access, task: &mut Task) {
