@@ -55,8 +55,8 @@ $(COMPARISONS:%=comparison-%): comparison-%: .venv/installed
 	$(BIN)/cpsim report results/comparisons/$(ENGINE)/$*
 
 validate: setup ## Run small experiments on both engines, and print their disagreement
-	$(BIN)/cpsim validate configs/validate.toml --case none --case cmm1 --case cmma --case both \
-		--case 'cmma system.storage=128M system.xstor=16M'
+	$(BIN)/cpsim validate configs/validate.toml --case none --case 'cmm1 run.wait=100s' \
+		--case cmma --case both --case 'cmma system.storage=128M system.xstor=16M'
 
 bench: .venv/installed ## Measure cpsim's cost against unpatched QEMU (OPTIONS go to `cpsim bench`)
 	$(BIN)/cpsim bench $(OPTIONS)

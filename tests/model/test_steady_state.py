@@ -62,6 +62,13 @@ def test_vmrm_helps_with_priming_that_would_fill_paging_space():
     assert tight["trusted"] and tight["min_guest_mib"] == 64
 
 
+def test_a_steady_run_still_waits_for_as_long_as_it_is_told_to():
+    eager, patient = (
+        run(CONFIGS / "demo.toml", "servers.count=1", f"run.wait={wait}") for wait in (0, 300)
+    )
+    assert eager["settle_seconds"] < 300 <= patient["settle_seconds"] < 330
+
+
 def test_a_cache_that_nobody_reads_does_not_hold_none_back():
     cached, uncached = (
         run(CONFIGS / "demo.toml", "run.mode=none", f"system.mdc={on}") for on in ("on", "off")

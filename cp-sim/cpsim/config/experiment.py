@@ -35,6 +35,7 @@ class Run(Table):
     # A result gives its length in hundredths of a second, and rates divide by that.
     measure: LongTime = Field(default=120.0, ge=0.01)
     settle: LongTime = Field(default=6 * 3600.0, ge=0)
+    wait: LongTime = Field(default=0.0, ge=0)
     saved_system: bool = True
     seed: Count = Field(default=1, ge=0, lt=1 << 63)
     dilation: Factor = Field(default=1.0, ge=1, le=MOST_DILATION)

@@ -110,6 +110,8 @@ class Steadiness:
         """What is not steady yet, or None."""
         history, window_s = self._history, self.window_s()
         start_s = history.now_s - 2 * window_s
+        if history.now_s - history.began_s < (wait_s := self._experiment.run.wait):
+            return f"run.wait asks for {wait_s:.0f} s"
         if start_s < history.began_s - window_s / 100:
             return f"judging the rates takes {2 * window_s:.0f} s"
         recent = Span(self._samples[0], self._samples[-1])

@@ -15,7 +15,7 @@ from cpsim.results.schema import Run
 from cpsim.results.table import escaped, grid, markdown_table, plain_lines, remarks
 from cpsim.types import Json
 
-WIDTH = 160
+WIDTH = 200
 WINNERS = "The fastest modes, and their lead over the next"
 DILATION = Figure(
     "dilation", "Dilation", "", lambda run: run.config.run.dilation, column="dilation"
