@@ -47,20 +47,25 @@ def test_a_tie_names_its_limit_and_the_modes_that_need_least_storage():
 
 
 def test_a_lead_within_the_chance_of_counting_is_a_tie():
-    assert " tie at 4.0 " in concluded(made("none", 3.2), made("cmm1", 4.0))
+    assert concluded(made("none", 3.2), made("cmm1", 4.0)) == (
+        "Chance could explain the gap between cmm1 and none, at 3.2 to 4.0 transactions/s."
+    )
     assert "cmm1 won " in concluded(made("none", 3.2, seconds=600), made("cmm1", 4.0, seconds=600))
 
 
 def test_a_loss_that_no_figure_explains_is_not_given_a_reason():
     assert "took no more of the disks" in concluded(made("cmm1", 10.0), made("cmma", 20.0))
     assert "cmm1 served nothing." in concluded(made("cmm1", 0.0), made("cmma", 20.0))
+    untimed = typed("cmm1", 10.0, cpu_ms_per_tx=90.0)
+    assert concluded(untimed, typed("cmma", 20.0)).endswith("cmm1 served 50% less.")
+    assert concluded(made("cmm1", 0.0), made("cmma", 0.0)).startswith("None, since no mode served")
 
 
 def test_untrusted_runs_decide_nothing():
     unsettled = made("both", 25.0, settled=False)
     text = concluded(made("cmm1", 10.0), made("cmma", 20.0), unsettled)
     assert text.startswith("cmma won")
-    assert text.endswith("This leaves out both, which cannot be trusted.")
+    assert text.endswith("This leaves out both, for want of trusted figures.")
     assert concluded(made("cmm1", 10.0), unsettled).startswith("None, since")
 
 
@@ -68,6 +73,8 @@ def test_a_comparison_ends_with_its_conclusion_and_a_single_run_has_none():
     runs = [made("cmm1", 10.0), made("cmma", 20.0)]
     assert table.render(Result(runs=runs)).split("\n\n")[-1].startswith("Conclusion: cmma won")
     assert "Conclusion" not in table.render(Result(runs=runs[:1]))
+    aborted = Result(runs=runs, aborted=[{"mode": "both", "error": "it broke"}])
+    assert "This leaves out both," in " ".join(table.render(aborted).split())
 
 
 def test_a_sweep_over_two_keys_has_a_map_of_the_winners():

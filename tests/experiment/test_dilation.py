@@ -38,7 +38,7 @@ def test_every_time_stretches_and_nothing_else():
     assert after["disks"]["io_time"] == pytest.approx(0.030)
     assert after["disks"]["page_time"] == pytest.approx(0.00025)
     assert after["vmrm"]["interval"] == 7.5
-    assert after["run"] == before["run"] | {"measure": 50, "settle": 54000}
+    assert after["run"] == before["run"] | {"measure": 37.5, "settle": 54000}
     assert (after["system"], after["servers"]) == (before["system"], before["servers"])
 
 

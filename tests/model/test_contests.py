@@ -27,13 +27,12 @@ def test_the_contest_is_won_by_the_mode_that_does_not_page():
     assert both["paging_busy"] < 0.1 < min(cmm1["paging_busy"], cmma["paging_busy"])
 
 
-@pytest.mark.parametrize(
-    ("changes", "essas"),
-    [(SMALL, 519), (f"{SMALL} workload.files=400 servers.storage=64M", 519 + 3 * 256 * 0.93)],
-)
-def test_essas_are_a_live_guests_519_a_request_and_3_for_each_page_read(model, changes, essas):
-    run = model("cmma", changes)
-    assert run["essa_ops"] / run["transactions"] == pytest.approx(essas, rel=0.03)
+@pytest.mark.parametrize("changes", ["", "workload.files=400 servers.storage=64M"])
+def test_essas_are_a_live_guests_519_a_request_and_3_for_each_page_read(model, changes):
+    run = model("cmma", SMALL, changes)
+    pages_read = run["mdc_hits"] + run["mdc_misses"]
+    assert bool(pages_read) == bool(changes)
+    assert run["essa_ops"] == pytest.approx(519 * run["transactions"] + 3 * pages_read, rel=0.02)
 
 
 def test_one_client_guest_limits_the_rate_without_changing_the_total_cost(model):

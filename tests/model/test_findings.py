@@ -1,4 +1,4 @@
-"""The findings of IBM's study, from its file as shipped."""
+"""The findings of IBM's study, from its file. Like the study, most have no floor."""
 
 import pytest
 

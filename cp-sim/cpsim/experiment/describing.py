@@ -74,7 +74,7 @@ def describe_run(
         guest_memory_mib=round(fmean(used_mib), 1),
         least_guest_memory_mib=round(min(used_mib), 1),
         most_guest_memory_mib=round(max(used_mib), 1),
-        stable_memory_mib=_mib(_stable_pages(run.census)),
+        stable_memory_mib=_stable_mib(run.census),
         ksm=Ksm.model_validate(end["ksm"]) if experiment.run.mode.ksm else None,
         settled=run.unsettled is None,
         unsettled_reason=run.unsettled,
@@ -100,11 +100,14 @@ def describe_run(
     )
 
 
-def _stable_pages(sample: Sample) -> int:
-    """In storage and xstor: what CP could take only by paging to disk."""
+def _stable_mib(sample: Sample) -> float | None:
+    """In storage and xstor. The census cannot tell which of these pages share a frame."""
+    if sample["ksm"]["pages_sharing"]:
+        return None
     users = sample["users"]
-    pages = sum(u["census"]["stable_resident"] + u["xstor_pages"] for u in users if u["census"])
-    return max(0, pages - sample["ksm"]["pages_sharing"])
+    return _mib(
+        sum(u["census"]["stable_resident"] + u["xstor_pages"] for u in users if u["census"])
+    )
 
 
 def _as_it_ran(experiment: Experiment, run: Measurement) -> Experiment:

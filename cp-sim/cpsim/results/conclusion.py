@@ -1,7 +1,7 @@
 """Which mode won, by how much and why, worked out from the figures."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cpsim.results import figures
@@ -37,7 +37,7 @@ class Ranking:
 
     @property
     def brief(self) -> str:
-        """Such as `cmm1, both +25%`, with the lead over the next mode."""
+        """Such as `cmm1, both +25%`, with the first one's lead over the fastest loser."""
         marked = (point.marked(point.first.mode) for point in self.winners)
         if not self.losers:
             return "tie" + "*" * (not all(point.trusted for point in self.winners))
@@ -46,25 +46,31 @@ class Ranking:
         return ", ".join(marked) + lead + "*" * (not all(point.trusted for point in self.losers))
 
 
-def conclusion(points: Sequence[Point]) -> str | None:
-    """None for a single mode. Runs that cannot be trusted decide nothing."""
+def conclusion(points: Sequence[Point], missing: Sequence[str] = ()) -> str | None:
+    """None for a single mode. Untrusted runs decide nothing, nor do the `missing` modes."""
     if len(points) < 2:
         return None
     trusted = [point for point in points if point.trusted]
     if len(trusted) < 2:
         return "None, since fewer than two modes gave figures that can be trusted."
     ranking = Ranking.of(trusted)
-    best = ranking.winners[0]
+    best, names = ranking.winners[0], _names(point.first.mode for point in ranking.winners)
+    most, least = best.value(RATE), ranking.winners[-1].value(RATE)
+    if not most:
+        return "None, since no mode served any request."
     limit, unit = limit_of(best), "equivalent " * is_dilated(points) + "transactions/s"
-    outcome = "tie at" if len(ranking.winners) > 1 else "won with"
-    sentences = [
-        f"{_names(ranking.winners)} {outcome} {best.value(RATE):,.1f} {unit}, limited by "
-        f"{limit.resource} ({limit.evidence}).",
-        *_leanest(ranking.winners),
-        *(_why_behind(point, best) for point in ranking.losers),
-    ]
-    if left_out := [point for point in points if not point.trusted]:
-        sentences.append(f"This leaves out {_names(left_out)}, which cannot be trusted.")
+    if least < (1 - LEAST_LEAD) * most:
+        sentences = [
+            f"Chance could explain the gap between {names}, at {least:,.1f} to {most:,.1f} {unit}."
+        ]
+    else:
+        outcome = "tie at" if len(ranking.winners) > 1 else "won with"
+        rate = f"{names} {outcome} {most:,.1f} {unit}"
+        sentences = [f"{rate}, limited by {limit.resource} ({limit.evidence})."]
+        sentences += _leanest(ranking.winners)
+    sentences += (_why_behind(point, best) for point in ranking.losers)
+    if left_out := [*(point.first.mode for point in points if not point.trusted), *missing]:
+        sentences.append(f"This leaves out {_names(left_out)}, for want of trusted figures.")
     return " ".join(sentences)
 
 
@@ -89,7 +95,7 @@ def _leanest(winners: Sequence[Point]) -> Iterator[str]:
     least = min(needs.values())
     heavy = {mode: mib for mode, mib in needs.items() if least < (1 - LEAST_SAVING) * mib}
     if least and heavy:
-        lean = [point for point in winners if point.first.mode not in heavy]
+        lean = [mode for mode in needs if mode not in heavy]
         others = " and ".join(f"{mib:,.0f} under {mode}" for mode, mib in heavy.items())
         yield (
             f"That rate takes the least storage under {_names(lean)}: the guests hold "
@@ -102,6 +108,8 @@ def _why_behind(point: Point, best: Point) -> str:
     if not rate:
         return f"{name} served nothing."
     behind = f"{name} served {1 - rate / best.value(RATE):.0%} less"
+    if not (point.first.device_model and point.first.device_model.delay):
+        return f"{behind}."  # Nothing has timed the disks.
     cost = max(COSTS, key=lambda each: point.value(each.of) - best.value(each.of))
     own, theirs = point.value(cost.of), best.value(cost.of)
     if own <= (1 + LEAST_LEAD) * theirs:
@@ -112,6 +120,6 @@ def _why_behind(point: Point, best: Point) -> str:
     )
 
 
-def _names(points: Sequence[Point]) -> str:
-    *others, last = (point.first.mode for point in points)
+def _names(modes: Iterable[str]) -> str:
+    *others, last = modes
     return f"{', '.join(others)} and {last}" if others else last

@@ -16,7 +16,7 @@ from cpsim.results.table import escaped, grid, markdown_table, plain_lines, rema
 from cpsim.types import Json
 
 WIDTH = 200
-WINNERS = "The fastest modes, and their lead over the next"
+WINNERS = "The fastest modes, and the first one's lead over the rest"
 DILATION = Figure(
     "dilation", "Dilation", "", lambda run: run.config.run.dilation, column="dilation"
 )
@@ -89,17 +89,20 @@ def _rows(points: list[Point], shown: list[Figure]) -> Iterator[list[str]]:
 def _winners(points: list[Point]) -> tuple[list[str], list[list[str]]] | None:
     """The headings and rows of a map, for a case with several modes that varies two keys."""
     keys = list(points[0].first.sweep.varied)
-    if len(keys) != 2 or len({point.first.mode for point in points}) < 2:
+    modes = len({point.first.mode for point in points})
+    if len(keys) != 2 or modes < 2:
         return None
     places: defaultdict[str, dict[str, list[Point]]] = defaultdict(dict)
     for point in points:
         row, column = point.first.sweep.varied.values()
         places[row].setdefault(column, []).append(point)
     columns = list(dict.fromkeys(column for row in places.values() for column in row))
-    rows = [
-        [name, *(Ranking.of(row[c]).brief if len(row.get(c, ())) > 1 else "-" for c in columns)]
-        for name, row in places.items()
-    ]
+
+    def cell(rivals: Sequence[Point]) -> str:
+        lacking = f" (of {len(rivals)} modes)" * (len(rivals) < modes)
+        return Ranking.of(rivals).brief + lacking if len(rivals) > 1 else "-"
+
+    rows = [[name, *(cell(row.get(each, ())) for each in columns)] for name, row in places.items()]
     return [keys[0], *(f"{keys[1]}={column}" for column in columns)], rows
 
 

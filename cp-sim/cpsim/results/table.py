@@ -33,7 +33,9 @@ def render(result: Result) -> str:
     starts = range(0, len(runs), RUNS_PER_TABLE)
     tables = (_table(runs[start : start + RUNS_PER_TABLE], _rate_rows(runs)) for start in starts)
     texts = [_provenance(first), *_dilation(first), *remarks(result)]
-    if verdict := conclusion([Point((run,)) for run in runs]):
+    if verdict := conclusion(
+        [Point((run,)) for run in runs], [each.mode for each in result.aborted]
+    ):
         texts += ["", f"Conclusion: {verdict}"]
     lines = plain_lines(WIDTH, *tables)
     return "\n".join([_filled(_heading(first)), *lines, *map(_filled, texts)])
