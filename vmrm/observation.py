@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cpbase.sample import GuestStats, Sample, UserSample, users_by_id
+from cpbase.sample import GuestStats, Sample, UserSample, cache_pages, users_by_id
 from cpbase.units import KIB_PER_PAGE
 
 # CP is short of storage when it takes or reads back this share of its frames each second.
@@ -74,7 +74,7 @@ def observe(before: Sample, now: Sample) -> Observation:
         frames=now["storage"]["frames"] - now["storage"]["cp_frames"],
         xstor_pages=now["storage"]["xstor_pages"],
         pressure_per_s=(_pressure(now) - _pressure(before)) / seconds,
-        cache_pages=_cache_pages(now),
+        cache_pages=cache_pages(now),
         cache_xstor_pages=mdc["xstor_pages"],
         cache_max_pages=cache_max if mdc["on"] else 0,
         cache_content=_cache_content(before, now),
@@ -107,14 +107,10 @@ def _pressure(sample: Sample) -> int:
     return counters["stolen_stable"] + counters["stolen_volatile"] + counters["dasd_in"]
 
 
-def _cache_pages(sample: Sample) -> int:
-    return sample["mdc"]["storage_pages"] + sample["mdc"]["xstor_pages"]
-
-
 def _cache_content(before: Sample, now: Sample) -> bool:
     hits = now["counters"]["mdc_hits"] - before["counters"]["mdc_hits"]
     misses = now["counters"]["mdc_misses"] - before["counters"]["mdc_misses"]
-    return hits > 0 and misses <= CACHE_GROWTH_SHARE * min(hits, _cache_pages(now))
+    return hits > 0 and misses <= CACHE_GROWTH_SHARE * min(hits, cache_pages(now))
 
 
 def _hungry(before: UserSample | None, now: UserSample, seconds: float) -> bool | None:

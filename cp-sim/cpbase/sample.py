@@ -186,3 +186,8 @@ class Sample(TypedDict):
 
 def users_by_id(sample: Sample) -> dict[str, UserSample]:
     return {user["userid"]: user for user in sample["users"]}
+
+
+def cache_pages(sample: Sample) -> int:
+    """The minidisk cache, in storage and xstor."""
+    return sample["mdc"]["storage_pages"] + sample["mdc"]["xstor_pages"]

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from cpbase.sample import Sample, users_by_id
+from cpbase.sample import Sample, cache_pages, users_by_id
 from cpbase.units import MIB, PAGE_BYTES, PAGES_PER_MIB
 from cpsim.config.demand import offered_rate
 from cpsim.config.experiment import Experiment
@@ -61,7 +61,7 @@ def describe_run(
         itr=_ratio(span.transactions * end["processors"], span.cpu_s, 2),
         stolen_dead=None if dead is None else dead - (start["stolen_dead"] or 0),
         mdc_hit_ratio=_ratio(counts["mdc_hits"], counts["mdc_hits"] + counts["mdc_misses"], 4),
-        mdc_mib=_mib(end["mdc"]["storage_pages"] + end["mdc"]["xstor_pages"]),
+        mdc_mib=_mib(cache_pages(end)),
         paging_used_mib=_mib(end["storage"]["paging_used"]),
         paging_busy=_ratio(end["paging_busy_s"] - start["paging_busy_s"], paging_volume_s, 3),
         user_disk_busy=_ratio(

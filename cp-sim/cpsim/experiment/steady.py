@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cpbase.sample import Sample, users_by_id
+from cpbase.sample import Sample, cache_pages, users_by_id
 from cpbase.units import PAGE_BYTES, PAGES_PER_MIB
 from cpsim.config.demand import longest_round_s, offered_by
 from cpsim.config.experiment import Experiment
@@ -15,6 +15,7 @@ from cpsim.config.servers import ServerGroup
 from cpsim.experiment.history import History
 from cpsim.experiment.leftovers import HORIZON, WAITING_SHARE, leftovers, writeback_delay_s
 from cpsim.experiment.span import Span
+from cpsim.results.intervals import counting_error
 from cpsim.results.schema import Decision
 
 # Two windows are judged. Each is this share of the measured time or of the wait so far, if more.
@@ -183,8 +184,7 @@ class Steadiness:
                 sum(targets.get(u, 0) for u in group.userids),
             )
         yield Level("paging space in use", memory), storage["paging_used"]
-        mdc = sample["mdc"]
-        yield Level("the minidisk cache", memory), mdc["storage_pages"] + mdc["xstor_pages"]
+        yield Level("the minidisk cache", memory), cache_pages(sample)
         yield Level("the memory saved by merging", memory), sample["ksm"]["pages_sharing"]
 
     def _vmrm_waits(self) -> str | None:
@@ -275,14 +275,10 @@ class Steadiness:
             sum(self._history.mean(g.name, *each) for g in groups) for each in stretches
         )
         rate, offered = max(before, after), offered_by(groups)
-        # Clients that mostly think come round like clockwork, so only their waiting is chance.
         waiting = max(0.0, 1 - min(before, after) / offered) if offered else 1.0
         clients = sum(group.clients for group in groups)
         chance = math.hypot(
-            *(
-                math.sqrt(rate * (end - start) * waiting + clients / 4) / (end - start)
-                for start, end in stretches
-            )
+            *(counting_error(rate, end - start, waiting, clients) for start, end in stretches)
         )
         tolerance = share if self._thorough else LIVE_TOLERANCE * (1 + waiting)
         if abs(after - before) <= max(tolerance * rate, deviations * chance):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cpsim.results import figures
+from cpsim.results.intervals import counting_error
 from cpsim.results.limits import limit_of, thinking_share
 from cpsim.results.points import Point, is_dilated
 
@@ -80,13 +81,13 @@ def _beats(best: Point, other: Point) -> bool:
 
 
 def _margin(point: Point) -> float:
-    """From the repeats, or else from counting. Clients that only think come like clockwork."""
+    """From the repeats, or else from counting."""
     if (mean := point.mean(RATE)) and mean.margin is not None:
         return mean.margin
     run = point.first
     clients = sum(group.clients for group in run.config.server_groups())
-    variance = run.tx_per_s * run.seconds * (1 - thinking_share(run)) + clients / 4
-    return DEVIATIONS * math.sqrt(variance) / run.seconds * run.dilation
+    error = counting_error(run.tx_per_s, run.seconds, 1 - thinking_share(run), clients)
+    return DEVIATIONS * error * run.dilation
 
 
 def _leanest(winners: Sequence[Point]) -> Iterator[str]:

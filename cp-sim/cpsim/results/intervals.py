@@ -21,6 +21,14 @@ def mean_of(values: Sequence[float]) -> Mean:
     return Mean(statistics.fmean(values), student_factor(len(values) - 1, CONFIDENCE) * error)
 
 
+def counting_error(rate: float, seconds: float, waiting: float, clients: int) -> float:
+    """The standard deviation of a rate that was counted for so long.
+
+    Clients that think come round like clockwork, so only their share of `waiting` is chance.
+    """
+    return math.sqrt(rate * seconds * waiting + clients / 4) / seconds
+
+
 def student_factor(freedom: float, confidence: float) -> float:
     """How many standard errors a two-sided interval reaches."""
     from scipy.special import stdtrit  # Slow to import, and most commands never get here.

@@ -1,6 +1,6 @@
 """A point of a run's series."""
 
-from cpbase.sample import UserSample, users_by_id
+from cpbase.sample import UserSample, cache_pages, users_by_id
 from cpbase.units import MIB, PAGES_PER_MIB
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.span import Span
@@ -27,7 +27,7 @@ def point(experiment: Experiment, phase: str, tick: Span, host_bytes: int | None
     pages = {
         "free": end["storage"]["free_frames"],
         "resident": sum(user["resident_pages"] for user in end["users"]) + end["ksm"]["frames"],
-        "mdc": end["mdc"]["storage_pages"] + end["mdc"]["xstor_pages"],
+        "mdc": cache_pages(end),
         "mdc_xstor": end["mdc"]["xstor_pages"],
         "xstor": end["storage"]["xstor_used"],
         "paging": end["storage"]["paging_used"],
