@@ -16,16 +16,25 @@
 static u64 token = 1;
 u8 question[16] ALIGNED(8);
 u64 answer_at;
+volatile u64 is_asking, answers;
 
-/* The second CPU has CP store an answer over and over, which it does under QEMU's big lock. */
+/*
+ * The second CPU has CP store answers, which it does under QEMU's big lock. That lock is not
+ * fair, so a CPU that never stopped asking would starve the other.
+ */
 void keep_asking(void);
 asm("	.text\n"
     "keep_asking:\n"
+    "	larl	%r6,is_asking\n"
+    "	ltg	%r0,0(%r6)\n"
+    "	jz	keep_asking\n"
     "	larl	%r2,question\n"
     "	lgrl	%r3,answer_at\n"
     "	llilf	%r4,0x4000000c\n"
     "	lghi	%r5,64\n"
     "	diag	%r2,%r4,8\n"
+    "	larl	%r6,answers\n"
+    "	agsi	0(%r6),1\n"
     "	j	keep_asking\n");
 
 static void put(u64 address, u16 halfword)
@@ -79,9 +88,14 @@ static void test_fetch_from_dasd_beside_stores(void)
 			;
 		set_cr0(CR0_SERVICE);
 		set_psw(AS_A_TASK);
+		answers = 0;
+		is_asking = true;
+		while (!answers)
+			;
 		for (volatile u64 delay = 0; delay < 250 * (round % 40); delay++)
 			;
 		call(second - 2);
+		is_asking = false;
 		EXCEPTION_OF(set_cr0(0));
 		set_psw(0);
 	}
