@@ -1,9 +1,13 @@
 # `make demo` and `make test` set up all that they need. `make -n TARGET` shows the commands.
 
-# Debian's own Python: the one that setup installs venv support for.
-PYTHON ?= /usr/bin/python3
+# The first that is new enough. RHEL and SUSE keep an older one as python3.
+PYTHON ?= $(or $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c 'import tomllib' 2>/dev/null && echo $$name && break; done),\
+	$(error cpsim needs Python 3.11 or later. Name one with PYTHON=PATH))
 BIN := .venv/bin
-CARGO := cd cp-sim && setup/cargo.sh
+# Otherwise matplotlib writes its list of fonts into the home directory.
+export MPLCONFIGDIR := $(CURDIR)/.venv/matplotlib
+CARGO := cd cp-sim && ../$(BIN)/cpsim tool cargo
 SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest tests)
 
 ##@ Start
@@ -12,7 +16,7 @@ SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim
 help: ## List these targets
 	@sed -n -e 's/^##@ /\n/p' -e 's/^\([a-z-]*\):.*## /  \1\t/p' Makefile | expand -t 16
 
-setup: .venv/installed ## Install and build what is missing (OPTIONS go to `cpsim setup`)
+setup: .venv/installed ## Fetch and build what is missing (OPTIONS go to `cpsim setup`)
 	$(BIN)/cpsim setup $(OPTIONS)
 
 demo: setup ## Compare none, CMM1, CMMA and both on real guests
@@ -64,7 +68,7 @@ bench: .venv/installed ## Measure cpsim's cost against unpatched QEMU (OPTIONS g
 ##@ Check
 .PHONY: test test-long regress regress-live install-test lint
 
-test: setup test-packages ## Run the usual tests, those with real guests included
+test: setup ## Run the usual tests, those with real guests included
 	$(CARGO) test --locked
 	$(BIN)/pytest -m 'not guests and not long' --numprocesses=logical --maxprocesses=4 --dist=loadfile
 	$(BIN)/pytest -m 'guests and not long'
@@ -84,8 +88,8 @@ regress-live: setup ## Check real guests against their baseline (UPDATE=1 replac
 	$(BIN)/cpsim compare configs/regress.toml --modes none,cmma --out results/$@ $(SET:%=--set %)
 	$(BIN)/cpsim check results/$@ --baseline tests/baselines/live $(if $(UPDATE),--update)
 
-install-test: wheel ## Install the wheel and from git, and run the demo with each as a new user
-	tests/install/as-new-user.sh build/wheel/cpsim-*.whl
+install-test: wheel ## Set up in bare Debian trees, with no root and no apt (TESTS go to pytest)
+	$(BIN)/pytest --capture=no --verbose --durations=0 tests/install/bare_hosts.py $(TESTS)
 
 lint: .venv/installed ## Check formatting, types and common mistakes
 	$(BIN)/ruff check .
@@ -94,7 +98,7 @@ lint: .venv/installed ## Check formatting, types and common mistakes
 	$(BIN)/lint-imports --no-cache
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
-	shellcheck $(SCRIPTS)
+	$(BIN)/cpsim tool shellcheck $(SCRIPTS)
 
 ##@ Maintain
 .PHONY: format pictures wheel lock clean
@@ -104,42 +108,29 @@ format: .venv/installed ## Format the Python and Rust sources
 	$(BIN)/ruff format .
 	$(CARGO) fmt --all
 
-pictures: .venv/installed test-packages ## Make the pictures in docs/images again
+pictures: .venv/installed ## Make the pictures in docs/images again
 	$(BIN)/python -m docs.images.draw
 
 wheel: .venv/installed ## Build a wheel into build/wheel
 	rm -rf build/wheel
 	$(BIN)/hatchling build --target wheel --directory build/wheel
 
-lock: packages ## Pin the newest Python packages that pyproject.toml allows
-	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	sed -i '/^#/!d' requirements.lock
-	$(BIN)/pip freeze --exclude-editable >>requirements.lock
+lock: .venv/installed ## Pin Python's packages and the toolchains (OPTIONS=--upgrade for the newest)
+	$(BIN)/uv pip compile --quiet --no-cache --universal --python-version=3.11 --generate-hashes \
+		--no-annotate --custom-compile-command='make lock' --extra=dev pyproject.toml \
+		--output-file=requirements.lock $(OPTIONS)
+	$(BIN)/python -P cp-sim/setup/conda.py lock
 
 clean: ## Remove what was built in the checkout; the cache stays
 	rm -rf .venv cp-sim/target
 
 # What the targets above need first
-.PHONY: packages test-packages
-
-packages:
-	@cp-sim/setup/packages.sh install
-
-test-packages: packages
-	@cp-sim/setup/packages.sh install tests
-
-.venv/installed: pyproject.toml requirements.lock | packages
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.lock
-	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+.venv/installed: pyproject.toml requirements.lock
+	@$(PYTHON) cp-sim/setup/make_venv.py
 	@touch $@ .venv/for-model
 
 # The little that a lesson on the model needs, so that a class need not wait for the rest.
 .venv/for-model: pyproject.toml requirements.lock
-	@cp-sim/setup/packages.sh install model
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock click pydantic rich editables hatchling \
-		charset-normalizer psutil
-	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@$(PYTHON) cp-sim/setup/make_venv.py charset-normalizer click editables hatchling psutil \
+		py-rattler pydantic pyyaml requests requests-file rich
 	@touch $@

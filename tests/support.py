@@ -1,6 +1,7 @@
 """Helpers for tests that run systems."""
 
 import os
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from cpbase.units import MIB
+from cpsim.build.tools import environment_for
 from cpsim.config.loading import load_experiment
 from cpsim.config.system import plan_system
 from cpsim.experiment import engines, runner
@@ -34,6 +36,12 @@ def fuzzed(examples):
         suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
     )
     return lambda test: pytest.mark.fuzz(chosen(test))
+
+
+def tool(program, *arguments, **options):
+    """Runs a program of cpsim's toolchain."""
+    options = {"check": True, "env": environment_for(str(program))} | options
+    return subprocess.run([program, *map(str, arguments)], **options)
 
 
 def linux(userid="LINUX01", mib=128, **fields):

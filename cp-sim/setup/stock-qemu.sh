@@ -3,20 +3,17 @@
 # the usual devices. Only the optional libraries, which no benchmark guest would
 # use, are left out. Run again, it goes on from where it stopped.
 #
-# usage: stock-qemu.sh TARBALL TREE OUT PYTHON     (PYTHON has meson, distlib and pycotap)
+# usage: stock-qemu.sh TARBALL TREE OUT
 # makes: OUT/qemu-system-s390x
 set -eu
-tarball=$1 tree=$2 out=$3 python=$4
+tarball=$1 tree=$2 out=$3
 
 if [ ! -e "$tree/objects/configured" ]; then
 	rm -rf "$tree"
 	mkdir -p "$tree/objects"
 	tar --extract --no-same-owner --strip-components=1 --file "$tarball" --directory "$tree"
 	cd "$tree/objects"
-	../configure --python="$python" --target-list=s390x-softmmu \
-		--without-default-features --enable-tcg --enable-slirp -Doptimization=2 \
-		--disable-download --disable-docs --disable-install-blobs --disable-werror \
-		--disable-debug-info --disable-qom-cast-debug
+	"${0%/*}/configure-qemu.sh" --enable-slirp -Doptimization=2 --disable-werror --disable-qom-cast-debug
 	touch configured
 fi
 cd "$tree/objects"

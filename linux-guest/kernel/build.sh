@@ -9,7 +9,12 @@ tree=$1 out=$2
 here=$(cd "$(dirname "$0")" && pwd)
 variant=${3:+$here/variants/$3}
 fragment=cpsim.config
-export ARCH=s390 CROSS_COMPILE=s390x-linux-gnu- KBUILD_BUILD_USER=cpsim KBUILD_BUILD_HOST=cpsim
+export ARCH=s390 LLVM=1 KBUILD_BUILD_USER=cpsim KBUILD_BUILD_HOST=cpsim
+
+# Without PCI, asm/io.h has clang warn in every file.
+make() {
+	command make -j "$(nproc)" HOSTCC=gcc KCFLAGS=-Wno-null-pointer-arithmetic "$@"
+}
 
 # Kconfig silently overrules an option whose dependencies are not met.
 options_not_taken() {
@@ -33,6 +38,6 @@ if [ ! -e configured ]; then
 	fi
 	touch configured
 fi
-make -j "$(nproc)" bzImage
+make bzImage
 cp arch/s390/boot/bzImage "$out/kernel"
 cp .config "$out/config"

@@ -1,11 +1,11 @@
 #!/bin/sh
-# Makes the root image that all guests share: the packages that fetch.sh
-# unpacked, overlay/, and the programs of linux-guest/programs.
+# Makes the root image that all guests share: the unpacked `packages`,
+# overlay/, and the programs of linux-guest/programs.
 #
-# usage: build.sh PACKAGE_TREE WORK OUT
+# usage: build.sh PACKAGE_TREE WORK OUT HOST_PROGRAMS
 # makes: OUT/root.img
 set -eu
-packages=$1 tree=$2/tree out=$3
+packages=$1 tree=$2/tree out=$3 PATH=$4:$PATH
 here=$(cd "$(dirname "$0")" && pwd)
 umask 022
 
@@ -32,7 +32,7 @@ link_busybox_applets() {
 compile() {
 	name=$1
 	shift
-	s390x-linux-gnu-gcc -O2 -Wall -Wextra -static -pthread -s -o "usr/local/bin/$name" "$@"
+	s390x-cc -O2 -Wall -Wextra -static -pthread -s -o "usr/local/bin/$name" "$@"
 }
 
 compile_programs() {
@@ -47,6 +47,8 @@ compile_programs() {
 rm -rf "$tree"
 cp -a "$packages" "$tree"
 cd "$tree"
+rm -rf etc/apt var/cache var/lib/dpkg usr/share/info usr/share/lintian usr/share/locale usr/share/man
+find usr/share/doc -type f ! -name copyright -delete
 cp -R "$here/overlay/." .
 mkdir -p dev mnt proc root run srv/www sys tmp usr/local/bin var
 ln -sfn /proc/mounts etc/mtab
@@ -55,8 +57,15 @@ link_busybox_applets
 compile_programs
 chmod -R a+rX .
 
-# Under fakeroot the user's files appear to be root's. A read-only image needs no journal.
+# A read-only image needs no journal.
 size_mib=$(($(du -sm --apparent-size . | cut -f1) * 11 / 10 + 16))
 rm -f "$out/root.img"
-fakeroot mke2fs -q -t ext4 -b 4096 -m 0 -L cpsim-root -O ^has_journal,^resize_inode \
+mke2fs -q -t ext4 -b 4096 -m 0 -L cpsim-root -O ^has_journal,^resize_inode \
 	-E root_owner=0:0,lazy_itable_init=0 -d . "$out/root.img" "${size_mib}M"
+
+# mke2fs gave each file the owner that it has here. debugfs exits with 0 whatever happens.
+find . -mindepth 1 -printf 'set_inode_field "%p" uid 0\nset_inode_field "%p" gid 0\n' |
+	debugfs -w -f - "$out/root.img" >../debugfs.log 2>&1
+if grep -v '^debugfs' ../debugfs.log; then
+	exit 1
+fi

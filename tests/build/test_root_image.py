@@ -2,7 +2,6 @@
 
 import random
 import socket
-import subprocess
 from contextlib import suppress
 from http.client import HTTPConnection
 
@@ -10,9 +9,8 @@ import pytest
 
 from cpbase.errors import RunError
 from cpbase.units import MIB, PAGE_BYTES
-from cpsim.build.job import build_environment
 from cpsim.spec import DiskSpec
-from tests.support import DEADLINE_S, eventually, linux, small_system
+from tests.support import DEADLINE_S, eventually, linux, small_system, tool
 
 pytestmark = pytest.mark.guests
 
@@ -32,8 +30,7 @@ def system(boot_shared, tmp_path_factory):
         (files / str(number)).write_bytes(contents(number))
         (files / str(number)).chmod(0o644)
     image = tmp_path_factory.mktemp("disk") / "web.img"
-    command = ["mke2fs", "-q", "-t", "ext4", "-b", "4096", "-d", files, image, "80M"]
-    subprocess.run(command, env=build_environment(), check=True)
+    tool("mke2fs", "-q", "-t", "ext4", "-b", "4096", "-d", files, image, "80M")
     disks = (DiskSpec(0x02AB, image),)
     guest = linux(USER, STORAGE_MIB, disks=disks, parameters=("cpsim.web=02AB",))
     return boot_shared(small_system(guest, storage_bytes=256 * MIB))

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ import pytest
 from cpsim.build import sources
 from cpsim.build.choices import Choices
 from cpsim.build.job import SCRIPTS
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, tool
 
 SERIES = SCRIPTS / "series.py"
 PATCH = """\
@@ -40,11 +39,9 @@ diff --git a/old b/old
  4
 """
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
-QEMU_OPTIONS = """
-    --target-list=s390x-softmmu --without-default-features --without-default-devices
-    --with-devices-s390x=cpsim --enable-tcg --disable-download --disable-docs
-    --disable-install-blobs --disable-debug-info -Doptimization=0 --enable-werror
-"""
+QEMU_OPTIONS = (
+    "--without-default-devices --with-devices-s390x=cpsim -Doptimization=0 --enable-werror"
+)
 # Just enough to compile each file that a patch touches.
 KERNEL_OPTIONS = """
     EXPERT CC_OPTIMIZE_FOR_SIZE WERROR PAGE_DISCARD TRANSPARENT_HUGEPAGE BLOCK EXT4_FS
@@ -53,7 +50,7 @@ KERNEL_OPTIONS = """
 
 
 def run(*command, cwd=None):
-    subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, check=True)
+    tool(*command, cwd=cwd, stdin=subprocess.DEVNULL)
 
 
 @pytest.fixture
@@ -129,7 +126,7 @@ def test_qemu_builds_after_each_patch(tmp_path):
     for touched in prefixes(sources.qemu_source, "cp-sim/qemu", objects.parent):
         if not objects.exists():
             objects.mkdir()
-            run("../configure", f"--python={sys.executable}", *QEMU_OPTIONS.split(), cwd=objects)
+            run(SCRIPTS / "configure-qemu.sh", *QEMU_OPTIONS.split(), cwd=objects)
         run("ninja", JOBS, "qemu-system-s390x", cwd=objects)
         assert set(touched) <= compiled_sources(objects)
 
@@ -138,7 +135,14 @@ def test_qemu_builds_after_each_patch(tmp_path):
 def test_linux_builds_after_each_patch(tmp_path):
     tree, options = tmp_path / "tree", tmp_path / "options"
     options.write_text("".join(f"CONFIG_{name}=y\n" for name in KERNEL_OPTIONS.split()))
-    make = ("make", JOBS, "ARCH=s390", "CROSS_COMPILE=s390x-linux-gnu-")
+    make = (
+        "make",
+        JOBS,
+        "ARCH=s390",
+        "LLVM=1",
+        "HOSTCC=gcc",
+        "KCFLAGS=-Wno-null-pointer-arithmetic",
+    )
     for touched in prefixes(sources.kernel_source, "linux-guest/kernel", tree):
         run(*make, f"KCONFIG_ALLCONFIG={options}", "allnoconfig", cwd=tree)
         assert set(options.read_text().split()) <= set((tree / ".config").read_text().split())

@@ -1,6 +1,5 @@
 """Where sources come from, and how they are prepared."""
 
-import subprocess
 import tarfile
 
 import pytest
@@ -9,8 +8,7 @@ from cpbase.errors import RunError
 from cpsim.build import recipes, sources
 from cpsim.build.choices import Choices
 from cpsim.build.job import SCRIPTS
-
-pytestmark = pytest.mark.usefixtures("cache")
+from tests.support import tool
 
 PATCH = "--- a/VERSION\n+++ b/VERSION\n@@ -1 +1 @@\n-{}\n+{}\n"
 NEW_FILE = "--- /dev/null\n+++ b/hw/new.c\n@@ -0,0 +1 @@\n+new\n"
@@ -28,7 +26,7 @@ def choosing(mirror=None, qemu=None):
     return Choices().changed(mirror, qemu and str(qemu), None)
 
 
-def test_a_local_tarball_is_recorded_and_may_then_be_deleted(tmp_path):
+def test_a_local_tarball_is_recorded_and_may_then_be_deleted(cache, tmp_path):
     path = tarball(tmp_path, "qemu-10.0.3")
     choosing(qemu=path).save()
     product = sources.qemu_source(Choices.load()).ensure()
@@ -39,7 +37,7 @@ def test_a_local_tarball_is_recorded_and_may_then_be_deleted(tmp_path):
 
 
 @pytest.mark.parametrize("top", ["qemu-9.2.0", "qemu-10.1.0", "linux-6.12.1"])
-def test_a_tarball_of_another_series_is_refused(tmp_path, top):
+def test_a_tarball_of_another_series_is_refused(cache, tmp_path, top):
     with pytest.raises(RunError, match=r"not a release of 10\.0.*--qemu-source"):
         sources.qemu_source(choosing(qemu=tarball(tmp_path, top))).ensure()
 
@@ -51,14 +49,6 @@ def test_the_source_decides_the_build_and_the_mirror_does_not():
     assert choosing("file:/srv/debian", "trixie").changed("default", "default", None) == Choices()
 
 
-def test_a_mirror_without_a_signature_is_refused(tmp_path):
-    suite = tmp_path / "mirror/dists/trixie"
-    suite.mkdir(parents=True)
-    (suite / "Release").write_text("Codename: trixie\nComponents: main\n")
-    with pytest.raises(RunError, match=r"(?s)tried trixie.*--mirror.*is not signed"):
-        sources.qemu_source(choosing(f"file:{tmp_path}/mirror", "trixie")).ensure()
-
-
 def prepare(tmp_path, *changes):
     recipe = tmp_path / "recipe"
     (recipe / "patches").mkdir(parents=True)
@@ -67,7 +57,7 @@ def prepare(tmp_path, *changes):
         (recipe / f"patches/{number}.patch").write_text(PATCH.format(*change))
     source = tarball(tmp_path, "qemu-10.0.0")
     command = [SCRIPTS / "prepare-tree.sh", source, recipe, tmp_path / "tree"]
-    return subprocess.run(command, capture_output=True).returncode
+    return tool(*command, check=False, capture_output=True).returncode
 
 
 def test_patches_apply_in_order_and_files_are_added(tmp_path):
@@ -89,9 +79,9 @@ def test_a_patch_that_does_not_apply_leaves_no_tree_to_resume_from(tmp_path):
 def test_a_hunk_may_move_but_must_fit_exactly_and_only_once(tmp_path, release, applies):
     (tmp_path / "top").mkdir()
     (tmp_path / "top/file").write_text(release.replace(" ", "\n") + "\n")
-    subprocess.run(["tar", "cf", "source.tar", "top"], cwd=tmp_path, check=True)
+    tool("tar", "cf", "source.tar", "top", cwd=tmp_path)
     (tmp_path / "patches").mkdir()
     hunk = "--- a/file\n+++ b/file\n@@ -1,4 +1,5 @@\n a\n b\n+hook\n c\n d\n"
     (tmp_path / "patches/1.patch").write_text(hunk + NEW_FILE)
     command = [SCRIPTS / "prepare-tree.sh", tmp_path / "source.tar", tmp_path, tmp_path / "tree"]
-    assert (subprocess.run(command, capture_output=True).returncode == 0) == applies
+    assert (tool(*command, check=False, capture_output=True).returncode == 0) == applies

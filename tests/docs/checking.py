@@ -33,7 +33,9 @@ def parse(words):
     command, words = cli, list(words[1:])
     while isinstance(command, click.Group) and words and not words[0].startswith("-"):
         _, command, words = command.resolve_command(click.Context(command), words)
-    context = click.Context(command, help_option_names=["-h", "--help"])
+    context = click.Context(
+        command, **{"help_option_names": ["-h", "--help"]} | command.context_settings
+    )
     values, surplus, _ = command.make_parser(context).parse_args(words)
     if surplus:
         raise click.UsageError(f"surplus arguments: {surplus}")

@@ -28,7 +28,7 @@ def reason_not_to_run(page, example):
         return "it sets up the checkout"
     if words[1] in NO_MODEL:
         return "it needs real guests"
-    if words[1] in ("setup", "doctor", "top") or "--scheduler" in words:
+    if words[1] in ("setup", "doctor", "tool", "top") or "--scheduler" in words:
         return "it needs a Debian mirror, a terminal or a cluster"
     if words[1] != "up" and any(word.startswith("configs/ibm-") for word in words):
         return "it measures the full-size study"

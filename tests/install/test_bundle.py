@@ -3,12 +3,17 @@
 import io
 import json
 import os
+import re
 import tarfile
 
 import pytest
 
-OVERRIDES = [f"CPSIM_{name}" for name in ("QEMU", "KERNEL", "FIRMWARE", "ROOT_IMAGE", "BINARIES")]
+from cpsim.build.products import parts
+from tests.support import tool
+
+OVERRIDES = [part.variable for part in parts().values()]
 PLAIN = {name: value for name, value in os.environ.items() if name not in OVERRIDES}
+GLIBC = {"ld-linux-x86-64", "libc", "libdl", "libm", "libpthread", "libresolv", "librt", "libutil"}
 
 
 @pytest.fixture(scope="module")
@@ -53,13 +58,26 @@ def test_an_imported_emulator_boots_without_a_build(bundle, elsewhere, tmp_path)
     assert elsewhere("setup", "--import", bundle).returncode == 0
 
 
+def test_it_asks_the_host_for_nothing_but_glibc_2_28(bundle, tmp_path):
+    tool("tar", "-xf", bundle, "-C", tmp_path)
+    programs = [*tmp_path.glob("qemu.*/*"), *tmp_path.glob("cpsim.*/*")]
+    assert {"qemu-system-s390x", "cpsim-cp", "libglib-2.0.so.0"} <= {path.name for path in programs}
+    for program in programs:
+        text = tool("readelf", "-dV", program, capture_output=True, text=True).stdout
+        absent = {
+            n for n in re.findall(r"library: \[(.*)\]", text) if not program.with_name(n).exists()
+        }
+        assert {name.split(".")[0] for name in absent} <= GLIBC, program
+        assert re.findall(r"path: \[(.*)\]", text) == ["$ORIGIN"], program
+        assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", text))) <= 28, program
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
         (lambda name, data: (name, data[::-1] if "/kernel" in name else data), "kernel fails its"),
         (lambda name, data: (name.replace("firmware.", "../"), data), "not as its manifest says"),
         (lambda name, data: ("notes.txt", data), "is not a cpsim bundle"),
-        (in_manifest(host="s390x glibc 2.36"), "was built for s390x"),
         (in_manifest(products={}), "Install the same cpsim"),
         (in_manifest(format=2), "format"),
     ],

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from cpsim.build import ensure_products
-from cpsim.build.job import build_environment
+from cpsim.build import ensure_products, host_program
 from cpsim.ipl.hercules_console import pieces_of
-from tests.support import eventually, open_files
+from tests.support import eventually, open_files, tool
 
 # Files that the shell has mapped, and one that is only read.
 FILES = ("/bin/bash", "/usr/sbin/apache2", "/lib/s390x-linux-gnu/libc.so.6")
@@ -38,7 +37,7 @@ def transcript(cpsim):
 
 def file_in_root_image(path):
     command = ["debugfs", "-R", f"cat {path}", ensure_products().root_image]
-    return subprocess.run(command, env=build_environment(), capture_output=True, check=True).stdout
+    return tool(*command, capture_output=True).stdout
 
 
 @pytest.mark.guests
@@ -75,7 +74,7 @@ def test_the_written_configuration_boots_without_cpsim_and_opens_no_socket(cpsim
     directory = tmp_path / "with space"
     assert cpsim("ipl", "--on", "hercules", "--write-config", directory).returncode == 0
     log = tmp_path / "log"
-    command = ["hercules", "-d", "-f", "hercules.cnf"]
+    command = [host_program("hercules"), "-d", "-f", "hercules.cnf"]
     with (
         log.open("w") as output,
         subprocess.Popen(command, cwd=directory, stdin=subprocess.DEVNULL, stdout=output) as herc,

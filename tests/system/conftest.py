@@ -1,16 +1,15 @@
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.support import load_system
+from tests.support import load_system, tool
 
 
 @pytest.fixture
 def odd_host(tmp_path, monkeypatch):
     """Systems that start from now on run on the host that odd_host.c describes."""
     source, library = Path(__file__).with_name("odd_host.c"), tmp_path / "odd_host.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+    tool("gcc", "-shared", "-fPIC", "-o", library, source)
     monkeypatch.setenv("LD_PRELOAD", str(library))
 
 

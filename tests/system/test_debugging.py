@@ -7,11 +7,10 @@ from pathlib import Path
 import pytest
 
 from cpsim.build import ensure_products
-from tests.support import DEADLINE_S, eventually, small_system
+from tests.support import DEADLINE_S, eventually, small_system, tool
 
 pytestmark = pytest.mark.guests
 
-COMPILER = "s390x-linux-gnu-gcc"
 TARGET = 0x12000
 # Each page's code leads to the other's, by a direct and by an indirect branch.
 LOOP = f"""
@@ -50,8 +49,8 @@ class Debugger:
 
 def test_gdb_stops_at_a_breakpoint_in_code_that_is_running(tmp_path):
     image, products = tmp_path / "loop", ensure_products()
-    link = [COMPILER, "-nostdlib", "-static", "-Wl,-Ttext=0x10000,--build-id=none", "-o", image]
-    subprocess.run([*link, "-x", "assembler", "-"], input=LOOP, text=True, check=True)
+    link = ["s390x-cc", "-nostdlib", "-static", "-Wl,-Ttext=0x10000,--build-id=none", "-o", image]
+    tool(*link, "-x", "assembler", "-", input=LOOP, text=True)
     ours, theirs = socket.socketpair()
     argv = [products.qemu, "-nodefaults", "-display", "none", "-S", "-bios", products.bios]
     argv += [
@@ -82,7 +81,7 @@ def test_a_single_step_over_a_discard_fault_runs_one_instruction(boot, tmp_path)
 
     program = tmp_path / "stepper"
     source = Path(__file__).with_name("stepper.c")
-    subprocess.run([COMPILER, "-O2", "-static", "-o", program, source], check=True)
+    tool("s390x-cc", "-O2", "-static", "-o", program, source)
     system = boot(small_system())
     system.execute(
         "LINUX01",

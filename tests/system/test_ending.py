@@ -18,6 +18,7 @@ from tests.support import (
     open_files,
     small_system,
     system_pids,
+    tool,
 )
 from vmrm.control import connect_unix
 
@@ -59,8 +60,7 @@ def test_down_waits_for_a_guest_that_has_much_to_write(cpsim, up, tmp_path):
         system.shell("A", "yes | head -c 20000000 >/mnt/file")
         system.control.set_disk_delay(True)
     assert cpsim("down", "--system", NAME).returncode == 0
-    debugfs = shutil.which("debugfs", path=f"{os.defpath}:/usr/sbin:/sbin")
-    file = subprocess.run([debugfs, "-R", "cat file", tmp_path / "disk"], capture_output=True)
+    file = tool("debugfs", "-R", "cat file", tmp_path / "disk", capture_output=True)
     assert file.stdout == b"y\n" * 10_000_000
 
 

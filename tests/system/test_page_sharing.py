@@ -2,15 +2,13 @@
 
 import random
 import socket
-import subprocess
 from http.client import HTTPConnection
 
 import pytest
 
 from cpbase.units import MIB, PAGE_BYTES
-from cpsim.build.job import build_environment
 from cpsim.spec import DiskSpec
-from tests.support import DEADLINE_S, eventually, linux, small_system
+from tests.support import DEADLINE_S, eventually, linux, small_system, tool
 
 pytestmark = pytest.mark.guests
 
@@ -43,8 +41,7 @@ def system(boot, tmp_path):
     files.mkdir()
     (files / "body").write_bytes(BODY)
     (files / "body").chmod(0o644)
-    command = ["mke2fs", "-q", "-t", "ext4", "-b", "4096", "-d", files, image, "24M"]
-    subprocess.run(command, env=build_environment(), check=True)
+    tool("mke2fs", "-q", "-t", "ext4", "-b", "4096", "-d", files, image, "24M")
     fields = {"disks": (DiskSpec(0x0200, image),), "parameters": ("cpsim.web=0200", "cmma=off")}
     return boot(
         small_system(*(linux(userid, **fields) for userid in USERS), storage_bytes=256 * MIB)

@@ -8,6 +8,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from cpsim.build.toolchain import CHECKS
 from cpsim.system.waiting import wait_until
 from tests.support import CPSIM, DEADLINE_S
 
@@ -17,7 +18,15 @@ class Terminal:
         self._socket = socket
 
     def tmux(self, *arguments, **options):
-        command = ["tmux", "-u", "-f", os.devnull, "-S", self._socket, *map(str, arguments)]
+        command = [
+            CHECKS.ensure() / "bin/tmux",
+            "-u",
+            "-f",
+            os.devnull,
+            "-S",
+            self._socket,
+            *map(str, arguments),
+        ]
         return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
 
     def screen(self, styled=False):

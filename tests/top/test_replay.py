@@ -12,7 +12,7 @@ from cpbase.errors import InputError
 from cpsim.results.page_states import BY_CODE
 from cpsim.results.reading import read_result
 from tests.support import REPOSITORY, eventually
-from tests.top.browser import chromium, set_width
+from tests.top.browser import firefox, set_width
 
 NAME = '</script><img src=x onerror="alert(1)">'
 
@@ -27,7 +27,7 @@ def compared(cpsim, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as driver:
+    with firefox() as driver:
         yield driver
 
 
@@ -93,7 +93,7 @@ def test_the_keyboard_plays_the_recorded_maps(browser, compared, tmp_path):
 
     press(browser, Keys.TAB, Keys.END, Keys.TAB, Keys.SPACE)
     assert drawn(browser) != last and list(map(sorted, drawn(browser))) == list(map(sorted, last))
-    assert browser.get_log("browser") == []
+    assert browser.complaints == []
 
 
 @pytest.mark.parametrize(("width", "rows"), [(1280, 1), (360, 3)])

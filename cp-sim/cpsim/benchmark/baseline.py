@@ -13,6 +13,7 @@ from pathlib import Path
 from cpbase.errors import RunError
 from cpsim.benchmark.plan import Plan
 from cpsim.benchmark.rounds import POLL_S, Subject
+from cpsim.build import host_program
 from cpsim.experiment.engines import checked, prepared
 from cpsim.spec import GuestSpec
 from cpsim.system.definition import HTTP_PORT
@@ -54,7 +55,7 @@ def qemu_argv(plan: Plan, guest: GuestSpec) -> list[str]:
     options.append(("-device", "virtio-net-ccw,netdev=net"))
     words = [word for option in options for word in option]
     # Like CP's guests, this one must not outlive us, however we end.
-    mortal = ["setpriv", "--pdeathsig", "KILL"]
+    mortal = [str(host_program("setpriv")), "--pdeathsig", "KILL"]
     return [*mortal, str(plan.baseline_qemu), "-nodefaults", "-no-user-config", *words]
 
 

@@ -4,7 +4,6 @@ A bundle is a gzipped tar file: `manifest.json`, and then each file that it list
 """
 
 import io
-import platform
 import shutil
 import tarfile
 import tempfile
@@ -36,13 +35,12 @@ class _File(BaseModel):
 
 class _Product(BaseModel):
     versions: Versions
-    files: dict[FileName, _File] = Field(max_length=16)
+    files: dict[FileName, _File] = Field(max_length=128)
 
 
 class _Manifest(BaseModel):
     format: Literal[1] = 1
     cpsim: str
-    host: str
     # Labels depend on where the sources came from.
     qemu: Origin
     kernel: Origin
@@ -64,14 +62,13 @@ def export_bundle(path: Path) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
     with draft:
         for part in parts(choices).values():
-            built, label = part.builder.ensure(), part.recipe.label
-            files = {name: built.directory / name for name in part.files}
+            built, label = part.recipe.ensure(), part.recipe.label
+            files = {name: built.directory / name for name in built.files}
             members |= {f"{label}/{name}": file for name, file in files.items()}
             described = {name: _describe(file) for name, file in files.items()}
             products[label] = _Product(versions=built.versions, files=described)
         manifest = _Manifest(
             cpsim=__version__,
-            host=_host(),
             qemu=choices.qemu,
             kernel=choices.kernel,
             products=products,
@@ -113,10 +110,6 @@ def _is_bundle(path: Path) -> bool:
         return False
 
 
-def _host() -> str:
-    return " ".join([platform.machine(), *platform.libc_ver()])
-
-
 def _describe(file: Path) -> _File:
     return _File(size=file.stat().st_size, sha256=file_digest(file))
 
@@ -150,11 +143,10 @@ def _read_manifest(archive: tarfile.TarFile) -> _Manifest:
 
 
 def _match_recipes(manifest: _Manifest, choices: Choices) -> list[Recipe]:
-    if manifest.host != _host():
-        raise _RefusalError(f"was built for {manifest.host}, and this machine is {_host()}")
-    listed = {label: set(product.files) for label, product in manifest.products.items()}
     wanted = parts(choices).values()
-    if listed != {part.recipe.label: set(part.files) for part in wanted}:
+    if set(manifest.products) != {part.recipe.label for part in wanted} or not all(
+        set(part.files) <= set(manifest.products[part.recipe.label].files) for part in wanted
+    ):
         raise _RefusalError(
             f"was built from other sources (cpsim {manifest.cpsim}; this is {__version__}). "
             "Install the same cpsim on both machines."

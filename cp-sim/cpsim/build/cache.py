@@ -32,6 +32,7 @@ class Product:
 
     directory: Path
     versions: Versions
+    files: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,15 @@ class Recipe:
         return f"{self.name}.{fingerprint(self.inputs)}"
 
     @property
-    def _directory(self) -> Path:
+    def directory(self) -> Path:
         return cache_directory() / "products" / self.label
 
     def cached(self) -> Product | None:
-        return _read_product(self._directory)
+        return _read_product(self.directory)
 
     def ensure(self) -> Product:
         """Returns the product, building it first if need be."""
-        directory = self._directory
+        directory = self.directory
         while (product := _read_product(directory)) is None:
             with locked(self.name) as lock:
                 if _read_product(directory) is None:
@@ -69,7 +70,7 @@ class Recipe:
         """Takes what was built elsewhere as the product, in place of any other release."""
         with locked(self.name):
             if (present := self.cached()) is None or present.versions != versions:
-                self._publish(files, versions, self._directory)
+                self._publish(files, versions, self.directory)
 
     def _build_into(self, directory: Path, lock: int) -> None:
         # An interrupted build leaves its work directory, and the next one goes on from there.
@@ -141,7 +142,8 @@ def _read_product(directory: Path) -> Product | None:
         sizes = {name: (directory / name).stat().st_size for name in record["files"]}
     except (OSError, ValueError):
         return None
-    return Product(directory, record["versions"]) if sizes == record["files"] else None
+    is_whole = sizes == record["files"]
+    return Product(directory, record["versions"], tuple(sorted(sizes))) if is_whole else None
 
 
 def _prune(current: Path, name: str, keep: int) -> None:

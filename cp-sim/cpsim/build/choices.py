@@ -53,6 +53,9 @@ class Choices:
             raise InputError(f"{_path()} is damaged. Delete it and run `cpsim setup`.") from error
 
     def save(self) -> None:
+        if "@" in (self.mirror or ""):  # a password
+            replace(self, mirror=None).save()
+            _path().chmod(0o600)
         write_whole(_path(), json.dumps(asdict(self), indent=2))
 
     def changed(self, mirror: str | None, qemu: str | None, kernel: str | None) -> "Choices":
@@ -72,7 +75,8 @@ def _parse_mirror(text: str) -> str | None:
         return None
     if not re.fullmatch(r"[a-z+]+:/\S+", text):
         raise InputError(
-            f"--mirror: {text} is not a URL. Give it as in sources.list, or `{DEFAULT}`."
+            f"--mirror: {text.rpartition('@')[2]} is not a URL. "
+            f"Give it as in sources.list, or `{DEFAULT}`."
         )
     return text
 

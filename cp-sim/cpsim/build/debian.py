@@ -1,119 +1,154 @@
-"""Downloads from Debian's archive through a private apt state.
+"""Reads Debian's archive. Every file is checked against an index that Debian has signed."""
 
-apt checks each file against the archive's signed index. The machine's own package lists are
-left alone, and its proxy settings apply.
-"""
-
+import lzma
 import re
-import shutil
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cpsim.build.job import Job, StepError, output_of, say
+from cpbase.units import MIB
+from cpsim.build.download import (
+    File,
+    Found,
+    Mirror,
+    RefusedError,
+    SourceError,
+    download,
+    from_first,
+)
+from cpsim.build.job import SCRIPTS, Job, StepError
+from cpsim.build.mirrors import debian_mirrors
 
-KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+if TYPE_CHECKING:
+    from debian.deb822 import Deb822
+
+KEYS = SCRIPTS / "debian-keys.asc"
 GUEST_SUITE = "bookworm"
+SOURCE = "source"
+OTHER_MIRROR = "name another mirror with `cpsim setup --mirror URL`"
 
-_APT_SETTINGS = """
-#clear APT::Update;
-#clear APT::Default-Release;
-#clear APT::Architectures;
-#clear Acquire::IndexTargets::deb::DEP-11;
-#clear Acquire::IndexTargets::deb::CNF;
-APT::Architecture "{architecture}";
-APT::Architectures "{architecture}";
-Acquire::Languages "none";
-Acquire::Retries "3";
-Dir::Cache "{state}";
-Dir::Cache::pkgcache "pkgcache.bin";
-Dir::Etc::Preferences "/dev/null";
-Dir::Etc::PreferencesParts "/dev/null";
-Dir::Etc::SourceList "{state}/sources.list";
-Dir::Etc::SourceParts "/dev/null";
-Dir::State::Lists "{state}/lists";
-Dir::State::status "/dev/null";
-"""
-
-
-def machine_mirror(label: str = "Debian") -> str | None:
-    """The mirror that the machine's apt uses for the archive with this label."""
-    query = ("apt-get", "indextargets", "--format", "$(REPO_URI)")
-    found = output_of(*query, "Origin: Debian", f"Label: {label}").split()
-    if not found:  # apt knows no labels before its first update
-        release = GUEST_SUITE + ("-security" if label == "Debian-Security" else "")
-        found = output_of(*query, "--no-release-info", f"Release: {release}").split()
-    return found[0] if found else None
-
-
-def source_line(kind: str, suite: str, architecture: str, chosen_mirror: str | None) -> str:
-    """A line of sources.list. Security updates have an archive of their own."""
-    if suite.endswith("-security"):
-        mirror = machine_mirror("Debian-Security")
-    else:
-        mirror = chosen_mirror or machine_mirror()
-    if mirror is None:
-        raise StepError(
-            f"apt's settings name no mirror for {suite}; give one with `cpsim setup --mirror URL`"
-        )
-    return f"{kind} [arch={architecture} signed-by={KEYRING}] {mirror} {suite} main"
+_MOST_RELEASE_BYTES = 8 * MIB
 
 
 @dataclass(frozen=True)
+class Archive:
+    """What to read: an architecture's packages or `SOURCE`, from the first suite that serves."""
+
+    suites: Sequence[str]
+    architecture: str
+    chosen_mirror: str | None
+
+    def fetch(self, job: Job, use: Callable[["Index"], Found], advice: str = OTHER_MIRROR) -> Found:
+        places = [
+            (mirror, suite)
+            for suite in self.suites
+            for mirror in debian_mirrors(suite, self.chosen_mirror)
+        ]
+        if not places:
+            raise StepError(f"apt's settings name no mirror for {self.suites[0]}; {advice}")
+        return from_first(places, lambda at: use(Index(job, *at, self.architecture)), advice)
+
+
 class Index:
-    """The signed list of one suite's binary (`deb`) or source (`deb-src`) packages."""
+    """The packages in one suite's `main`."""
 
-    job: Job
-    settings: Path
+    def __init__(self, job: Job, mirror: Mirror, suite: str, architecture: str) -> None:
+        self._job, self._mirror, self._suite = job, mirror, suite
+        (listing,) = download(job, mirror, [_signed_listing(mirror, suite, architecture)])
+        # Parsing all 60,000 entries would take longer than the downloads.
+        self._entries: dict[str, list[str]] = {}
+        for entry in lzma.decompress(listing.read_bytes()).decode().split("\n\n"):
+            name = entry.partition("\n")[0].removeprefix("Package: ")
+            self._entries.setdefault(name, []).append(entry)
 
-    @classmethod
-    def fetch(
-        cls, job: Job, kind: str, suite: str, mirror: str | None, architecture: str = "amd64"
-    ) -> "Index":
-        """Packages for all architectures are listed under any, so the default suits any host."""
-        state = job.work / f"apt-{kind}-{suite}"
-        (state / "lists/partial").mkdir(parents=True, exist_ok=True)
-        (state / "sources.list").write_text(source_line(kind, suite, architecture, mirror) + "\n")
-        settings = state / "apt.conf"
-        settings.write_text(_APT_SETTINGS.format(state=state, architecture=architecture))
-        job.run("apt-get", "-c", settings, "--error-on=any", "update")
-        return cls(job, settings)
+    def newest(self, package: str, series: str = "") -> "Deb822":
+        from debian.deb822 import Deb822  # only downloads pay for these imports
+        from debian.debian_support import Version
 
-    def field(self, verb: str, package: str, name: str, starting: str = "") -> str:
-        """A field of what `apt-cache VERB PACKAGE` prints, after any epoch."""
-        record = output_of("apt-cache", "-c", self.settings, verb, package)
-        match = re.search(rf"^{name}: ((?:\d+:)?{re.escape(starting)}\S*)", record, re.MULTILINE)
-        if match is None:
-            raise StepError(f"the index lists no {package} {starting}".rstrip())
-        return match[1]
+        wanted = re.compile(rf"(\d+:)?{re.escape(series)}\b")
+        entries = map(Deb822, self._entries.get(package, ()))
+        if not (found := [entry for entry in entries if wanted.match(entry["Version"])]):
+            raise SourceError(f"{self._suite} has no {package} {series}".rstrip())
+        return max(found, key=lambda entry: Version(entry["Version"]))
 
-    def download_tarball(self, package: str, series: str) -> tuple[Path, str]:
+    def tarball(self, package: str, series: str) -> tuple[Path, str]:
         """The upstream tarball of a release in `series`, and Debian's version of it."""
-        version = self.field("showsrc", package, "Version", f"{series}.")
-        directory = self._get("source", "--download-only", "--tar-only", f"{package}={version}")
-        return next(directory.glob("*.orig.tar.*z")), version
+        entry = self.newest(package, series)
+        files = _listed(entry["Checksums-Sha256"], entry["Directory"])
+        original = next(file for file in files if re.search(r"\.orig\.tar\.\w+$", file.path))
+        return download(self._job, self._mirror, [original])[0], entry["Version"]
 
-    def unpack(self, package: str) -> tuple[Path, str]:
-        """The files of a binary package, and its version."""
-        version = self.field("show", package, "Version")
-        directory = self._get("download", f"{package}={version}")
-        tree = directory / "tree"
-        shutil.rmtree(tree, ignore_errors=True)
-        self.job.run("dpkg-deb", "--extract", next(directory.glob("*.deb")), tree)
-        return tree, version
+    def unpack(self, packages: Sequence[str], tree: Path) -> dict[str, str]:
+        """Gives each package's version. No package script runs."""
+        from debian.debfile import DebFile
 
-    def _get(self, *arguments: str) -> Path:
-        directory = self.settings.parent / re.sub(r"\W", "_", arguments[-1])
-        directory.mkdir(exist_ok=True)
-        self.job.run("apt-get", "-c", self.settings, *arguments, cwd=directory)
-        return directory
+        entries = [self.newest(package) for package in packages]
+        files = [File(entry["Filename"], int(entry["Size"]), entry["SHA256"]) for entry in entries]
+        for path in download(self._job, self._mirror, files):
+            with DebFile(path) as package, package.data.tgz() as contents:
+                # Debian signed them, and a root file system needs its absolute links.
+                contents.extraction_filter = lambda member, _: member
+                contents.extractall(tree)
+        return {entry["Package"]: entry["Version"] for entry in entries}
+
+    def with_dependencies(self, packages: Iterable[str]) -> list[str]:
+        """A suite's versions agree, so names decide. Of alternatives, the first is taken."""
+        from debian.deb822 import PkgRelation
+
+        chosen: list[str] = []
+        present: set[str] = set()
+        needs = deque([package] for package in packages)
+
+        def relations(entry: "Deb822", *fields: str) -> list[list[str]]:
+            listed = (PkgRelation.parse_relations(entry[f]) for f in fields if f in entry)
+            return [[each["name"] for each in either] for field in listed for either in field]
+
+        while needs:
+            # A virtual package waits, since another need may bring what provides it.
+            either = next((need for need in needs if need[0] in self._entries), needs[0])
+            needs.remove(either)
+            if present.isdisjoint(either):
+                entry = self.newest(self._provider(either[0]))
+                chosen.append(entry["Package"])
+                present |= {chosen[-1], *(name for (name,) in relations(entry, "Provides"))}
+                needs += relations(entry, "Pre-Depends", "Depends")
+        return chosen
+
+    def matching(self, pattern: str) -> list[str]:
+        """The packages whose entry has a line like `pattern`."""
+        line = re.compile(f"\n{pattern}\n")
+        return [name for name, entries in self._entries.items() if line.search(entries[0])]
+
+    def _provider(self, name: str) -> str:
+        if name in self._entries:
+            return name
+        providers = self.matching(rf"Provides:(.*,)? {re.escape(name)}([ ,].*)?")
+        return min(providers, key=lambda p: self.newest(p)["Priority"] != "required", default=name)
 
 
-def from_first_suite(suites: Sequence[str], fetch: Callable[[str], str], advice: str) -> str:
-    """Tries each suite in turn: a mirror can lack a suite, or list a file that it has not got."""
-    for suite in suites:
-        try:
-            return fetch(suite)
-        except StepError as error:
-            say(f"  not from {suite}: {error}")
-    raise StepError(f"tried {', '.join(suites)}. Check the network, or {advice}.")
+def _signed_listing(mirror: Mirror, suite: str, architecture: str) -> File:
+    import pysequoia
+    from debian.deb822 import Deb822
+
+    signed = b"".join(mirror.read(f"dists/{suite}/InRelease", _MOST_RELEASE_BYTES))
+    keys = pysequoia.Cert.split_file(str(KEYS))
+    try:
+        release = Deb822(pysequoia.verify(signed, lambda _: keys).bytes)
+    except RuntimeError:
+        raise RefusedError(
+            f"the index of {suite} from {mirror} is not signed by Debian, and was refused"
+        ) from None
+    if suite not in (release.get("Codename"), release.get("Suite")):
+        raise RefusedError(f"{mirror} gives another suite's index for {suite}, which was refused")
+    wanted = "source/Sources" if architecture == SOURCE else f"binary-{architecture}/Packages"
+    for file in _listed(release["SHA256"], f"dists/{suite}"):
+        if file.path == f"dists/{suite}/main/{wanted}.xz":
+            return file
+    raise SourceError(f"{suite} at {mirror} has nothing for {architecture}")
+
+
+def _listed(checksums: str, directory: str) -> list[File]:
+    rows = map(str.split, checksums.strip().splitlines())
+    return [File(f"{directory}/{name}", int(size), sha256) for sha256, size, name in rows]

@@ -1,21 +1,22 @@
 """Checks whether this machine can build and run cpsim. It changes nothing."""
 
 import os
+import platform
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from cpbase.errors import InputError
-from cpsim.build import packages, rust
+from cpsim.build import toolchain
 from cpsim.build.cache import cache_directory
 from cpsim.build.choices import Choices
-from cpsim.build.debian import machine_mirror
-from cpsim.build.job import output_of
-from cpsim.build.products import Part, needed_for, parts
+from cpsim.build.debian import GUEST_SUITE
+from cpsim.build.mirrors import conda_mirrors, debian_mirrors
+from cpsim.build.products import Part, parts
 
 GIB = 1 << 30
-_DISK_TO_BUILD = 4 * GIB
+_DISK_TO_BUILD = 7 * GIB
 _MEMORY_FOR_DEMO = 4 * GIB
 _CORES_FOR_DEMO = 2
 
@@ -30,51 +31,54 @@ class Finding:
 
 
 def examine() -> Iterator[Finding]:
-    purpose = needed_for()
-    yield _system_packages(purpose)
-    yield _rust(purpose)
+    must_build = any(part.is_missing for part in parts().values())
+    yield _host()
+    yield _toolchain("rust", toolchain.RUST, "rust", must_build)
+    yield _toolchain("packages", toolchain.C, "clang", must_build)
     yield _mirror()
-    yield _cache()
+    yield _cache(must_build)
     yield _capacity()
-    for part in parts().values():
-        yield _product(part)
+    yield from map(_product, parts().values())
 
 
-def _system_packages(purpose: packages.Purpose) -> Finding:
-    if not packages.is_debian():
-        return Finding("packages", "problem", "cpsim builds on Debian 12; use a container of it")
-    if missing := packages.missing(purpose):
-        return Finding("packages", "problem", f"missing {' '.join(missing)}; run `cpsim setup`")
-    return Finding("packages", "ok", "all installed")
+def _host() -> Finding:
+    if problem := toolchain.host_problem():
+        return Finding("host", "problem", problem)
+    return Finding("host", "ok", "x86-64 Linux with {} {}".format(*platform.libc_ver()))
 
 
-def _rust(purpose: packages.Purpose) -> Finding:
-    if version := output_of(rust.CARGO, "--version"):
-        return Finding("rust", "ok", version)
-    if purpose == "run":
-        return Finding("rust", "ok", "not needed, as everything is built")
-    return Finding("rust", "problem", "no cargo that is new enough; run `cpsim setup`")
+def _toolchain(subject: str, tools: toolchain.Toolchain, chief: str, must_build: bool) -> Finding:
+    if tools.recipe.cached():
+        return Finding(subject, "ok", f"{tools.title}, with {chief} {tools.version(chief)}")
+    if must_build:
+        return Finding(subject, "note", f"`cpsim setup` fetches {tools.title}")
+    return Finding(subject, "ok", "not needed, as everything is built")
 
 
 def _mirror() -> Finding:
-    if Choices.load().mirror:
-        return Finding("mirror", "ok", "chosen with `cpsim setup --mirror`")
-    if machine_mirror():
-        return Finding("mirror", "ok", "from apt's settings")
-    return Finding("mirror", "note", "apt names no Debian mirror; use `cpsim setup --mirror URL`")
+    try:
+        debian, conda = debian_mirrors(GUEST_SUITE, Choices.load().mirror), conda_mirrors()[0]
+    except InputError as error:
+        return Finding("mirror", "problem", str(error))
+    if not debian:
+        return Finding(
+            "mirror", "note", "apt names no Debian mirror; use `cpsim setup --mirror URL`"
+        )
+    return Finding("mirror", "ok", f"Debian from {debian[0]}, conda-forge from {conda}")
 
 
-def _cache() -> Finding:
+def _cache(must_build: bool) -> Finding:
     cache = cache_directory()
     existing = next(path for path in (cache, *cache.parents) if os.path.lexists(path))
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         return Finding("cache", "problem", f"cannot write to {cache}; set CPSIM_CACHE")
-    if any(character in str(cache) for character in " :"):
-        detail = f"QEMU and Linux do not build under a path with a space or colon: {cache}"
-        return Finding("cache", "problem", f"{detail}; set CPSIM_CACHE")
+    if os.statvfs(existing).f_flag & os.ST_NOEXEC:
+        return Finding("cache", "problem", f"no program may run from {cache}; set CPSIM_CACHE")
+    if must_build and (problem := toolchain.cache_path_problem()):
+        return Finding("cache", "problem", problem)
     free = shutil.disk_usage(existing).free
     detail = f"{cache}, {free / GIB:.1f} GiB free"
-    if free < _DISK_TO_BUILD:
+    if must_build and free < _DISK_TO_BUILD:
         advice = f"a build needs {_DISK_TO_BUILD // GIB} GiB: free some, or set CPSIM_CACHE"
         return Finding("cache", "note", f"{detail}; {advice}")
     return Finding("cache", "ok", detail)
@@ -96,7 +100,7 @@ def _product(part: Part) -> Finding:
             return Finding(part.name, "note", f"{part.variable} names {path}")
     except InputError as error:
         return Finding(part.name, "problem", str(error))
-    if product := part.builder.cached():
+    if product := part.recipe.cached():
         versions = ", ".join(f"{name} {version}" for name, version in product.versions.items())
         return Finding(part.name, "ok", versions)
     return Finding(part.name, "note", "not built yet; `cpsim setup` builds it")

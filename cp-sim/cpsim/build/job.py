@@ -1,32 +1,39 @@
 """Runs the commands of one build step, with a log and a line of progress."""
 
+import errno
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from cpbase.errors import RunError
-from cpsim.project import PROJECT
+from cpsim.project import IS_CHECKOUT, PROJECT
 from cpsim.types import Progress
 
-if TYPE_CHECKING:
-    from rich.console import Console
-
 SCRIPTS = PROJECT / "cp-sim/setup"
+PORTABLE = SCRIPTS / "portable.sh"
 
 _INTERRUPTIONS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 _LINES_SHOWN_ON_FAILURE = 12
+_LEAST_FREE_BYTES = 32 << 20
 _SECONDS_BETWEEN_REPORTS = 30
+# What a calling make, or the user's own compilers, would impose on ours.
+_NOT_INHERITED = {
+    *("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "KBUILD_OUTPUT", "KCONFIG_CONFIG", "CROSS_COMPILE"),
+    *("AR", "AS", "CC", "CPP", "CXX", "LD", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS"),
+    *("CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH"),
+    *("RUSTC", "RUSTFLAGS", "CARGO_BUILD_TARGET", "CARGO_TARGET_DIR", "PERL5LIB", "PYTHONHOME"),
+}
 
 
 BUILD_PROGRESS = ContextVar[Progress]("progress")
@@ -49,10 +56,21 @@ class Job:
     work: Path
     log: Path
     lock: int
+    toolchains: tuple[Path, ...] = ()
 
     @property
     def out(self) -> Path:
         return self.work / "out"
+
+    def using(self, *toolchains: Path) -> "Job":
+        """The same job, whose commands find the programs in these prefixes."""
+        return replace(self, toolchains=toolchains)
+
+    def fresh(self, name: str) -> Path:
+        """An empty directory, whatever an interrupted build left there."""
+        shutil.rmtree(self.work / name, ignore_errors=True)
+        (self.work / name).mkdir()
+        return self.work / name
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -63,26 +81,38 @@ class Job:
         started = time.monotonic()
         try:
             yield
-        except StepError as error:
-            ending = "".join(f"  {line}\n" for line in self._last_lines())
-            raise RunError(
-                f"{self.title} failed: {error}\n{ending}The log is {self.log}\n"
-                "Run `cpsim doctor` to check this machine, then `cpsim setup` to resume."
-            ) from error
+        except (StepError, OSError) as error:
+            raise RunError(f"{self.title} failed: {self._explained(error)}") from error
         say(f"{self.title}: done in {time.monotonic() - started:.0f} s")
+
+    def _explained(self, error: Exception) -> str:
+        lines = _last_lines(self.log)
+        reports = "".join([str(error), *lines])
+        is_full = any(os.strerror(code) in reports for code in (errno.ENOSPC, errno.EDQUOT))
+        # A full disk may have had no room for the line that says so.
+        if is_full or shutil.disk_usage(self.log).free < _LEAST_FREE_BYTES:
+            return (
+                f"the disk that holds {self._fullest()} is full. "
+                "Make room and run `cpsim setup` to go on, or set CPSIM_CACHE to a larger disk."
+            )
+        ending = [*(f"  {line}" for line in lines), f"The log is {self.log}"] if lines else []
+        advice = "Run `cpsim doctor` to check this machine, then `cpsim setup` to go on."
+        return "\n".join([str(error), *ending, advice])
+
+    def _fullest(self) -> Path:
+        """Of the two places that a build writes to: the cache, and a checkout."""
+        places = self.log.parents[1], *[PROJECT] * IS_CHECKOUT
+        return min(places, key=lambda place: shutil.disk_usage(place).free >= _LEAST_FREE_BYTES)
 
     def run(self, *argv: str | Path, cwd: Path | None = None) -> None:
         """Runs a command with its output in the log. An interruption ends all its processes."""
-        from rich.console import Console  # only builds pay for this import
-
-        console = Console(stderr=True)
         # An interruption must wait until we know which process group to end.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTIONS)
         process = None
         try:
             process = self._start(argv, cwd or self.work)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            self._follow(process, console)
+            follow_process(process, self.log)
         except BaseException:
             if process:
                 with suppress(ProcessLookupError):
@@ -100,7 +130,7 @@ class Job:
                 return subprocess.Popen(
                     argv,
                     cwd=cwd,
-                    env=build_environment(),
+                    env=build_environment(*self.toolchains) | {"TMPDIR": str(self.work)},
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
@@ -111,38 +141,44 @@ class Job:
             except OSError as error:
                 raise StepError(f"cannot run {argv[0]}: {error.strerror}") from error
 
-    def _follow(self, process: "subprocess.Popen[bytes]", console: "Console") -> None:
-        """Shows the log's last line: in place on a terminal, now and then elsewhere."""
-        interval = 0.25 if console.is_terminal else _SECONDS_BETWEEN_REPORTS
-        started = time.monotonic()
-        with console.status("") as status:
-            while not _ended_within(process, interval):
-                latest = "".join(self._last_lines()[-1:]).strip()
-                line = f"{time.monotonic() - started:4.0f} s  {latest}"[: console.width - 3]
-                if console.is_terminal:
-                    status.update(console.render_str(line, markup=False, emoji=False))
-                else:
-                    say(f"  {line}")
 
-    def _last_lines(self) -> list[str]:
-        with self.log.open("rb") as log:
-            log.seek(max(0, self.log.stat().st_size - 4096))
-            return log.read().decode(errors="replace").splitlines()[-_LINES_SHOWN_ON_FAILURE:]
+def follow_process(process: "subprocess.Popen[bytes]", log: Path) -> None:
+    follow(partial(_ended_within, process), lambda: "".join(_last_lines(log)[-1:]))
 
 
-def build_environment() -> dict[str, str]:
-    """The user's environment, less what a calling make would impose on ours."""
-    inherited = {"MAKEFLAGS", "MAKELEVEL", "MFLAGS", "KBUILD_OUTPUT", "KCONFIG_CONFIG"}
-    environment = {name: value for name, value in os.environ.items() if name not in inherited}
-    # Debian leaves mke2fs off an ordinary user's path.
-    path = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
-    return environment | {"PATH": path, "LC_ALL": "C"}
+def follow(ended_within: Callable[[float], bool], latest: Callable[[], str]) -> None:
+    """Shows how far it is: in place on a terminal, now and then elsewhere."""
+    from rich.console import Console  # only builds pay for this import
+
+    console = Console(stderr=True)
+    interval = 0.25 if console.is_terminal else _SECONDS_BETWEEN_REPORTS
+    started = time.monotonic()
+    with console.status("") as status:
+        while not ended_within(interval):
+            line = f"{time.monotonic() - started:4.0f} s  {latest().strip()}"[: console.width - 3]
+            if console.is_terminal:
+                status.update(console.render_str(line, markup=False, emoji=False))
+            else:
+                say(f"  {line}")
+
+
+def _last_lines(path: Path) -> list[str]:
+    with path.open("rb") as log:
+        log.seek(max(0, path.stat().st_size - 4096))
+        return log.read().decode(errors="replace").splitlines()[-_LINES_SHOWN_ON_FAILURE:]
+
+
+def build_environment(*toolchains: Path) -> dict[str, str]:
+    """The user's environment, with the programs of these prefixes before any of theirs."""
+    environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+    path = [*(str(prefix / "bin") for prefix in toolchains), os.environ.get("PATH", os.defpath)]
+    return environment | {"PATH": ":".join(path), "LC_ALL": "C"}
 
 
 def output_of(*argv: str | Path) -> str:
     """What a quick query prints; nothing if it fails or is not installed."""
     try:
-        done = subprocess.run(argv, env=build_environment(), capture_output=True, text=True)
+        done = subprocess.run(argv, capture_output=True, text=True)
     except OSError:
         return ""
     return "" if done.returncode else done.stdout.strip()

@@ -1,17 +1,26 @@
 """Everything that a live system runs, built on first use."""
 
 import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cpbase.errors import InputError
 from cpsim import __version__
-from cpsim.build import recipes, rust, sources
-from cpsim.build.cache import Recipe, Versions, fingerprint
+from cpsim.build import programs, recipes, rust, sources, toolchain
+from cpsim.build.cache import Recipe, Versions, fingerprint, log_path
 from cpsim.build.choices import Choices
-from cpsim.build.packages import Purpose
+from cpsim.build.job import follow_process, say
 
-Builder = Recipe | rust.Build
+_BUILD_KERNEL = """
+import signal
+from cpsim.build.products import parts
+signal.signal(signal.SIGTERM, signal.default_int_handler)
+parts()["kernel"].ensure()
+"""
 
 
 @dataclass(frozen=True)
@@ -31,18 +40,15 @@ class Part:
     """One file or directory of a product, which an environment variable can replace."""
 
     name: str
-    builder: Builder
+    recipe: Recipe
     file_name: str
     variable: str
-
-    @property
-    def recipe(self) -> Recipe:
-        """Names its place in the cache."""
-        return self.builder.recipe if isinstance(self.builder, rust.Build) else self.builder
+    # Of a directory: the files that cpsim calls.
+    programs: tuple[str, ...] = ()
 
     @property
     def files(self) -> tuple[str, ...]:
-        return self.builder.programs if isinstance(self.builder, rust.Build) else (self.file_name,)
+        return self.programs or (self.file_name,)
 
     @property
     def mark(self) -> str:
@@ -51,6 +57,10 @@ class Part:
             return self.recipe.label
         files = [path / name for name in self.files] if path.is_dir() else [path]
         return fingerprint([file for file in files if file.exists()])
+
+    @property
+    def is_missing(self) -> bool:
+        return not (os.environ.get(self.variable) or self.recipe.cached())
 
     def ready_made(self) -> Path | None:
         if not (value := os.environ.get(self.variable)):
@@ -62,7 +72,7 @@ class Part:
     def ensure(self) -> tuple[Path, Versions]:
         if path := self.ready_made():
             return path, {self.name: f"{self.variable}={path}", f"{self.name} digest": self.mark}
-        product = self.builder.ensure()
+        product = self.recipe.ensure()
         return product.directory / self.file_name, product.versions
 
 
@@ -71,18 +81,24 @@ def parts(choices: Choices | None = None) -> dict[str, Part]:
     choices = choices or Choices.load()
     listed = (
         Part("firmware", sources.firmware(choices), sources.FIRMWARE, "CPSIM_FIRMWARE"),
+        Part(
+            "programs",
+            programs.host_programs(choices),
+            ".",
+            "CPSIM_HOST_PROGRAMS",
+            programs.HOST_PROGRAMS,
+        ),
         Part("root image", recipes.root_image(choices), "root.img", "CPSIM_ROOT_IMAGE"),
-        Part("cp", rust.EVERYTHING, ".", "CPSIM_BINARIES"),
-        Part("qemu", recipes.qemu(choices), "qemu-system-s390x", "CPSIM_QEMU"),
+        Part("cp", rust.everything(), ".", "CPSIM_BINARIES", rust.PROGRAMS),
+        Part("qemu", recipes.qemu(choices), recipes.QEMU, "CPSIM_QEMU"),
         Part("kernel", recipes.kernel(choices), "kernel", "CPSIM_KERNEL"),
     )
     return {part.name: part for part in listed}
 
 
-def needed_for() -> Purpose:
-    """What system packages are needed for: a machine that has every product builds nothing."""
-    has_all = all(os.environ.get(p.variable) or p.builder.cached() for p in parts().values())
-    return "run" if has_all else "build"
+def host_program(name: str) -> Path:
+    """One of `programs.HOST_PROGRAMS`."""
+    return parts()["programs"].ensure()[0] / name
 
 
 def replaced_guest_parts() -> list[str]:
@@ -93,7 +109,10 @@ def replaced_guest_parts() -> list[str]:
 
 def ensure_model() -> tuple[Path, Versions]:
     """The model engine's program, for which only cargo is needed."""
-    directory, versions = replace(parts()["cp"], builder=rust.MODEL_ALONE).ensure()
+    part = parts()["cp"]
+    if not part.recipe.cached():
+        part = replace(part, recipe=rust.model_alone())
+    directory, versions = part.ensure()
     return directory / rust.MODEL, {"cpsim": __version__} | versions
 
 
@@ -101,7 +120,13 @@ def ensure_products() -> Products:
     """Builds what is missing, with progress on standard error."""
     paths = {}
     versions = {"cpsim": __version__}
-    for name, part in parts().items():
+    wanted = parts()
+    if wanted["kernel"].is_missing and wanted["qemu"].is_missing:
+        with _kernel_meanwhile():
+            for name, part in wanted.items():
+                if name != "kernel":
+                    part.ensure()
+    for name, part in wanted.items():
         paths[name], used = part.ensure()
         versions |= used
     return Products(
@@ -114,3 +139,26 @@ def ensure_products() -> Products:
         load=paths["cp"] / rust.LOAD,
         versions=versions,
     )
+
+
+@contextmanager
+def _kernel_meanwhile() -> Iterator[None]:
+    """Uses the processors that other builds leave idle. If it fails, the next try says why."""
+    toolchain.C.ensure()
+    say("Building the guest kernel in the background")
+    nowhere = subprocess.DEVNULL
+    with subprocess.Popen(
+        [sys.executable, "-P", "-c", _BUILD_KERNEL],
+        stdin=nowhere,
+        stdout=nowhere,
+        stderr=nowhere,
+        start_new_session=True,
+    ) as builder:
+        try:
+            yield
+            if builder.poll() is None:
+                say("Waiting for the guest kernel ...")
+                log_path("kernel").touch()
+                follow_process(builder, log_path("kernel"))
+        finally:
+            builder.terminate()

@@ -1,22 +1,26 @@
 """Recipes that compile. The commands are in the scripts beside each part's patches."""
 
-import sys
+from dataclasses import replace
 from pathlib import Path
 
-from cpsim.build import sources
+from cpsim.build import programs, sources, toolchain
 from cpsim.build.cache import Recipe, Versions
 from cpsim.build.choices import Choices
-from cpsim.build.debian import GUEST_SUITE, Index
-from cpsim.build.job import SCRIPTS, Job
+from cpsim.build.debian import GUEST_SUITE, Archive, Index
+from cpsim.build.job import PORTABLE, SCRIPTS, Job
 from cpsim.project import PROJECT
 
 GUEST = PROJECT / "linux-guest"
+QEMU = "qemu-system-s390x"
+
+_FOR_QEMU = (SCRIPTS / "configure-qemu.sh", PORTABLE)
 
 
 def qemu(choices: Choices) -> Recipe:
-    title = "Building QEMU (about 3 minutes on 2 cores)"
+    title = "Building QEMU (4 minutes on 2 free cores)"
     source = sources.qemu_source(choices)
-    return _patched("qemu", title, source, PROJECT / "cp-sim/qemu", sys.executable)
+    recipe = _patched("qemu", title, source, PROJECT / "cp-sim/qemu")
+    return replace(recipe, inputs=(*recipe.inputs, *_FOR_QEMU))
 
 
 def stock_qemu(choices: Choices) -> Recipe:
@@ -26,11 +30,13 @@ def stock_qemu(choices: Choices) -> Recipe:
     def build(job: Job) -> Versions:
         fetched = source.ensure()
         tarball = fetched.directory / sources.TARBALL
-        job.run(script, tarball, job.work / "tree", job.out, sys.executable)
+        job = job.using(toolchain.C.ensure())
+        job.run(script, tarball, job.work / "tree", job.out)
+        job.run(PORTABLE, job.out / QEMU)
         return fetched.versions
 
     title = "Building unpatched QEMU (about 4 minutes on 2 cores)"
-    return Recipe("stock-qemu", title, (source, script), build)
+    return Recipe("stock-qemu", title, (source, script, *_FOR_QEMU, toolchain.C.pin), build)
 
 
 def kernel(choices: Choices) -> Recipe:
@@ -46,14 +52,16 @@ def kernel_variant(choices: Choices, variant: str) -> Recipe:
 
 
 def root_image(choices: Choices) -> Recipe:
-    packages = sources.guest_packages(choices)
+    packages, tools = sources.guest_packages(choices), programs.host_programs(choices)
 
     def build(job: Job) -> Versions:
         fetched = packages.ensure()
-        job.run(GUEST / "rootfs/build.sh", fetched.directory / "tree", job.work, job.out)
+        arguments = fetched.directory / "tree", job.work, job.out, tools.ensure().directory
+        programs.for_guest(job, choices).run(GUEST / "rootfs/build.sh", *arguments)
         return fetched.versions
 
-    inputs = (packages, GUEST / "rootfs", GUEST / "programs")
+    compiler = programs.cross_compiler(choices), toolchain.C.pin
+    inputs = (packages, tools, *compiler, GUEST / "rootfs", GUEST / "programs")
     return Recipe("root-image", "Making the root image", inputs, build)
 
 
@@ -62,10 +70,15 @@ def stock_kernel(choices: Choices) -> Recipe:
     packages = sources.guest_packages(choices)
 
     def build(job: Job) -> Versions:
-        index = Index.fetch(job, "deb", GUEST_SUITE, choices.mirror, "s390x")
-        tree, version = index.unpack(index.field("show", "linux-image-s390x", "Depends"))
-        userland = packages.ensure().directory / "tree"
-        job.run(GUEST / "stock-kernel/build.sh", tree, userland, job.work, job.out)
+        def unpack(index: Index) -> Versions:
+            package = index.newest("linux-image-s390x")["Depends"].split()[0]
+            return index.unpack([package], job.fresh("tree"))
+
+        (version,) = (
+            Archive([GUEST_SUITE], sources.GUEST, choices.mirror).fetch(job, unpack).values()
+        )
+        arguments = job.work / "tree", packages.ensure().directory / "tree", job.work, job.out
+        job.using(toolchain.C.ensure()).run(GUEST / "stock-kernel/build.sh", *arguments)
         return {"kernel": version}
 
     inputs = (packages, GUEST / "stock-kernel")
@@ -75,13 +88,15 @@ def stock_kernel(choices: Choices) -> Recipe:
 def _patched(name: str, title: str, source: Recipe, directory: Path, *arguments: str) -> Recipe:
     def build(job: Job) -> Versions:
         fetched = source.ensure()
-        tree = job.work / "tree"
+        job, tree = job.using(toolchain.C.ensure()), job.work / "tree"
         job.run(prepare, fetched.directory / sources.TARBALL, directory, tree)
         job.run(directory / "build.sh", tree, job.out, *arguments)
+        for program in job.out.glob(QEMU):
+            job.run(PORTABLE, program)
         # QEMU shares a read-only kernel among guests, but keeps a copy of one that may change.
         for kernel_file in job.out.glob("kernel"):
             kernel_file.chmod(0o444)
         return fetched.versions
 
     prepare = SCRIPTS / "prepare-tree.sh"
-    return Recipe(name, title, (source, prepare, directory), build)
+    return Recipe(name, title, (source, prepare, directory, toolchain.C.pin), build)

@@ -1,99 +1,54 @@
-"""Builds the Rust workspace, calling cargo only when its sources have changed.
+"""Builds the Rust workspace."""
 
-A checkout builds in its own target directory, where cargo redoes only what changed. An installed
-cpsim builds into the cache, like the other products.
-"""
-
-import json
 import os
 import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from cpsim.build.cache import Product, Recipe, Versions, fingerprint, locked, log_path
-from cpsim.build.job import SCRIPTS, Job, output_of
+from cpsim.build import toolchain
+from cpsim.build.cache import Recipe, Versions, cache_directory, locked
+from cpsim.build.job import PORTABLE, Job
 from cpsim.project import IS_CHECKOUT, PROJECT
 
 WORKSPACE = PROJECT / "cp-sim"
-CARGO = SCRIPTS / "cargo.sh"
 CP, ASSIST, LOAD, MODEL = "cpsim-cp", "libcpsim_assist.so", "cpsim-load", "cpsim-model"
-
-_TARGET = WORKSPACE / "target"
-_RELEASE = _TARGET / "release"
+PROGRAMS = CP, ASSIST, LOAD, MODEL
 
 
-@dataclass(frozen=True)
-class Build:
-    """Some of the workspace's programs."""
-
-    name: str
-    title: str
-    programs: tuple[str, ...]
-    cargo_options: tuple[str, ...] = ()
-    # A build that has these programs too.
-    within: "Build | None" = None
-
-    @property
-    def recipe(self) -> Recipe:
-        def build(job: Job) -> Versions:
-            versions = self._run_cargo(job, job.work)
-            for name in self.programs:
-                shutil.copy(job.work / "release" / name, job.out)
-            return versions
-
-        return Recipe(self.name, self.title, _inputs(), build)
-
-    def cached(self) -> Product | None:
-        return (self.within and self.within.cached()) or self._own() or self.recipe.cached()
-
-    def ensure(self) -> Product:
-        return self.cached() or (self._build() if IS_CHECKOUT else self.recipe.ensure())
-
-    def _run_cargo(self, job: Job, target: Path) -> Versions:
-        options = "--release", "--locked", *self.cargo_options
-        job.run(CARGO, "build", *options, "--target-dir", target, cwd=WORKSPACE)
-        return {"rust": output_of(CARGO, "--version").split()[1]}
-
-    @property
-    def _stamp(self) -> Path:
-        return _RELEASE / f"{self.name}-stamp.json"
-
-    def _own(self) -> Product | None:
-        try:
-            stamp = json.loads(self._stamp.read_text())
-            current = stamp["sources"] == _sources() and stamp["binaries"] == self._times()
-        except (OSError, ValueError):
-            return None
-        return Product(_RELEASE, stamp["versions"]) if current else None
-
-    def _build(self) -> Product:
-        with locked("rust") as lock:
-            if built_meanwhile := self.cached():
-                return built_meanwhile
-            sources = _sources()
-            job = Job(self.title, WORKSPACE, log_path("rust"), lock)
-            with job.reporting():
-                versions = self._run_cargo(job, _TARGET)
-            stamp = {"sources": sources, "binaries": self._times(), "versions": versions}
-            self._stamp.write_text(json.dumps(stamp))
-        return Product(_RELEASE, versions)
-
-    def _times(self) -> list[int]:
-        """They show a build by hand from other sources."""
-        return [os.lstat(_RELEASE / name).st_mtime_ns for name in self.programs]
+def everything() -> Recipe:
+    return _recipe("cpsim", "Building CP with cargo", PROGRAMS)
 
 
-EVERYTHING = Build("cpsim", "Building CP with cargo", (CP, ASSIST, LOAD, MODEL))
-MODEL_ALONE = Build(
-    "model", "Building the model with cargo", (MODEL,), ("--package", "cp-model"), EVERYTHING
-)
-cached, ensure = EVERYTHING.cached, EVERYTHING.ensure
+def model_alone() -> Recipe:
+    return _recipe("model", "Building the model with cargo", [MODEL], "--package", "cp-model")
 
 
-def _inputs() -> list[Path]:
+def cargo_home() -> Path:
+    """Keeps the crates in the cache, and has the user's settings, such as a mirror."""
+    home = cache_directory() / "cargo"
+    home.mkdir(parents=True, exist_ok=True)
+    users = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo").absolute()
+    for name in ("config.toml", "credentials.toml"):
+        if users != home and (home / name).resolve() != (users / name).resolve():
+            (home / name).unlink(missing_ok=True)
+            with suppress(FileExistsError):  # another cpsim was quicker
+                (home / name).symlink_to(users / name)
+    return home
+
+
+def _recipe(name: str, title: str, programs: Sequence[str], *options: str) -> Recipe:
+    def build(job: Job) -> Versions:
+        job = job.using(toolchain.RUST.ensure())
+        # In a checkout's own directory, cargo redoes only what an edit changed.
+        target = WORKSPACE / "target" if IS_CHECKOUT else job.work
+        cargo = "env", f"CARGO_HOME={cargo_home()}", "cargo", "build", "--release", "--locked"
+        with locked("cargo"):
+            job.run(*cargo, *options, "--target-dir", target, cwd=WORKSPACE)
+            copies = [shutil.copy(target / "release" / program, job.out) for program in programs]
+        job.run(PORTABLE, *copies)
+        return {"rust": toolchain.RUST.version("rust")}
+
     crates = sorted(manifest.parent for manifest in WORKSPACE.glob("*/Cargo.toml"))
-    return [WORKSPACE / "Cargo.toml", WORKSPACE / "Cargo.lock", *crates]
-
-
-def _sources() -> str:
-    return fingerprint(_inputs())
+    sources = WORKSPACE / "Cargo.toml", WORKSPACE / "Cargo.lock", *crates
+    return Recipe(name, title, (*sources, PORTABLE, toolchain.RUST.pin), build)

@@ -4,12 +4,13 @@ import re
 import shutil
 import tarfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from urllib.parse import unquote
 
 from cpsim.build.cache import Recipe, Versions, file_digest
 from cpsim.build.choices import Choices, Origin
-from cpsim.build.debian import GUEST_SUITE, Index, from_first_suite, source_line
+from cpsim.build.debian import GUEST_SUITE, OTHER_MIRROR, SOURCE, Archive, Index
 from cpsim.build.job import Job, StepError
 from cpsim.project import PROJECT
 
@@ -22,77 +23,81 @@ KERNEL_SUITES = ("bookworm-security", "bookworm", "trixie", "bookworm-backports"
 TARBALL = "source.tar"
 FIRMWARE = "s390-ccw.img"
 
-_OTHER_MIRROR = "name another mirror with `cpsim setup --mirror URL`"
+# Packages for all architectures are listed under each.
+HOST, GUEST = "amd64", "s390x"
 
 
 def qemu_source(choices: Choices) -> Recipe:
-    def download(job: Job, suite: str) -> tuple[Path, str]:
-        index = Index.fetch(job, "deb-src", suite, choices.mirror)
-        return index.download_tarball("qemu", QEMU_SERIES)
+    def find(_: Job, index: Index) -> tuple[Path, str]:
+        return index.tarball("qemu", QEMU_SERIES)
 
-    return _source("qemu", QEMU_SERIES, choices.qemu, QEMU_SUITES, download)
+    usual = Archive(QEMU_SUITES, SOURCE, choices.mirror)
+    return _source("qemu", QEMU_SERIES, choices.qemu, usual, find)
 
 
 def kernel_source(choices: Choices) -> Recipe:
-    def download(job: Job, suite: str) -> tuple[Path, str]:
-        package = f"linux-source-{KERNEL_SERIES}"
-        tree, version = Index.fetch(job, "deb", suite, choices.mirror).unpack(package)
+    def find(job: Job, index: Index) -> tuple[Path, str]:
+        package, tree = f"linux-source-{KERNEL_SERIES}", job.fresh("package")
+        version = index.unpack([package], tree)[package]
         return tree / f"usr/src/{package}.tar.xz", version
 
-    return _source("kernel", KERNEL_SERIES, choices.kernel, KERNEL_SUITES, download)
+    usual = Archive(KERNEL_SUITES, HOST, choices.mirror)
+    return _source("kernel", KERNEL_SERIES, choices.kernel, usual, find)
 
 
 def firmware(choices: Choices) -> Recipe:
     """The machine demands its boot firmware, which Debian's tarball of QEMU leaves out."""
+    package = "qemu-system-data"
 
     def build(job: Job) -> Versions:
-        def fetch(suite: str) -> str:
-            index = Index.fetch(job, "deb", suite, choices.mirror)
-            tree, version = index.unpack("qemu-system-data")
-            shutil.copyfile(tree / "usr/share/qemu" / FIRMWARE, job.out / FIRMWARE)
-            return version
-
-        return {"firmware": from_first_suite((*QEMU_SUITES, GUEST_SUITE), fetch, _OTHER_MIRROR)}
+        archive = Archive((*QEMU_SUITES, GUEST_SUITE), HOST, choices.mirror)
+        versions = archive.fetch(job, lambda index: index.unpack([package], job.fresh("tree")))
+        shutil.copyfile(job.work / "tree/usr/share/qemu" / FIRMWARE, job.out / FIRMWARE)
+        return {"firmware": versions[package]}
 
     return Recipe("firmware", "Fetching the boot firmware", [QEMU_SERIES], build)
 
 
+def unpack_system(
+    job: Job, choices: Choices, architecture: str, packages: Sequence[str], tree: str
+) -> Versions:
+    """Fills `tree`, in the job's work, with these packages and all that they depend on."""
+    archive = Archive([GUEST_SUITE], architecture, choices.mirror)
+    return archive.fetch(
+        job, lambda index: index.unpack(index.with_dependencies(packages), job.fresh(tree))
+    )
+
+
 def guest_packages(choices: Choices) -> Recipe:
-    script = PROJECT / "linux-guest/rootfs/fetch.sh"
+    listing = PROJECT / "linux-guest/rootfs/packages"
 
     def build(job: Job) -> Versions:
-        line = source_line("deb", GUEST_SUITE, "s390x", choices.mirror)
-        job.run(script, line, GUEST_SUITE, job.out)
-        file_names = (job.out / "packages").read_text().split()
-        found = dict(unquote(name).split("_")[:2] for name in file_names)
+        packages = re.sub("#.*", "", listing.read_text()).split()
+        found = unpack_system(job, choices, GUEST, packages, "out/tree")
         return {
             "apache2": found["apache2-bin"],
             "busybox": found["busybox"],
             "s390-tools": found["s390-tools"],
         }
 
-    return Recipe("guest-packages", "Fetching the guest's packages", [script, GUEST_SUITE], build)
+    return Recipe("guest-packages", "Fetching the guest's packages", [listing, GUEST_SUITE], build)
 
 
 def _source(
     name: str,
     series: str,
     origin: Origin,
-    usual_suites: Sequence[str],
-    download: Callable[[Job, str], tuple[Path, str]],
+    usual: Archive,
+    find: Callable[[Job, Index], tuple[Path, str]],
 ) -> Recipe:
     def build(job: Job) -> Versions:
-        def fetch(suite: str) -> str:
-            tarball, version = download(job, suite)
-            tarball.rename(job.out / TARBALL)
-            return version
-
         if origin.tarball:
             return {name: _copy_tarball(job, origin, series, f"--{name}-source")}
-        advice = f"{_OTHER_MIRROR}, or a suite or a tarball with --{name}-source"
-        return {
-            name: from_first_suite([origin.suite] if origin.suite else usual_suites, fetch, advice)
-        }
+        archive = replace(usual, suites=[origin.suite]) if origin.suite else usual
+        advice = f"{OTHER_MIRROR}, or a suite or a tarball with --{name}-source"
+        tarball, version = archive.fetch(job, partial(find, job), advice)
+        shutil.copyfile(tarball, job.out / TARBALL)
+        return {name: version}
 
     title = f"Fetching the {name} source ({series})"
     return Recipe(f"{name}-source", title, [series, origin.suite, origin.sha256], build)

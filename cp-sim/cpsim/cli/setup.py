@@ -4,16 +4,18 @@ from pathlib import Path
 
 import click
 
-from cpsim.build import cache_directory, ensure_products, packages
+from cpsim.build import cache_directory, ensure_products
 from cpsim.build.bundle import export_bundle, import_bundle
 from cpsim.build.cache import file_digest
 from cpsim.build.choices import Choices
-from cpsim.build.products import needed_for
 from cpsim.build.sources import KERNEL_SERIES, QEMU_SERIES
+from cpsim.build.toolchain import check_host
 
 
 @click.command("setup")
-@click.option("--mirror", metavar="URL", help="A Debian mirror, in place of the one that apt uses.")
+@click.option(
+    "--mirror", metavar="URL", help="A Debian mirror, in place of those in apt's settings."
+)
 @click.option("--qemu-source", metavar="SUITE|TARBALL", help=f"Where to get QEMU {QEMU_SERIES}.")
 @click.option(
     "--kernel-source", metavar="SUITE|TARBALL", help=f"Where to get Linux {KERNEL_SERIES}."
@@ -37,13 +39,14 @@ def command(
     destination: Path | None,
     bundle: Path | None,
 ) -> None:
-    """Install missing system packages, and build what is missing into your cache.
+    """Fetch and build what is missing, into your cache. It needs no root.
 
     An interrupted build goes on from where it stopped. The choice of mirror and sources is
     remembered for later commands; the value `default` forgets one.
     """
     if bundle and (qemu_source or kernel_source):
         raise click.UsageError("--import brings its own QEMU and kernel; leave out their sources")
+    check_host()
     remembered = Choices.load()
     choices = remembered.changed(mirror, qemu_source, kernel_source)
     if choices != remembered:
@@ -51,7 +54,6 @@ def command(
     if bundle:
         import_bundle(bundle)
         click.echo(f"Imported {bundle}, with SHA-256 {file_digest(bundle)}")
-    packages.install(needed_for())
     if destination:
         export_bundle(destination)
         click.echo(f"Exported {destination}, with SHA-256 {file_digest(destination)}")

@@ -4,8 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from cpbase.units import MIB, PAGE_BYTES
+from cpsim.build import toolchain
 from cpsim.build.cache import Recipe, Versions
-from cpsim.build.job import Job, output_of
+from cpsim.build.choices import Choices
+from cpsim.build.job import Job
+from cpsim.build.programs import CROSS_COMPILER, for_guest
 from cpsim.conformance.runner import Trial
 from cpsim.ipl.qemu import system_for
 from cpsim.project import PROJECT
@@ -19,29 +22,30 @@ TIMEOUT_S = 60.0
 GUEST_STORAGE = 32 * MIB
 DISK_CONTENTS = b"\x5a" * PAGE_BYTES
 
-_COMPILER = "s390x-linux-gnu-gcc"
 _FLAGS = (
     *("-std=gnu11", "-O1", "-Wall", "-Werror", "-march=z10", "-msoft-float", "-ffreestanding"),
     # The lowcore is at address zero.
-    *("-fno-delete-null-pointer-checks", "--param=min-pagesize=0"),
+    "-fno-delete-null-pointer-checks",
     *("-fno-pie", "-fno-stack-protector", "-fno-strict-aliasing"),
-    *("-nostdlib", "-static", "-Wl,--build-id=none,--no-warn-rwx-segments"),
+    *("-nostdlib", "-static", "-Wl,--build-id=none"),
 )
 
 
 def ensure_images() -> Path:
     """The directory with an ELF image for each source file."""
-    recipe = Recipe("conformance", "Building the conformance tests", [SOURCES, *_FLAGS], _build)
-    return recipe.ensure().directory
+    inputs = SOURCES, *_FLAGS, toolchain.C.pin
+    return (
+        Recipe("conformance", "Building the conformance tests", inputs, _build).ensure().directory
+    )
 
 
 def _build(job: Job) -> Versions:
-    library = SOURCES / "lib"
-    job.run(_COMPILER, *_FLAGS, "-r", "-o", "lib.o", *sorted(library.glob("*.[cS]")))
+    job, library = for_guest(job, Choices.load()), SOURCES / "lib"
+    job.run(CROSS_COMPILER, *_FLAGS, "-r", "-o", "lib.o", *sorted(library.glob("*.[cS]")))
     for source in sorted(SOURCES.glob("*.c")):
         image = job.out / f"{source.stem}.elf"
-        job.run(_COMPILER, *_FLAGS, "-T", library / "image.lds", "-o", image, source, "lib.o")
-    return {"gcc": output_of(_COMPILER, "-dumpfullversion")}
+        job.run(CROSS_COMPILER, *_FLAGS, "-T", library / "image.lds", "-o", image, source, "lib.o")
+    return {"clang": toolchain.C.version("clang")}
 
 
 def trials(scratch: Path) -> list[Trial]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cpbase.errors import InputError
 from cpbase.units import PAGE_BYTES, format_size
-from cpsim.build import cache_directory, ensure_products
+from cpsim.build import cache_directory, ensure_products, host_program
 from cpsim.config.guests.equipment import web_image
 from cpsim.config.workload import Workload
 from cpsim.system.temporary_disks import run_disk_tool
@@ -63,6 +63,8 @@ def _build(image: Path, workload: Workload, load: Path) -> None:
         "file_bytes": workload.file_size,
         "seed": CONTENTS_SEED,
     }
-    image.with_name(_CHECKSUMS).write_text(run_disk_tool(str(load), stdin=json.dumps(job)))
+    image.with_name(_CHECKSUMS).write_text(run_disk_tool(load, stdin=json.dumps(job)))
     # Uncompressed EROFS gives the guest large folios, and so fewer of them to track.
-    run_disk_tool("mkfs.erofs", "-T0", "--all-root", "-Enoinline_data", str(image), str(files))
+    run_disk_tool(
+        host_program("mkfs.erofs"), "-T0", "--all-root", "-Enoinline_data", str(image), str(files)
+    )

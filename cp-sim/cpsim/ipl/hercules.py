@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from cpbase.errors import InputError, RunError
+from cpbase.errors import InputError
 from cpbase.units import MIB
 from cpsim.build.products import parts
 from cpsim.ipl.hercules_console import run_console
@@ -27,7 +27,7 @@ _INITRD_ADDRESS = 32 * MIB
 _OWN_PARAMETERS = ("console=ttyS0", "dasd=0.0.0100(ro)", "root=/dev/dasda", "rootwait", "ro")
 
 _CONFIGURATION = """\
-# Start with `hercules -f hercules.cnf` in this directory; hercules.rc then IPLs Linux.
+# Start with `cpsim tool hercules -f hercules.cnf` here; hercules.rc then IPLs Linux.
 # Type a dot before a line for the guest's shell, as in `.uname -a`.
 ARCHMODE z/Arch
 MAINSIZE {storage_mib}
@@ -60,8 +60,6 @@ def ipl(guest: GuestSpec, write_config: Path | None) -> None:
         _check_kernel(guest.kernel)
     if write_config is not None:
         _check_unused(write_config)
-    elif shutil.which("hercules") is None:
-        raise RunError("Hercules is not installed. Install the Debian package hercules.")
     kernel = guest.kernel or parts()["kernel"].ensure()[0]
     root_image = parts()["root image"].ensure()[0]
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cpbase.errors import RunError
+from cpsim.build import host_program
 
 # Hercules passes on 123 characters at most, and escaping can double them.
 _PIECE_LENGTH = 60
@@ -33,10 +34,11 @@ _DISABLED_WAIT = "HHCCP011I "
 
 def run_console(directory: Path) -> None:
     """Returns when the guest powers off, which it is told to do at the end of our input."""
+    mortal = host_program("setpriv"), "--pdeathsig", "KILL"
     with subprocess.Popen(
-        ["setpriv", "--pdeathsig", "KILL", "hercules", "-f", "hercules.cnf", "EXTERNALGUI"],
+        [*mortal, host_program("hercules"), "-f", "hercules.cnf", "EXTERNALGUI"],
         cwd=directory,
-        env=os.environ | {"HERCULES_RC": "hercules.rc", "LC_ALL": "C"},
+        env=os.environ | {"HERCULES_RC": "hercules.rc"},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,  # register displays for a GUI

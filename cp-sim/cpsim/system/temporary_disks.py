@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import struct
 import subprocess
 import tempfile
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from cpbase.errors import InputError, RunError
 from cpbase.locks import locked
+from cpsim.build import host_program
 from cpsim.spec import DiskSpec, GuestSpec, SystemSpec, TemporaryDisk
 from cpsim.system.definition import paging_directory
 from cpsim.system.qemu import extent_bytes
@@ -76,22 +76,19 @@ def _copy(source: Path, descriptor: int) -> None:
             raise in_use
         options = "--sparse=always", "--reflink=auto"
         target = f"/proc/self/fd/{descriptor}"
-        run_disk_tool("cp", *options, "--", str(source), target, descriptors=(descriptor,))
+        run_disk_tool(Path("cp"), *options, "--", str(source), target, descriptors=(descriptor,))
 
 
 def run_disk_tool(
-    program: str, *arguments: str, descriptors: tuple[int, ...] = (), stdin: str = ""
+    program: Path, *arguments: str, descriptors: tuple[int, ...] = (), stdin: str = ""
 ) -> str:
     """Returns its output. A guest can read what it writes, whatever the user's own mask is."""
-    found = shutil.which(program, path=os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin")
-    if not found:
-        raise RunError(f"{program} is missing; run `cpsim setup`")
-    argv = [found, *arguments]
+    argv = [str(program), *arguments]
     done = subprocess.run(
         argv, input=stdin, capture_output=True, errors="replace", pass_fds=descriptors, umask=0o022
     )
     if done.returncode:
-        raise RunError(f"{program} could not make a disk: {done.stderr.strip()}")
+        raise RunError(f"{program.name} could not make a disk: {done.stderr.strip()}")
     return done.stdout
 
 
@@ -106,7 +103,7 @@ def _append(disk: TemporaryDisk, volume: int) -> DiskSpec:
     if not disk.swap:
         # No journal, since nothing outlives the system. The guest has no tables left to clear.
         run_disk_tool(
-            "mke2fs",
+            host_program("mke2fs"),
             *("-q", "-F", "-t", "ext4", "-b", "4096", "-m", "0", "-O", "^has_journal"),
             *("-E", f"offset={offset},root_owner=0:0,lazy_itable_init=0,nodiscard"),
             *(("-d", str(disk.contents)) if disk.contents else ()),

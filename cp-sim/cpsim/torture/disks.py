@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cpbase.units import PAGE_BYTES
+from cpsim.build import host_program
 from cpsim.system.temporary_disks import run_disk_tool
 
 FILE_BYTES = 1 << 20
@@ -28,13 +29,15 @@ def make_read_only_disk(image: Path) -> None:
     files.mkdir()
     for number in range(READ_ONLY_FILES):
         (files / str(number)).write_bytes(file_contents(number))
-    run_disk_tool("mkfs.erofs", "--all-root", str(image), str(files))
+    run_disk_tool(host_program("mkfs.erofs"), "--all-root", str(image), str(files))
     shutil.rmtree(files)
 
 
 def make_writable_disk(image: Path) -> None:
     """Empty, and with a journal, since its guest is reset without warning."""
-    run_disk_tool("mke2fs", "-q", "-t", "ext4", "-b", "4096", str(image), WRITABLE_DISK)
+    run_disk_tool(
+        host_program("mke2fs"), "-q", "-t", "ext4", "-b", "4096", str(image), WRITABLE_DISK
+    )
 
 
 def find_lost_data(image: BinaryIO, places: bytes, synced: bytes) -> str | None:
