@@ -122,11 +122,14 @@ def install(where, source):
     )
 
 
-def test_debian_13_sets_up_and_runs_the_demo(place):
+def test_debian_13_sets_up(place):
     new = host(place, "trixie", TO_BUILD, is_new=True)
     new.run("git clone --quiet /mnt/cpsim.git; make -C cpsim setup")
-    new.run("make -C cpsim demo")
-    new.run("cpsim/.venv/bin/cpsim setup --export /mnt/bundle.tar.gz; cp cpsim/.venv/pip*.whl /mnt")
+
+
+def test_debian_13_runs_the_demo(place):
+    new = host(place, "trixie", TO_BUILD)
+    new.run("cd cpsim; git pull --quiet; make demo")
     assert new.own_files() == {"cpsim", ".cache", ".cache/cpsim"}
 
 
@@ -137,7 +140,8 @@ def test_debian_13_passes_the_tests(place):
 
 
 def test_its_bundle_runs_on_debian_12_with_python_alone_and_no_network(place):
-    old = host(place, "bookworm", TO_RUN, is_new=True)
+    new, old = host(place, "trixie", TO_BUILD), host(place, "bookworm", TO_RUN, is_new=True)
+    new.run("cpsim/.venv/bin/cpsim setup --export /mnt/bundle.tar.gz; cp cpsim/.venv/pip*.whl /mnt")
     old.run(install("wheel", "/mnt/cpsim*.whl"))
     old.run("wheel/bin/cpsim setup --import /mnt/bundle.tar.gz", network=False)
     old.run("wheel/bin/cpsim doctor; wheel/bin/cpsim demo --out demo", network=False)

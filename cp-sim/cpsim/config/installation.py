@@ -60,7 +60,9 @@ UserIds = Annotated[tuple[str, ...] | None, BeforeValidator(_userid_patterns)]
 Parameters = Annotated[
     tuple[str, ...], BeforeValidator(_parameters), PlainSerializer(without_passwords)
 ]
-Device = Annotated[int, BeforeValidator(_device), PlainSerializer("{:04X}".format, return_type=str)]
+Device = Annotated[
+    int, BeforeValidator(_device), PlainSerializer(lambda number: f"{number:04X}", return_type=str)
+]
 IplTarget = Annotated[Name, AfterValidator(_ipl_target)]
 
 
