@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from cpsim.build.products import load_cxx_library
 from cpsim.system import start, stop
 from cpsim.system.logs import last_lines
 from cpsim.system.rundir import sweep
@@ -20,6 +21,7 @@ LOG_DIRECTORIES = []
 
 
 def pytest_configure():
+    load_cxx_library()  # for pandas
     # A shell's background job ignores SIGINT. Children would inherit that, but not a handler.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, lambda *_: None)

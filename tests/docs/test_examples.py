@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from cpsim.build import ensure_model
+from cpsim.build import ensure_model, host_program
 from tests.docs.checking import parse
 from tests.docs.manual import PAGES, is_placeholder
 from tests.support import REPOSITORY
@@ -45,6 +45,7 @@ def environment(tmp_path):
     return os.environ | {
         "CPSIM_CACHE": str(tmp_path / "cache"),
         "CPSIM_BINARIES": str(ensure_model()[0].parent),
+        "CPSIM_HOST_PROGRAMS": str(host_program("mke2fs").parent),
         "CPSIM_FIRMWARE": str(tmp_path / "missing"),
     }
 

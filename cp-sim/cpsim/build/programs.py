@@ -10,6 +10,7 @@ from cpsim.build.job import SCRIPTS, Job
 
 HOST_PROGRAMS = ("debugfs", "hercules", "mke2fs", "mkfs.erofs", "setpriv")
 CROSS_COMPILER = "s390x-cc"
+CXX_LIBRARY = "libstdc++.so.6"
 
 _HOST_PACKAGES = ("e2fsprogs", "erofs-utils", "hercules", "util-linux")
 _CROSS_PACKAGES = ("libc6-dev", "libgcc-12-dev")
@@ -23,9 +24,11 @@ def host_programs(choices: Choices) -> Recipe:
         toolchain.check_can_build()
         found = sources.unpack_system(job, choices, sources.HOST, _HOST_PACKAGES, "tree")
         job.run(scripts / "pack.sh", job.work / "tree", job.out, *HOST_PROGRAMS)
+        # Python loads this one, so it must suit the host's C library, as Debian's would not.
+        shutil.copy(toolchain.RUNTIME.ensure() / "lib" / CXX_LIBRARY, job.out)
         return {name: found[name] for name in ("e2fsprogs", "erofs-utils")}
 
-    inputs = (scripts, GUEST_SUITE, *HOST_PROGRAMS)
+    inputs = (scripts, GUEST_SUITE, *HOST_PROGRAMS, toolchain.RUNTIME.pin)
     return Recipe("host-programs", "Fetching the disk tools and Hercules", inputs, build)
 
 

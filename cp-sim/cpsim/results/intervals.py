@@ -5,6 +5,8 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cpsim.build.products import load_cxx_library
+
 CONFIDENCE = 0.95
 
 
@@ -31,6 +33,7 @@ def counting_error(rate: float, seconds: float, waiting: float, clients: int) ->
 
 def student_factor(freedom: float, confidence: float) -> float:
     """How many standard errors a two-sided interval reaches."""
+    load_cxx_library()
     from scipy.special import stdtrit  # Slow to import, and most commands never get here.
 
     return float(stdtrit(freedom, (1 + confidence) / 2))
