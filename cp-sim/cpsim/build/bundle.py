@@ -25,7 +25,7 @@ MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 1 << 20
 MAX_FILE_BYTES = 1 << 30
 
-FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
+FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$")]
 
 
 class _File(BaseModel):
