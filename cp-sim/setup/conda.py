@@ -6,6 +6,7 @@ usage: conda.py lock                           writes toolchain.lock from toolch
 
 import asyncio
 import json
+import os
 import sys
 import tomllib
 from pathlib import Path
@@ -60,3 +61,5 @@ if __name__ == "__main__":
             asyncio.run(link(Path(packages), Path(target), Path(prefix)))
         case _:
             sys.exit(__doc__)
+    # rattler's threads may still call into Python while it shuts down, which crashes it.
+    os._exit(0)
