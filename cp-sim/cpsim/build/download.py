@@ -1,7 +1,5 @@
 """Fetches files whose checksums are known, from whichever mirror has them."""
 
-import multiprocessing
-import ssl
 import tempfile
 import threading
 import time
@@ -70,7 +68,9 @@ class Mirror:
         return rest.partition("/")[0] or self.url
 
     def read(self, path: str, most_bytes: int) -> Iterator[bytes]:
-        import requests  # only downloads pay for these imports
+        import ssl  # only downloads pay for these imports
+
+        import requests
         from requests_file import FileAdapter
 
         url = f"{self.url.rstrip('/')}/{path}"
@@ -121,6 +121,7 @@ def from_first(places: Sequence[Place], fetch: Callable[[Place], Found], advice:
 
 def download(job: Job, mirror: Mirror, files: Sequence[File]) -> list[Path]:
     """Gives each file's place in the cache. One that is there already is only checked."""
+    import multiprocessing
     from multiprocessing.pool import ThreadPool  # its threads do not hold up Ctrl-C
 
     transfer = _Transfer(mirror, job.work)

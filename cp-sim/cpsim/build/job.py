@@ -88,9 +88,9 @@ class Job:
     def _explained(self, error: Exception) -> str:
         lines = _last_lines(self.log)
         reports = "".join([str(error), *lines])
-        is_full = any(os.strerror(code) in reports for code in (errno.ENOSPC, errno.EDQUOT))
+        says_full = any(os.strerror(code) in reports for code in (errno.ENOSPC, errno.EDQUOT))
         # A full disk may have had no room for the line that says so.
-        if is_full or shutil.disk_usage(self.log).free < _LEAST_FREE_BYTES:
+        if says_full or _is_full(self.log):
             return (
                 f"the disk that holds {self._fullest()} is full. "
                 "Make room and run `cpsim setup` to go on, or set CPSIM_CACHE to a larger disk."
@@ -101,8 +101,8 @@ class Job:
 
     def _fullest(self) -> Path:
         """Of the two places that a build writes to: the cache, and a checkout."""
-        places = self.log.parents[1], *[PROJECT] * IS_CHECKOUT
-        return min(places, key=lambda place: shutil.disk_usage(place).free >= _LEAST_FREE_BYTES)
+        cache = self.log.parents[1]
+        return PROJECT if IS_CHECKOUT and _is_full(PROJECT) and not _is_full(cache) else cache
 
     def run(self, *argv: str | Path, cwd: Path | None = None) -> None:
         """Runs a command with its output in the log. An interruption ends all its processes."""
@@ -160,6 +160,10 @@ def follow(ended_within: Callable[[float], bool], latest: Callable[[], str]) -> 
                 status.update(console.render_str(line, markup=False, emoji=False))
             else:
                 say(f"  {line}")
+
+
+def _is_full(place: Path) -> bool:
+    return shutil.disk_usage(place).free < _LEAST_FREE_BYTES
 
 
 def _last_lines(path: Path) -> list[str]:
