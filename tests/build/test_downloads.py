@@ -89,6 +89,12 @@ def test_a_suite_is_taken_from_the_mirror_that_has_it(archive):
     assert firmware() == b"boot"
 
 
+def test_a_suite_is_followed_into_the_mirrors_archive(archive, tmp_path):
+    (tmp_path / "old/debian-archive").mkdir()
+    (tmp_path / "old/debian").rename(tmp_path / "old/debian-archive/debian")
+    assert firmware() == b"boot"
+
+
 def test_a_machine_with_no_mirror_is_asked_for_one():
     (mirrors.APT / "sources.list.d/z.sources").unlink()
     with pytest.raises(RunError, match=r"no mirror for trixie.*--mirror URL"):

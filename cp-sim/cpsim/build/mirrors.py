@@ -30,7 +30,10 @@ def debian_mirrors(suite: str, chosen: str | None) -> list[Mirror]:
         urls = [chosen]
     else:
         urls = [url for url, its in _apt_sources() if its.endswith("-security") == is_security]
-    return [Mirror(url, _apt_proxies(url)) for url in dict.fromkeys(u.rstrip("/") for u in urls)]
+    # A mirror that carries Debian's retired suites has them in this folder beside the current ones.
+    urls = [url.rstrip("/") for url in urls]
+    urls += [re.sub(r"(?<!-archive)/(debian(-security)?)$", r"/debian-archive/\1", u) for u in urls]
+    return [Mirror(url, _apt_proxies(url)) for url in dict.fromkeys(urls)]
 
 
 def conda_mirrors() -> list[Mirror]:
