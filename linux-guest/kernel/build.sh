@@ -3,7 +3,8 @@
 # Run again, it goes on from where it stopped.
 #
 # usage: build.sh TREE OUT [VARIANT]     (a file in variants/, whose options win)
-# makes: OUT/kernel, and OUT/config with every option resolved
+# makes: OUT/kernel, and OUT/config with every option resolved;
+#        with modules, also OUT/System.map and OUT/lib/modules
 set -eu
 tree=$1 out=$2
 here=$(cd "$(dirname "$0")" && pwd)
@@ -38,6 +39,14 @@ if [ ! -e configured ]; then
 	fi
 	touch configured
 fi
-make bzImage
+if grep -q '^CONFIG_MODULES=y' .config; then
+	make bzImage modules
+	# The guest runs its own depmod.
+	make modules_install INSTALL_MOD_PATH="$out" DEPMOD=true
+	rm "$out"/lib/modules/*/build
+	cp System.map "$out"
+else
+	make bzImage
+fi
 cp arch/s390/boot/bzImage "$out/kernel"
 cp .config "$out/config"
