@@ -54,6 +54,13 @@ pub enum Work {
         /// What has been dirty for this long is written back.
         dirty_expiry_s: f64,
     },
+    /// pgbench's transactions, on a database that is primed in the chunks of `data`.
+    Postgres {
+        data: Chunks,
+        /// The database's own cache.
+        buffer_bytes: u64,
+        writes: f64,
+    },
     Command,
 }
 
@@ -72,7 +79,7 @@ impl Work {
             Self::Memknobs { data, .. } | Self::Cycle { data, .. } | Self::Dirty { data, .. } => {
                 Some(data)
             }
-            Self::Apache | Self::Command => None,
+            Self::Apache | Self::Postgres { .. } | Self::Command => None,
         }
     }
 }
@@ -94,6 +101,10 @@ pub enum Task {
     Read { chunk: usize },
     /// Read a chunk of the file if it exists, and write it into the page cache.
     Update { chunk: usize },
+    /// Read a chunk of the database through its own cache.
+    Prewarm { chunk: usize },
+    /// One transaction. On a real server pgbench draws for itself.
+    Transact { draw: u64, updates: bool },
     /// Run the user's command.
     Run,
 }

@@ -103,6 +103,8 @@ fn path(task: Task) -> String {
         Task::Free => "free".into(),
         Task::Read { chunk } => format!("read/{chunk}"),
         Task::Update { chunk } => format!("update/{chunk}"),
+        Task::Prewarm { chunk } => format!("prewarm/{chunk}"),
+        Task::Transact { .. } => "transact".into(),
         Task::Run => "run".into(),
     }
 }

@@ -104,6 +104,9 @@ impl Itinerary {
             Work::Dirty { data, .. } => share(data.count)
                 .map(|chunk| Task::Update { chunk })
                 .collect(),
+            Work::Postgres { data, .. } => share(data.count)
+                .map(|chunk| Task::Prewarm { chunk })
+                .collect(),
             Work::Cycle { .. } | Work::Command => Vec::new(),
         }
     }
@@ -139,6 +142,10 @@ impl Itinerary {
                     Task::Read { chunk }
                 }
             }
+            Work::Postgres { writes, .. } => Task::Transact {
+                draw: self.random.u64(..),
+                updates: self.random.f64() < writes,
+            },
             Work::Command => Task::Run,
         };
         self.queued.push_back((at_s, task));

@@ -52,6 +52,8 @@ const Z9_EVICT_PAGE_US: f64 = 12.6;
 const CLIENT_SHARE: f64 = 2.0 / 3.0;
 /// Assumed: a z9 reads and writes its storage at 1 GB/s.
 const Z9_USE_PAGE_US: f64 = 4.0;
+/// Assumed: one of pgbench's transactions, apart from the pages that it moves.
+const Z9_QUERY_US: f64 = 2000.0;
 
 /// CP's stealing and paging.
 #[derive(Default)]
@@ -66,6 +68,7 @@ pub struct Chores {
 #[derive(Clone, Copy, Debug)]
 pub struct Costs {
     pub transaction: Cost,
+    pub query: Cost,
     pub send_page: Cost,
     /// In a client guest. Without those, it is part of sending.
     pub receive_page: Cost,
@@ -101,6 +104,7 @@ impl Costs {
         let page = machine.cmma_off * (1.0 / PAGES_PER_TRANSACTION);
         Self {
             transaction: machine.cmma_off,
+            query: in_guest(Z9_QUERY_US),
             send_page: page * (1.0 - client_share),
             receive_page: page * client_share,
             scan_page: in_guest(Z9_USE_PAGE_US / 4.0),

@@ -18,6 +18,8 @@ pub enum Access {
     Send,
     Read,
     Write,
+    /// Write all of it, so what its disk has need not be read.
+    Replace,
 }
 
 impl Access {
@@ -77,7 +79,8 @@ impl Linux {
             access
         };
         plan_use(piece, access, &runs, task, host);
-        self.plan_filling(piece, &runs, task, host);
+        let is_new = access == Access::Replace || !self.is_on_disk(piece);
+        self.plan_filling(piece, is_new, &runs, task, host);
         self.cache.insert(piece, runs, stable_until);
         Ok(())
     }
@@ -91,8 +94,14 @@ impl Linux {
         }
     }
 
-    fn plan_filling(&mut self, piece: Piece, runs: &Runs, task: &mut Task, host: &mut Host) {
-        let is_new = !self.is_on_disk(piece);
+    fn plan_filling(
+        &mut self,
+        piece: Piece,
+        is_new: bool,
+        runs: &Runs,
+        task: &mut Task,
+        host: &mut Host,
+    ) {
         self.statistics.note_miss(piece, is_new);
         if is_new {
             host.spend(host.costs.guest_fault, piece.pages);
@@ -149,7 +158,7 @@ impl Linux {
             Access::Execute => {}
             Access::Send => host.spend(host.costs.send_page, piece.pages),
             Access::Read => host.spend(host.costs.use_page * 0.5, piece.pages),
-            Access::Write => {
+            Access::Write | Access::Replace => {
                 host.spend(host.costs.use_page, piece.pages);
                 self.make_dirty(piece, host.now());
             }
@@ -170,7 +179,7 @@ impl Linux {
 
 fn plan_use(piece: Piece, access: Access, runs: &Runs, task: &mut Task, host: &mut Host) {
     task.do_next([Step::Close(piece, access)]);
-    if access == Access::Write {
+    if matches!(access, Access::Write | Access::Replace) {
         task.do_next(fill(runs, bytes_of(piece, host)));
     } else {
         task.do_next(runs.iter().cloned().map(Step::fetch));

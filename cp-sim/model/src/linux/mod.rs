@@ -3,6 +3,7 @@
 mod access;
 mod balloon;
 mod cache;
+mod database;
 mod footprint;
 mod host;
 mod memory;
@@ -26,6 +27,7 @@ use balloon::Balloon;
 use cache::PageCache;
 use cp_control::{LinuxKind, MachineDefinition};
 use cp_core::{GuestId, GuestStorage, Micros, PAGE_BYTES, Page};
+use database::Database;
 use footprint::Footprint;
 use memory::Memory;
 use rangemap::RangeSet;
@@ -56,6 +58,7 @@ pub struct Linux {
     swap: Swap,
     /// The blocks of the workload's data file that exist.
     data_blocks: RangeSet<u64>,
+    database: Database,
     writeback: Writeback,
     /// By driver.
     balloons: [Balloon; 2],
@@ -91,6 +94,7 @@ impl Linux {
             mapped_blocks: 0,
             swap: Swap::new(swap_pages.try_into().unwrap_or(Page::MAX)),
             data_blocks: RangeSet::new(),
+            database: Database::default(),
             writeback: Writeback::default(),
             balloons: Default::default(),
             statistics: Statistics::new(machine.balloon),
@@ -148,6 +152,8 @@ impl Linux {
             Step::Read(piece, unread) => return self.read(piece, unread, task, host),
             Step::Close(piece, access) => self.close(piece, access, host),
             Step::Receive(pages) => host.spent += host.costs.receive_page * pages as f64,
+            Step::Query => host.spent += host.costs.query,
+            Step::Sync(piece) => self.sync(piece, task),
             Step::Unmap(block) => self.unmap(block, task, host),
             Step::Throttle => self.throttle(task),
             Step::Flush => self.flush(task, host.now()),

@@ -35,6 +35,10 @@ pub enum Step {
     Close(Piece, Access),
     /// Take so many pages in from the network.
     Receive(u64),
+    /// A database's work on one transaction.
+    Query,
+    /// Wait until a piece is on its disk.
+    Sync(Piece),
     /// Free the anonymous memory from this block on.
     Unmap(u64),
     Throttle,

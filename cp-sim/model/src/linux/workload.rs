@@ -2,6 +2,7 @@
 
 use super::access::Access;
 use super::cache::{Disk, Kind, PIECE_PAGES, Piece};
+use super::database::Database;
 use super::task::Step;
 use super::{Goal, Host, Linux, RETRY, Task};
 use crate::clients::{Request, Ticket};
@@ -12,6 +13,9 @@ use std::slice::from_ref;
 
 /// How far apart the web disks of groups with different files lie, in pages.
 const SITE_BLOCKS: u64 = 1 << 40;
+/// Linux's defaults.
+const USUAL_DIRTY_LIMIT: f64 = 0.2;
+const USUAL_EXPIRY: Micros = 30_000_000;
 
 fn pages_in(bytes: u64) -> u64 {
     bytes.div_ceil(PAGE_BYTES as u64)
@@ -27,7 +31,7 @@ fn walk(disk: Disk, kind: Kind, block: u64, pages: u64, access: Access) -> Step 
     Step::Walk(first, pages, access)
 }
 
-fn steps_of(&Request { task, work, site }: &Request) -> Vec<Step> {
+fn steps_of(&Request { task, work, site }: &Request, database: &mut Database) -> Vec<Step> {
     let (pages, alike) = work
         .data()
         .map_or((0, 0), |data| (pages_in(data.bytes), data.alike));
@@ -53,6 +57,11 @@ fn steps_of(&Request { task, work, site }: &Request) -> Vec<Step> {
         Asked::Free => vec![Step::Unmap(0)],
         Asked::Read { chunk } => vec![data(chunk, Access::Read)],
         Asked::Update { chunk } => vec![Step::Throttle, data(chunk, Access::Write)],
+        Asked::Prewarm { chunk } => match work {
+            Work::Postgres { data, .. } => database.prewarm(chunk, data),
+            _ => unreachable!("only a database is prewarmed"),
+        },
+        Asked::Transact { draw, updates } => database.transact(draw, updates),
         Asked::Run => unreachable!("the engine refuses a plan with a command"),
     }
 }
@@ -74,9 +83,16 @@ impl Linux {
                 dirty_expiry_s,
                 ..
             } => self.start_flusher(dirty_limit, (dirty_expiry_s * 1e6) as Micros),
+            Work::Postgres {
+                data, buffer_bytes, ..
+            } => {
+                self.open_database(data, buffer_bytes);
+                self.start_flusher(USUAL_DIRTY_LIMIT, USUAL_EXPIRY)
+            }
             _ => None,
         };
-        let task = self.run_program(Goal::Reply(ticket), steps_of(request));
+        let steps = steps_of(request, &mut self.database);
+        let task = self.run_program(Goal::Reply(ticket), steps);
         flusher.into_iter().chain([task])
     }
 

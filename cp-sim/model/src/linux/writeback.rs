@@ -73,6 +73,12 @@ impl Linux {
         task.do_next([step, Step::Flush]);
     }
 
+    pub(super) fn sync(&mut self, piece: Piece, task: &mut Task) {
+        if self.writeback.dirty.contains_key(&piece) {
+            task.do_next([self.begin_writing(vec![piece])]);
+        }
+    }
+
     /// Holds up a writer while too much is dirty.
     pub(super) fn throttle(&mut self, task: &mut Task) {
         let unwritten = self.writeback.dirty_pages + self.writeback.writing_pages;
