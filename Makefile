@@ -98,7 +98,7 @@ lint: .venv/installed ## Check formatting, types and common mistakes
 	$(BIN)/lint-imports --no-cache
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
-	$(BIN)/cpsim tool shellcheck $(SCRIPTS)
+	$(BIN)/cpsim tool shellcheck --external-sources $(SCRIPTS)
 
 ##@ Maintain
 .PHONY: format pictures wheel lock clean

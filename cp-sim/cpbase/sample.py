@@ -2,6 +2,9 @@
 
 from typing import Literal, TypedDict
 
+# What a guest tells CP with ESSA: nothing, its free pages, or its clean page cache too.
+Hints = Literal["none", "unused", "volatile"]
+
 
 class Counters(TypedDict):
     essa_ops: int
@@ -191,3 +194,14 @@ def users_by_id(sample: Sample) -> dict[str, UserSample]:
 def cache_pages(sample: Sample) -> int:
     """The minidisk cache, in storage and xstor."""
     return sample["mdc"]["storage_pages"] + sample["mdc"]["xstor_pages"]
+
+
+def hints_given(user: UserSample) -> Hints | None:
+    """Judged by CP's page states, since a kernel does not say. It needs a census."""
+    census = user["census"]
+    if not user["logged_on"] or census is None:
+        return None
+    if not user["memassist"]["active"]:
+        return "none"
+    marked = census["volatile_resident"] + census["potentially_volatile"] + census["discarded"]
+    return "volatile" if marked or user["counters"]["stolen_volatile"] else "unused"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from cpbase.units import MIB
+from cpsim.disk_image import DiskImage, Format, Layer
 from vmrm.settings import VmrmSpec
 
 VMRM_USERID = "VMRMSVM"
@@ -17,6 +18,13 @@ MIN_SLES10_BYTES = 192 * MIB
 MAX_CPUS = 64
 # CONFIG_NR_CPUS. Linux leaves any more offline.
 BUILT_KERNEL_CPUS = 8
+# What z/VM can pass to a kernel that it boots from a disk.
+MAX_PARM_BYTES = 64
+# The console that guests have. Under z/VM, Linux would look for a 3215.
+CONSOLE = "console=ttysclp0"
+# Where a guest with a root of its own mounts the built one, for the workloads' programs.
+TOOLS_FOLDER = "/run/cpsim"
+ROOT_DEVICE = 0x0100
 # A workload's disks, unless a minidisk has their number. A modelled guest knows no others.
 WEB_DEVICE, SWAP_DEVICE, DATA_DEVICE = 0x0200, 0x0201, 0x0202
 
@@ -53,6 +61,12 @@ class DiskSpec:
     link: LinkMode = LinkMode()
     # Its file need not exist yet: cpsim makes it before the system starts.
     made_on_demand: bool = False
+    format: Format = "raw"
+    backing: tuple[Layer, ...] = ()
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return Layer(self.path, self.format), *self.backing
 
     @property
     def is_kept(self) -> bool:
@@ -61,13 +75,36 @@ class DiskSpec:
 
 
 @dataclass(frozen=True)
+class StockDisk:
+    """An image that cpsim makes once, into its cache."""
+
+    name: Literal["debian", "database"]
+    # pgbench's.
+    scale: int = 0
+
+
+@dataclass(frozen=True)
 class TemporaryDisk:
-    """A private, writable minidisk that lasts as long as the system. It bypasses the cache."""
+    """A private, writable minidisk that lasts as long as the system."""
 
     device: int
+    # On a `base`, only the room that its changes are expected to take.
     size_bytes: int
     swap: bool = False  # Otherwise it has an ext4 file system.
     contents: Path | None = None  # A folder to copy into that.
+    # It starts as this image instead, which stays unchanged.
+    base: DiskImage | StockDisk | None = None
+    cached: bool = False
+
+
+@dataclass(frozen=True)
+class DiskIpl:
+    """The guest boots from this disk's boot record, and its parameters are the PARM."""
+
+    device: int
+    loadparm: str = ""
+    # Of the boot record's own parameters.
+    takes_the_place: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,13 +129,18 @@ class GuestSpec:
     autolog: bool = True
     kernel: Path | None = None
     initrd: Path | None = None
+    ipl: DiskIpl | None = None
     # These follow cpsim's own console= and root=, so they win over them.
     parameters: tuple[str, ...] = ()
     # Link the built root image as the first disk, at a device number that `disks` leaves free.
     built_root: bool = True
+    # Link it after the guest's own disks, for `TOOLS_FOLDER`.
+    tools: bool = False
     # `kernel` is not Linux: it gets no root image, no network and only its own parameters.
     bare_metal: bool = False
     network: bool = True
+    # A second card, which reaches all that the host does.
+    outside_network: bool = False
     disks: tuple[DiskSpec, ...] = ()
     temporary_disks: tuple[TemporaryDisk, ...] = ()
     # A command that the agent runs when the system has started.
@@ -112,6 +154,10 @@ class GuestSpec:
     def free_device(self, preferred: int) -> int:
         taken = {d.device for d in self.disks} | {d.device for d in self.temporary_disks}
         return next(device for device in count(preferred) if device not in taken)
+
+    @property
+    def has_built_kernel(self) -> bool:
+        return not (self.kernel or self.ipl)
 
     @property
     def has_built_root(self) -> bool:

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The guest end of `cpsim exec`: runs one command for each connection to TCP
- * port 1023. The guest's only link leads to a private socket of its owner, so
- * there is no authentication.
+ * port 1023. It serves only the host's address, which stands for a private
+ * socket of the system's owner, so there is no other authentication.
  *
  * Both directions carry frames: a type byte, a 32-bit big-endian length of at
  * most 65536, and that many bytes.
@@ -41,6 +41,7 @@
 #include <unistd.h>
 
 #define PORT		1023
+#define HOST_ADDRESS	0x0a000202
 #define MAX_PAYLOAD	65536
 #define HEADER_BYTES	5
 #define NS_PER_S	1000000000
@@ -337,10 +338,13 @@ int main(void)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_IGN);
 	for (;;) {
-		client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+		struct sockaddr_in peer;
+		socklen_t length = sizeof(peer);
+
+		client = accept4(listener, (struct sockaddr *)&peer, &length, SOCK_CLOEXEC);
 		if (client < 0)
 			continue;
-		if (!serve_identity() && !fork()) {
+		if (peer.sin_addr.s_addr == htonl(HOST_ADDRESS) && !serve_identity() && !fork()) {
 			close(listener);
 			serve();
 			return 0;

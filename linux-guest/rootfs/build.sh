@@ -1,11 +1,12 @@
 #!/bin/sh
 # Makes the root image that all guests share: the unpacked `packages`,
-# overlay/, and the programs of linux-guest/programs.
+# overlay/, the programs of linux-guest/programs, and cpuplugd, which Debian
+# has only as source.
 #
-# usage: build.sh PACKAGE_TREE WORK OUT HOST_PROGRAMS
+# usage: build.sh PACKAGE_TREE WORK OUT HOST_PROGRAMS S390_TOOLS_TARBALL
 # makes: OUT/root.img
 set -eu
-packages=$1 tree=$2/tree out=$3 PATH=$4:$PATH
+packages=$1 tree=$2/tree out=$3 PATH=$4:$PATH s390_tools=$5
 here=$(cd "$(dirname "$0")" && pwd)
 umask 022
 
@@ -44,17 +45,30 @@ compile_programs() {
 	done
 }
 
+compile_cpuplugd() {
+	mkdir -p ../s390-tools
+	tar --extract --no-same-owner --strip-components=1 --file "$s390_tools" --directory ../s390-tools
+	set -- ../s390-tools/cpuplugd/*.c
+	for part in base file libc list panic path prg rec scandir; do
+		set -- "$@" "../s390-tools/libutil/util_$part.c"
+	done
+	compile cpuplugd -w -D_GNU_SOURCE -DS390_TOOLS_RELEASE=cpsim -I../s390-tools/include "$@" -lm
+}
+
 rm -rf "$tree"
 cp -a "$packages" "$tree"
 cd "$tree"
+rm -rf var/lock var/run
 rm -rf etc/apt var/cache var/lib/dpkg usr/share/info usr/share/lintian usr/share/locale usr/share/man
 find usr/share/doc -type f ! -name copyright -delete
 cp -R "$here/overlay/." .
 mkdir -p dev mnt proc root run srv/www sys tmp usr/local/bin var
 ln -sfn /proc/mounts etc/mtab
 ln -sfn /run var/run
+ln -sfn /run var/lock
 link_busybox_applets
 compile_programs
+compile_cpuplugd
 chmod -R a+rX .
 
 # A read-only image needs no journal.

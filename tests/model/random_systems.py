@@ -4,7 +4,7 @@ import random
 
 from cpsim.config.modes import MODE_NAMES
 
-MODES = ["none", *MODE_NAMES]
+MODES = ["none", *(name for name in MODE_NAMES if name != "cpuplugd")]
 
 
 def draw(seed):

@@ -57,3 +57,9 @@ def test_a_file_is_volatile_once_written_back_and_is_read_again_in_batches(syste
     reads_before = disk_reads(system)
     assert system.shell("LINUX01", "md5sum /mnt/file") == checksum
     assert FILE_MIB / 2 <= disk_reads(system) - reads_before <= FILE_MIB * 4
+
+
+@pytest.mark.long
+def test_xfs_loses_nothing(cpsim):
+    done = cpsim("torture", "--file-system", "xfs", "--seconds", "120", timeout=3600)
+    assert done.returncode == 0, done.stdout + done.stderr

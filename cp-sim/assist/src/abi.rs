@@ -2,9 +2,11 @@
 
 use crate::balloon::{self, Request, Stat};
 use crate::cpu::{Completion, Cpu, Interruption, Outcome};
+use crate::ebcdic;
 use crate::machine::Machine;
 use crate::qemu::{ABI_VERSION, Qemu};
 use crate::storage::{Access, Defer, pages_of};
+use cp_control::DiskIpl;
 use cp_link::{DiskOperation, DiskRequest, Extent, ToCp};
 use std::ffi::c_char;
 use std::os::fd::AsRawFd;
@@ -14,6 +16,10 @@ const READ_WRITE: i32 = 1;
 const ON_DASD: i32 = 2;
 const SHARED: i32 = 3;
 const NOT_SHARED: i64 = -1;
+const NO_DISK: i32 = -1;
+
+type Loadparm = [u8; DiskIpl::LOADPARM_BYTES];
+type Parm = [u8; DiskIpl::PARM_BYTES];
 
 static MACHINE: OnceLock<Machine> = OnceLock::new();
 
@@ -82,6 +88,7 @@ pub struct Assist {
     end_turn: extern "C" fn(),
     kernel_parameters: extern "C" fn() -> *const c_char,
     console_output: unsafe extern "C" fn(*const u8, usize),
+    ipl_device: extern "C" fn(&mut Loadparm, &mut Parm, &mut u32) -> i32,
 }
 
 static ASSIST: Assist = Assist {
@@ -120,6 +127,7 @@ static ASSIST: Assist = Assist {
     end_turn,
     kernel_parameters,
     console_output,
+    ipl_device,
 };
 
 #[unsafe(no_mangle)]
@@ -312,6 +320,18 @@ extern "C" fn kernel_parameters() -> *const c_char {
 unsafe extern "C" fn console_output(output: *const u8, length: usize) {
     // SAFETY: the caller's promise.
     machine().console_output(unsafe { std::slice::from_raw_parts(output, length) });
+}
+
+extern "C" fn ipl_device(loadparm: &mut Loadparm, parm: &mut Parm, parm_length: &mut u32) -> i32 {
+    let Some(ipl) = machine().ipl() else {
+        return NO_DISK;
+    };
+    *loadparm = ebcdic::encode_name(&ipl.loadparm);
+    let text = ebcdic::encode(&ipl.parm);
+    let length = text.len().min(parm.len());
+    parm[..length].copy_from_slice(&text[..length]);
+    *parm_length = length as u32;
+    ipl.device.into()
 }
 
 extern "C" fn event_fd() -> i32 {

@@ -12,6 +12,7 @@ use crate::sharing::SharedFrames;
 use crate::storage::Storage;
 use crate::vswitch::Vswitch;
 use crate::{absent, accounting, command, cpu, saved_system};
+use cp_control::DiskIpl;
 use cp_core::{Event, Page};
 use cp_link::{Call, GuestArea, ToCp, ToGuest, Turns, map_pool};
 use rustix::event::epoll;
@@ -32,6 +33,7 @@ struct State {
     page_faults: Vec<PageFaults>,
     unreleased: Vec<Option<Remainder>>,
     clear_at_reset: bool,
+    ipl: Option<DiskIpl>,
     /// The saved system that is about to be written.
     save_to: Option<PathBuf>,
     /// The one that is about to be read. CP keeps it only until the first reset.
@@ -107,6 +109,7 @@ impl Machine {
                 page_faults: (0..cpus).map(|_| PageFaults::default()).collect(),
                 unreleased: vec![None; cpus],
                 clear_at_reset: false,
+                ipl: welcome.ipl,
                 save_to: None,
                 restore_from: welcome.saved_system.map(File::open).transpose()?,
             }),
@@ -194,6 +197,10 @@ impl Machine {
         self.storage.reset(clear);
         lock(&self.vswitch).reset();
         self.storage.link.call(Call::Reset);
+    }
+
+    pub fn ipl(&self) -> Option<DiskIpl> {
+        lock(&self.state).ipl.clone()
     }
 
     /// With the machine stopped.
@@ -291,8 +298,10 @@ impl Machine {
             ToGuest::Smsg(message) => {
                 self.with_interruptions(|state| state.iucv.deliver(&message, self.storage.flags()));
             }
-            ToGuest::Ipl => {
-                lock(&self.state).clear_at_reset = true;
+            ToGuest::Ipl(disk) => {
+                let mut state = lock(&self.state);
+                (state.clear_at_reset, state.ipl) = (true, disk);
+                drop(state);
                 (qemu.ipl)();
             }
             ToGuest::Save(path) => {

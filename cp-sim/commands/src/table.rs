@@ -58,7 +58,7 @@ const COMMANDS: &[Command] = commands! {
     "XAUTOlog", "userid", "AB", users::xautolog, "Log a user on";
     "FORCE", "userid [IMMEDiate | WITHin seconds]", "A", users::force, "Log a user off";
     "SIGnal SHUTDOWN", "ALL | [USER] userid [WITHin seconds]", "AC", users::signal_shutdown, "Ask guests to shut down";
-    "Ipl", "[vdev] [CLear]", "G", users::ipl, "Clear your storage and load your kernel again";
+    "Ipl", "[vdev [LOADParm n] [PARM text]] [CLear]", "G", users::ipl, "Clear your storage and boot again";
     "LOGoff|LOGout", "", ANY, users::logoff, "Log yourself off";
     "FOR", "userid CMD command", "C", users::on_behalf, "Run a command as another user";
     "TERMinal", "CONMode 3215 | AUTOCR ON|OFF", ANY, query::set_terminal, "Accepted because Linux sends it; no effect";

@@ -5,7 +5,7 @@ use crate::error::{Error, Lines, Result};
 use crate::operands::parse_device;
 use crate::units::parse_digits;
 use crate::{Issuer, table};
-use cp_control::{Order, SmsgSetting, SpecialMessage};
+use cp_control::{DiskIpl, Order, SmsgSetting, SpecialMessage};
 
 const DEFAULT_SHUTDOWN_S: u32 = 30;
 const MAX_SHUTDOWN_S: u64 = 32767;
@@ -129,9 +129,9 @@ fn others(call: &mut Call, userid: &str) -> usize {
         .count()
 }
 
-/// A guest has one kernel, so the device only has to exist.
 pub fn ipl(call: &mut Call) -> Lines {
     let guest = call.guest(&call.issuer.userid)?;
+    let mut disk = None;
     if !call.operands.accept("CLear")
         && let Some(source) = call.operands.word()
     {
@@ -139,14 +139,32 @@ pub fn ipl(call: &mut Call) -> Lines {
         if !guest.devices.contains(&device) {
             return Err(Error::NoDevice(device));
         }
-        call.operands.accept("CLear");
+        disk = Some(ipl_options(call, device)?);
     }
-    call.order(
-        &call.issuer.userid,
-        Order::Ipl {
-            userid: guest.userid,
-        },
-    )
+    let userid = guest.userid;
+    call.order(&call.issuer.userid, Order::Ipl { userid, disk })
+}
+
+fn ipl_options(call: &mut Call, device: u16) -> Result<DiskIpl> {
+    let mut disk = DiskIpl {
+        device,
+        ..DiskIpl::default()
+    };
+    let is_loadparm = |word: &str| {
+        word.len() <= DiskIpl::LOADPARM_BYTES
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '.')
+    };
+    loop {
+        if call.operands.accept("LOADParm") {
+            let parse = |word: &str| is_loadparm(word).then(|| word.into());
+            disk.loadparm = call.operands.parsed(parse)?;
+        } else if call.operands.accept("PARM") {
+            // As Linux does with a PARM in capitals.
+            disk.parm = call.operands.text()?.to_ascii_lowercase();
+        } else if !call.operands.accept("CLear") {
+            return Ok(disk);
+        }
+    }
 }
 
 /// The command runs with the other user's classes, not the issuer's.

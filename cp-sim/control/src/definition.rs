@@ -110,8 +110,29 @@ pub struct MachineDefinition {
     /// For the kernel. They may hold passwords, so they are not among QEMU's arguments.
     #[serde(default)]
     pub parameters: String,
+    /// Without it, the logon loads the kernel that QEMU was given.
+    #[serde(default)]
+    pub ipl: Option<DiskIpl>,
+    /// The mode's parameters, which go before the PARM of an IPL command.
+    #[serde(default)]
+    pub mode_parm: String,
     #[serde(default)]
     pub console: Option<ConsoleDefinition>,
+}
+
+/// An IPL through the firmware, from a disk's boot record.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct DiskIpl {
+    pub device: u16,
+    pub loadparm: String,
+    /// Linux appends it to the boot record's parameters, or replaces those if it starts with `=`.
+    pub parm: String,
+}
+
+impl DiskIpl {
+    pub const LOADPARM_BYTES: usize = 8;
+    pub const PARM_BYTES: usize = 64;
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -149,6 +170,11 @@ pub struct DiskDefinition {
     /// The device and inode that the path led to at logon.
     #[serde(skip)]
     pub file_id: Option<(u64, u64)>,
+    #[serde(default)]
+    pub format: Format,
+    /// Under a qcow2 image, the nearest first. CP opens no file that only a header names.
+    #[serde(default)]
+    pub backing: Vec<Layer>,
     pub offset_bytes: u64,
     pub size_bytes: u64,
     /// What it asks for. A logon may grant less.
@@ -172,6 +198,21 @@ pub enum Medium {
     TDisk,
     /// Pages of CP's own, which last from the first link to the end of the last.
     VDisk,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    #[default]
+    Raw,
+    Qcow2,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Layer {
+    pub path: PathBuf,
+    pub format: Format,
 }
 
 /// On what terms a disk is shared with other links to the same bytes.

@@ -1,6 +1,6 @@
 //! What CP commands can ask of a running CP, whichever engine it is.
 
-use crate::{Limits, Sample, SmsgSetting, SpecialMessage};
+use crate::{DiskIpl, Limits, Sample, SmsgSetting, SpecialMessage};
 
 pub trait System {
     /// With `census_of`, that user's entry also counts its pages by state.
@@ -29,9 +29,10 @@ pub enum Order {
         by: String,
         within_s: Option<u32>,
     },
-    /// Clears the guest's storage and loads its kernel again.
+    /// Clears the guest's storage, and boots it from this disk or else as last time.
     Ipl {
         userid: String,
+        disk: Option<DiskIpl>,
     },
     Smsg {
         userid: String,

@@ -93,6 +93,21 @@ class Recipe:
         _prune(directory, self.name, keep=BUILDS_KEPT - 1)
 
 
+@contextmanager
+def passing_job(name: str, title: str) -> Iterator[Job]:
+    """For something that is made anew each time, and is not kept in the cache."""
+    work = cache_directory() / "work" / name
+    with locked(name) as lock:
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir(parents=True)
+        job = Job(title, work, log_path(name), lock)
+        try:
+            with job.reporting():
+                yield job
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+
+
 def log_path(name: str) -> Path:
     return cache_directory() / "logs" / f"{name}.log"
 

@@ -80,18 +80,31 @@ class Index:
         original = next(file for file in files if re.search(r"\.orig\.tar\.\w+$", file.path))
         return download(self._job, self._mirror, [original])[0], entry["Version"]
 
+    def packages(self, names: Sequence[str]) -> list[Path]:
+        entries = map(self.newest, names)
+        files = [File(entry["Filename"], int(entry["Size"]), entry["SHA256"]) for entry in entries]
+        return download(self._job, self._mirror, files)
+
     def unpack(self, packages: Sequence[str], tree: Path) -> dict[str, str]:
         """Gives each package's version. No package script runs."""
         from debian.debfile import DebFile
 
-        entries = [self.newest(package) for package in packages]
-        files = [File(entry["Filename"], int(entry["Size"]), entry["SHA256"]) for entry in entries]
-        for path in download(self._job, self._mirror, files):
+        for path in self.packages(packages):
             with DebFile(path) as package, package.data.tgz() as contents:
                 # Debian signed them, and a root file system needs its absolute links.
                 contents.extraction_filter = lambda member, _: member
                 contents.extractall(tree)
-        return {entry["Package"]: entry["Version"] for entry in entries}
+        return {package: self.newest(package)["Version"] for package in packages}
+
+    def offers(self, package: str) -> bool:
+        return self._provider(package) in self._entries
+
+    def installed_bytes(self, packages: Iterable[str]) -> int:
+        return sum(int(self.newest(name).get("Installed-Size", 0)) << 10 for name in packages)
+
+    def sources_line(self) -> str:
+        """For apt in a guest, without the mirror's password."""
+        return f"deb {re.sub('//[^/]*@', '//', self._mirror.url)} {self._suite} main\n"
 
     def with_dependencies(self, packages: Iterable[str]) -> list[str]:
         """A suite's versions agree, so names decide. Of alternatives, the first is taken."""

@@ -143,7 +143,11 @@ class Job:
 
 
 def follow_process(process: "subprocess.Popen[bytes]", log: Path) -> None:
-    follow(partial(_ended_within, process), lambda: "".join(_last_lines(log)[-1:]))
+    follow_log(partial(_ended_within, process), log)
+
+
+def follow_log(ended_within: Callable[[float], bool], log: Path) -> None:
+    follow(ended_within, lambda: "".join(_last_lines(log)[-1:]))
 
 
 def follow(ended_within: Callable[[float], bool], latest: Callable[[], str]) -> None:

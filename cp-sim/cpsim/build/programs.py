@@ -8,11 +8,11 @@ from cpsim.build.choices import Choices
 from cpsim.build.debian import GUEST_SUITE
 from cpsim.build.job import SCRIPTS, Job
 
-HOST_PROGRAMS = ("debugfs", "hercules", "mke2fs", "mkfs.erofs", "setpriv")
+HOST_PROGRAMS = ("debugfs", "hercules", "mke2fs", "mkfs.erofs", "mkfs.xfs", "setpriv")
 CROSS_COMPILER = "s390x-cc"
 CXX_LIBRARY = "libstdc++.so.6"
 
-_HOST_PACKAGES = ("e2fsprogs", "erofs-utils", "hercules", "util-linux")
+_HOST_PACKAGES = ("e2fsprogs", "erofs-utils", "hercules", "util-linux", "xfsprogs")
 _CROSS_PACKAGES = ("libc6-dev", "libgcc-12-dev")
 
 

@@ -46,22 +46,28 @@ def kernel(choices: Choices) -> Recipe:
 
 def kernel_variant(choices: Choices, variant: str) -> Recipe:
     """The guest kernel with the options of a file in linux-guest/kernel/variants."""
-    title = f"Building the {variant} kernel (about 6 minutes on 2 cores)"
+    title = f"Building the {variant} kernel (6 to 10 minutes on 2 cores)"
     source = sources.kernel_source(choices)
     return _patched(f"kernel-{variant}", title, source, GUEST / "kernel", variant)
 
 
+def distribution_kernel(choices: Choices) -> Recipe:
+    return kernel_variant(choices, "distribution")
+
+
 def root_image(choices: Choices) -> Recipe:
     packages, tools = sources.guest_packages(choices), programs.host_programs(choices)
+    s390_tools = sources.s390_tools_source(choices)
 
     def build(job: Job) -> Versions:
         fetched = packages.ensure()
         arguments = fetched.directory / "tree", job.work, job.out, tools.ensure().directory
-        programs.for_guest(job, choices).run(GUEST / "rootfs/build.sh", *arguments)
+        tarball = s390_tools.ensure().directory / sources.TARBALL
+        programs.for_guest(job, choices).run(GUEST / "rootfs/build.sh", *arguments, tarball)
         return fetched.versions
 
     compiler = programs.cross_compiler(choices), toolchain.C.pin
-    inputs = (packages, tools, *compiler, GUEST / "rootfs", GUEST / "programs")
+    inputs = (packages, s390_tools, tools, *compiler, GUEST / "rootfs", GUEST / "programs")
     return Recipe("root-image", "Making the root image", inputs, build)
 
 

@@ -18,6 +18,7 @@ QEMU_SERIES = "10.0"
 QEMU_SUITES = ("trixie", "bookworm-backports")
 KERNEL_SERIES = "6.12"
 KERNEL_SUITES = ("bookworm-security", "bookworm", "trixie", "bookworm-backports")
+S390_TOOLS_SUITES = ("trixie", GUEST_SUITE)
 
 # tar recognises the compression by content.
 TARBALL = "source.tar"
@@ -68,12 +69,24 @@ def unpack_system(
     )
 
 
+def listed_packages(listing: Path) -> list[str]:
+    return re.sub("#.*", "", listing.read_text()).split()
+
+
+def s390_tools_source(choices: Choices) -> Recipe:
+    def find(_: Job, index: Index) -> tuple[Path, str]:
+        return index.tarball("s390-tools", "2")
+
+    return _source(
+        "s390-tools", "2", Origin(), Archive(S390_TOOLS_SUITES, SOURCE, choices.mirror), find
+    )
+
+
 def guest_packages(choices: Choices) -> Recipe:
     listing = PROJECT / "linux-guest/rootfs/packages"
 
     def build(job: Job) -> Versions:
-        packages = re.sub("#.*", "", listing.read_text()).split()
-        found = unpack_system(job, choices, GUEST, packages, "out/tree")
+        found = unpack_system(job, choices, GUEST, listed_packages(listing), "out/tree")
         return {
             "apache2": found["apache2-bin"],
             "busybox": found["busybox"],
@@ -94,7 +107,8 @@ def _source(
         if origin.tarball:
             return {name: _copy_tarball(job, origin, series, f"--{name}-source")}
         archive = replace(usual, suites=[origin.suite]) if origin.suite else usual
-        advice = f"{OTHER_MIRROR}, or a suite or a tarball with --{name}-source"
+        has_option = name in ("qemu", "kernel")
+        advice = OTHER_MIRROR + f", or a suite or a tarball with --{name}-source" * has_option
         tarball, version = archive.fetch(job, partial(find, job), advice)
         shutil.copyfile(tarball, job.out / TARBALL)
         return {name: version}

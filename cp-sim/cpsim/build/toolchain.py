@@ -100,6 +100,7 @@ class Toolchain:
 RUST = Toolchain("rust", "the Rust compiler")
 C = Toolchain("c", "the C compilers")
 RUNTIME = Toolchain("runtime", "the C++ library")
+SSH = Toolchain("ssh", "OpenSSH")
 CHECKS = Toolchain("checks", "the tools that tests use")
 BROWSER = Toolchain("browser", "a browser for the tests")
 

@@ -40,7 +40,9 @@ def identity(run: Run) -> Settings:
     """What makes the experiment. An injected defect stands for a change of software."""
     settings = run.settings | {"run.mode": "+".join(sorted(run.config.run.mode.mechanisms))}
     del settings["system.inject"], settings["run.settle"]  # The second is only a limit.
-    del settings["vmrm.policy"], settings["ksm.conf"]  # Their digests count, not where they were.
+    # Their digests count, not where they were.
+    del settings["vmrm.policy"], settings["ksm.conf"], settings["cpuplugd.conf"]
+    del settings["system.backing_files"]
     # A baseline may come from another checkout, or another machine.
     settings |= {k: PurePath(v).name for k, v in settings.items() if str(v).startswith("/")}
     # These are software, which is what a check is there to try.

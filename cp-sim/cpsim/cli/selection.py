@@ -1,7 +1,11 @@
-"""What several commands share: options, and where their progress goes."""
+"""What several commands share: options, where progress goes, and handing over to a program."""
 
+import os
+import signal
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
@@ -17,6 +21,10 @@ system_option = click.option(
 )
 
 userid_argument = click.argument("userid", metavar="USER", type=str.upper)
+
+login_option = click.option(
+    "--login", metavar="NAME", default="root", show_default=True, help="The account in the guest."
+)
 
 # A command completes each of these with its own default or help.
 engine_option = partial(
@@ -39,3 +47,9 @@ out_option = partial(
 )
 
 progress = partial(click.echo, err=True)
+
+
+def become(argv: Sequence[str], environment: Mapping[str, str] = os.environ) -> NoReturn:
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execvpe(argv[0], list(argv), environment)

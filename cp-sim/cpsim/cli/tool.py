@@ -1,12 +1,10 @@
 """`cpsim tool`."""
 
-import os
-import signal
-
 import click
 
 from cpbase.errors import InputError
 from cpsim.build.tools import environment_for
+from cpsim.cli.selection import become
 
 
 @click.command("tool", context_settings={"allow_interspersed_args": False})
@@ -19,9 +17,7 @@ def command(program: str, arguments: tuple[str, ...]) -> None:
     hercules; `cpsim tool bash` gives a shell with them. `cpsim tool cargo` is its Rust.
     """
     environment = environment_for(program)
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
-        os.execvpe(program, [program, *arguments], environment)
+        become([program, *arguments], environment)
     except FileNotFoundError:
         raise InputError(f"neither cpsim's toolchain nor your path has {program}") from None

@@ -2,11 +2,13 @@
 
 import json
 import sys
+from typing import get_args
 
 import click
 
 from cpsim.cli.selection import progress
 from cpsim.config.modes import Mode
+from cpsim.image.debian import FileSystem
 from cpsim.torture.mechanisms import DEFAULT_MODE
 from cpsim.torture.run import Injection, torture
 
@@ -42,14 +44,28 @@ YEAR_S = 365 * 24 * 3600
     type=click.Choice(["drop-stable"]),
     help="Make CP throw away stable pages. The run must then fail.",
 )
+@click.option(
+    "--file-system",
+    type=click.Choice(get_args(FileSystem)),
+    default="ext4",
+    show_default=True,
+    help="Of the disks that the guests write. XFS needs the kernel for distributions.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
-def command(mode: str, seconds: int, seed: int, inject: Injection | None, as_json: bool) -> None:
+def command(
+    mode: str,
+    seconds: int,
+    seed: int,
+    inject: Injection | None,
+    file_system: FileSystem,
+    as_json: bool,
+) -> None:
     """Check that no guest loses a byte while CP discards all that it may.
 
     Two guests with two CPUs each verify data through every way to reach a page, under heavy paging,
     while balloons move, guests re-IPL and files are rewritten. Any corruption, oops or stall gives
     exit status 1.
     """
-    report = torture(seconds, seed, inject, progress, Mode.parse(mode))
+    report = torture(seconds, seed, inject, progress, Mode.parse(mode), file_system)
     click.echo(json.dumps(report.document(), indent=2) if as_json else "\n".join(report.lines()))
     sys.exit(0 if report.passed else 1)

@@ -7,6 +7,7 @@ from typing import Any
 
 from cpbase.errors import InputError
 from cpsim.config.cases import read_cases
+from cpsim.config.cpuplugd import load_cpuplugd_conf
 from cpsim.config.directory import Directory, Link, Minidisk, User, load_directory
 from cpsim.config.directory.model import Ipl
 from cpsim.config.effect import unused_settings
@@ -38,6 +39,10 @@ def describe(path: Path, overrides: Sequence[str] = ()) -> Description:
         return {"kind": kind, **_policy(path)}
     if kind == "ksmtuned":
         return {"kind": kind, **_ksmtuned(path)}
+    if kind == "cpuplugd":
+        conf = load_cpuplugd_conf(path)
+        found = {"settings": conf.values, "counters": conf.counters, "warnings": conf.warnings}
+        return {"kind": kind, **found}
     if kind == "cases":
         return {"kind": kind, "cases": [case.model_dump() for case in read_cases(path)]}
     if kind == "directory":
@@ -78,7 +83,12 @@ def _user(user: User) -> Description:
 
 
 def _ipl(ipl: Ipl) -> Description:
-    return {"target": ipl.target, "parm": " ".join(without_passwords(find_parameters(ipl.parm)))}
+    parm = " ".join(without_passwords(find_parameters(ipl.parm)))
+    return {
+        "target": ipl.target,
+        "parm": parm,
+        **({"loadparm": ipl.loadparm} if ipl.loadparm else {}),
+    }
 
 
 def _minidisk(disk: Minidisk) -> Description:
@@ -140,12 +150,17 @@ def _guest(guest: GuestSpec) -> Description:
     return {
         "userid": guest.userid,
         "logon": guest.autolog,
-        "kernel": str(guest.kernel or "built"),
+        "kernel": f"on {guest.ipl.device:04X}" if guest.ipl else str(guest.kernel or "built"),
         "initrd": guest.initrd and str(guest.initrd),
         "root": "built" if guest.built_root else "own",
         "parameters": without_passwords(guest.parameters),
         "disks": [
-            {**asdict(disk), "device": f"{disk.device:04X}", "path": str(disk.path)}
+            {
+                **asdict(disk),
+                "device": f"{disk.device:04X}",
+                "path": str(disk.path),
+                "backing": [str(layer.path) for layer in disk.backing],
+            }
             for disk in guest.disks
         ],
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from cpsim.build.products import replaced_guest_parts
 from cpsim.config.experiment import Experiment, Model
+from cpsim.config.installation import BUSYBOX
 from cpsim.config.management import Ksm, Vmrm
 from cpsim.config.values import Table
 from cpsim.config.work import KINDS
@@ -28,6 +29,8 @@ def unused_settings(experiments: Sequence[Experiment], engine: EngineName) -> li
         if not any(mode.ksm for mode in modes):
             ksm = _changed(experiment.ksm, Ksm()) - {"conf_sha256"}
             found += _unused("ksm", ksm, "without mode ksm")
+        if experiment.cpuplugd.conf and not any(mode.cpuplugd for mode in modes):
+            found += _unused("cpuplugd", {"conf"}, "without mode cpuplugd")
         if experiment.system.mdc_arbiter and not any(each.system.mdc for each in experiments):
             found += _unused("system", {"mdc_arbiter"}, "with system.mdc off")
         if not any(each.system.disk_delay for each in experiments):
@@ -48,6 +51,10 @@ def _on_the_model(experiment: Experiment) -> list[str]:
     )
     if any(table.kernel or table.initrd for table in tables):
         names.append("kernels and initrds")
+    if any(group.table.image != BUSYBOX for group in groups):
+        names.append("images")
+    if any(table.network for table in tables):
+        names.append("networks")
     return [f"the model ignores {name}; use --engine live" for name in names]
 
 

@@ -17,7 +17,7 @@ from cpsim.config.installation import (
     Name,
     UserTable,
 )
-from cpsim.config.management import Ksm, Vmrm
+from cpsim.config.management import Cpuplugd, Ksm, Vmrm
 from cpsim.config.modes import Mode
 from cpsim.config.servers import MOST_SERVERS, Group, GroupName, ServerGroup, Servers
 from cpsim.config.values import ANY_CASE, Count, Factor, LongTime, ModeName, Table
@@ -67,6 +67,7 @@ class Experiment(Table):
     groups: dict[GroupName, Group] = Field(default={})
     vmrm: Vmrm = Vmrm()
     ksm: Ksm = Ksm()
+    cpuplugd: Cpuplugd = Cpuplugd()
     run: Run = Run()
     model: Model = Field(default=Model(), validate_default=True)
     directory: DirectoryTable | None = None

@@ -15,11 +15,6 @@ _KINDS = (
         "give the user directory, and set real storage with --set system.storage=SIZE",
     ),
     (
-        r"(?:CMM_(?:MIN|MAX|INC|DEC)|CPU_(?:MIN|MAX)|(?:MEM|HOT)(?:UN)?PLUG)\s*=",
-        "a cpuplugd.conf",
-        "VMRM moves the balloons here; see [vmrm] in an experiment or a system file",
-    ),
-    (
         r"\[defaultboot\]|:menu\w*$|target\s*=\s*/boot|image\s*=\s*/boot/\S+$",
         "a zipl.conf",
         _PARAMETERS,

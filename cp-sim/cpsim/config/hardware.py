@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from cpbase.units import GIB, KIB, PAGE_BYTES
+from cpsim.config.installation import Location
 from cpsim.config.values import ANY_CASE, Count, Size, Table, Time, size_between
 from cpsim.spec import DeviceModel, SystemSpec
 
@@ -26,6 +27,13 @@ class System(Table):
     disk_delay: bool = True
     # A deliberate defect in CP, to show that `cpsim check` can fail.
     inject: Annotated[Literal["none", "stable-first"], ANY_CASE] = "none"
+    # Files and folders that the header of a qcow2 image may name.
+    backing_files: tuple[Location, ...] = ()
+
+    @field_validator("backing_files", mode="before")
+    @classmethod
+    def _one_path_is_a_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
 
 
 class Disks(Table):

@@ -13,6 +13,8 @@ from cpsim.config.values import ANY_CASE, Count, Table
 from cpsim.passwords import without_passwords
 from vmrm.config import is_userid_pattern
 
+BUSYBOX, DEBIAN = "busybox", "debian"
+
 
 def located(value: object, info: ValidationInfo) -> str:
     if not isinstance(value, str) or not value or "\0" in value:
@@ -25,6 +27,12 @@ def _existing(path: Path, info: ValidationInfo) -> Path:
     if info.context and not os.path.isfile(path):  # noqa: PTH113 (Path.is_file can raise)
         raise ValueError(f"there is no file {path}; correct the path")
     return path
+
+
+def _image(value: object, info: ValidationInfo) -> str:
+    if isinstance(value, str) and value.strip().lower() in (BUSYBOX, DEBIAN):
+        return value.strip().lower()
+    return str(_existing(Path(located(value, info)), info))
 
 
 def _userid_patterns(value: object) -> object:
@@ -55,6 +63,7 @@ def _parameters(value: object) -> list[str]:
 PathText = Annotated[str, AfterValidator(located)]
 Location = Annotated[Path, BeforeValidator(located)]
 File = Annotated[Location, AfterValidator(_existing)]
+Image = Annotated[str, BeforeValidator(_image)]
 Name = Annotated[str, AfterValidator(str.upper)]
 UserIds = Annotated[tuple[str, ...] | None, BeforeValidator(_userid_patterns)]
 Parameters = Annotated[
@@ -86,6 +95,8 @@ class Linux(Table):
     kernel: File | None = None
     initrd: File | None = None
     parameters: Parameters = ()
+    # Lets the guest reach all that the host does.
+    network: bool = False
 
 
 class Boot(Linux):

@@ -14,7 +14,9 @@ from cpsim.config.foreign import refuse_foreign_kind
 from cpsim.config.tomltext import HEADER, read_toml
 from vmrm import config as vmrm_config
 
-Kind = Literal["experiment", "system", "directory", "vmrm", "parm", "cases", "policy", "ksmtuned"]
+Kind = Literal[
+    "experiment", "system", "directory", "vmrm", "parm", "cases", "policy", "ksmtuned", "cpuplugd"
+]
 
 _SYSTEM_FILE_TABLES = frozenset({"directory", "volumes", "ipl", "users"})
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -24,6 +26,9 @@ _DOTTED_KEY = re.compile(
 _OWN_TABLE = re.compile(r"\s*\[(?:system|servers|workload|groups|run|directory)\b", re.IGNORECASE)
 _PARAMETER = re.compile(r"(?<!\S)[\w.-]+=")
 _KSM_SETTING = re.compile(r"[\s#]*(?:export\s+)?KSM_[A-Z_]+\s*=")
+_CPUPLUGD_SETTING = re.compile(
+    r"(?i)(?:CMM_(?:MIN|MAX|INC)|CPU_M(?:IN|AX)|(?:MEM|HOT)(?:UN)?PLUG)\s*="
+)
 _NAME_HINTS: dict[Kind, tuple[str, ...]] = {
     "directory": ("direct",),
     "vmrm": ("vmrm",),
@@ -38,6 +43,7 @@ _TITLES: dict[Kind, str] = {
     "cases": "a file of cases",
     "policy": "a MOM policy",
     "ksmtuned": "a ksmtuned.conf",
+    "cpuplugd": "a cpuplugd.conf",
 }
 _LINES_EXAMINED = 200
 
@@ -54,7 +60,7 @@ def kind_of(path: Path, otherwise: Kind | None = None) -> Kind:
     raise InputError(
         f"{path}: not a file that cpsim reads; give an experiment or system file (TOML), a user "
         "directory (USER ...), a VMRM CONFIG (NOTIFY MEMORY ...), a Linux parm file, a MOM "
-        "policy or a ksmtuned.conf"
+        "policy, a ksmtuned.conf or a cpuplugd.conf"
     )
 
 
@@ -74,6 +80,8 @@ def _by_contents(path: Path) -> Kind | None:
     if kind := _policy_or_ksmtuned(path, [line.lstrip() for line in lines[:_LINES_EXAMINED]]):
         return kind
     head = _first_statements(lines)
+    if any(_CPUPLUGD_SETTING.match(line.lstrip()) for line in head):
+        return "cpuplugd"
     statements = _COMMENT.sub(" ", "\n".join(head)).splitlines()
     if not any(map(_OWN_TABLE.match, head)):
         refuse_foreign_kind(path, statements)

@@ -1,4 +1,4 @@
-"""The `[vmrm]` and `[ksm]` tables."""
+"""The `[vmrm]`, `[ksm]` and `[cpuplugd]` tables."""
 
 import hashlib
 import json
@@ -8,6 +8,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from cpbase.errors import FileError
+from cpbase.files import digest_of
+from cpsim.config.cpuplugd import USUAL_CONF, CpuplugdConf, load_cpuplugd_conf
 from cpsim.config.document import Document, fault_at
 from cpsim.config.installation import File, PathText
 from cpsim.config.values import ANY_CASE, Count, LongTime, Size, Table, Time, size_between
@@ -92,3 +94,21 @@ class Ksm(Table):
             return KsmSpec(self.scale, fixed=(self.pages_to_scan or USUAL_PAGES_TO_SCAN, sleep_ms))
         follows_vmrm = self.interval is None and not self.conf
         return KsmSpec(self.scale, self.conf, vmrm_interval_s if follows_vmrm else self.interval)
+
+
+class Cpuplugd(Table):
+    conf: PathText | None = None
+    # Of the rules that `conf` gives.
+    conf_sha256: str | None = None
+
+    @model_validator(mode="after")
+    def _read_conf(self, info: ValidationInfo) -> Self:
+        if not (isinstance(info.context, Document) and self.conf):
+            return self
+        try:
+            return self.model_copy(update={"conf_sha256": digest_of(self.rules().values, 64)})
+        except FileError as error:
+            raise fault_at(("conf",), str(error)) from None
+
+    def rules(self) -> CpuplugdConf:
+        return load_cpuplugd_conf(Path(self.conf or USUAL_CONF))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cpbase.errors import InputError
+from cpbase.sample import Hints
 from cpbase.words import nearest
 from vmrm.decision import BalloonKind, PolicyName
 
@@ -16,6 +17,8 @@ class Mechanism:
     balloon: BalloonKind | None = None
     policy: PolicyName | None = None
     reports_free_pages: bool = False
+    # The guest moves CMM1's balloon itself.
+    runs_cpuplugd: bool = False
     # No group can have it to itself.
     is_system_wide: bool = False
 
@@ -23,6 +26,7 @@ class Mechanism:
 MECHANISMS = {
     "partition": Mechanism(is_system_wide=True),
     "cmm1": Mechanism(balloon="cmm1"),
+    "cpuplugd": Mechanism(runs_cpuplugd=True),
     "cmma": Mechanism(hints="volatile"),
     "cmma-unused": Mechanism(hints="unused"),
     "fpr": Mechanism(reports_free_pages=True),
@@ -60,6 +64,9 @@ class Mode:
             if sum(bool(getattr(each, slot)) for each in mode._parts) > 1:
                 raise InputError(f"mode {text!r} contradicts itself: {reason}; keep one of them")
         needs_balloon = mode.policy != "classic" and not mode.balloon
+        if mode.cpuplugd and (mode.balloon or needs_balloon):
+            reason = "cpuplugd and VMRM would fight over the guest's size"
+            raise InputError(f"mode {text!r} contradicts itself: {reason}; keep one of them")
         return cls(mode.name, mechanisms | {"balloon"}) if needs_balloon else mode
 
     def within(self, run: "Mode") -> "Mode":
@@ -97,12 +104,20 @@ class Mode:
         return any(each.reports_free_pages for each in self._parts)
 
     @property
+    def cpuplugd(self) -> bool:
+        return any(each.runs_cpuplugd for each in self._parts)
+
+    @property
+    def hints(self) -> Hints:
+        return next((each.hints for each in self._parts if each.hints), "none")
+
+    @property
     def essa(self) -> bool:
-        return any(each.hints for each in self._parts)
+        return self.hints != "none"
 
     @property
     def volatile(self) -> bool:
-        return any(each.hints == "volatile" for each in self._parts)
+        return self.hints == "volatile"
 
     def __str__(self) -> str:
         return self.name

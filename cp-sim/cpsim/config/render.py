@@ -21,6 +21,7 @@ _SIZE_KEYS = frozenset(
         "size",
         "min_size",
         "step",
+        "buffers",
     }
 )
 # Any other key that holds a fraction is a time.
@@ -69,7 +70,8 @@ def _user(user: Description) -> Iterator[str]:
     if user["reason"]:
         yield f"  cannot run: {user['reason']}"
     if ipl := user["ipl"]:
-        yield f"  IPL {ipl['target']}" + (f" PARM {ipl['parm']}" if ipl["parm"] else "")
+        options = (f" {key.upper()} {ipl[key]}" for key in ("loadparm", "parm") if ipl.get(key))
+        yield f"  IPL {ipl['target']}{''.join(options)}"
     for disk in user["minidisks"]:
         size = _rounded(disk["size_bytes"]) if disk["size_bytes"] else "to the end"
         place = f" on {disk['volume']}" if disk["volume"] else ""
@@ -114,7 +116,7 @@ def _guest(guest: Description) -> Iterator[str]:
         start = f" from {format_size(disk['offset_bytes'])}" if disk["offset_bytes"] else ""
         access = "writes" if disk["writable"] else "reads"
         what = disk["path"] if disk["medium"] == "image" else f"a {disk['medium'].upper()}"
-        yield f"  {disk['device']} {access} {what}{start}"
+        yield f"  {disk['device']} {access} {' on '.join([what, *disk['backing']])}{start}"
 
 
 def _vmrm(description: Description) -> Iterator[str]:
@@ -150,9 +152,14 @@ def _ksmtuned(description: Description) -> Iterator[str]:
     yield from _settings_and_remarks(description["settings"], description)
 
 
+def _cpuplugd(description: Description) -> Iterator[str]:
+    yield f"cpuplugd.conf, which reads {', '.join(description['counters']) or 'no counter by name'}"
+    yield from _settings_and_remarks(description["settings"], description)
+
+
 def _settings_and_remarks(settings: Description, description: Description) -> Iterator[str]:
     yield from (f"  {name} = {json.dumps(value)}" for name, value in settings.items())
-    if description["no_effect"]:
+    if description.get("no_effect"):
         yield f"  no effect: {', '.join(description['no_effect'])}"
     yield from (f"  warning: {warning}" for warning in description["warnings"])
 
@@ -172,4 +179,5 @@ _RENDERERS: dict[str, Callable[[Description], Iterator[str]]] = {
     "cases": _cases,
     "policy": _policy,
     "ksmtuned": _ksmtuned,
+    "cpuplugd": _cpuplugd,
 }

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, field_validator
 
 from cpbase.units import GIB, MIB, format_size
-from cpsim.config.installation import Linux, Machine, UserIds
+from cpsim.config.installation import BUSYBOX, Image, Linux, Machine, UserIds
 from cpsim.config.modes import Mode
 from cpsim.config.values import Count, ModeName, Size, size_between
 from cpsim.config.workload import Workload
@@ -23,6 +23,7 @@ class Servers(Linux):
         1 * GIB
     )
     cpus: Count = Field(default=1, ge=1, le=MAX_CPUS)
+    image: Image = BUSYBOX
     # None: a swap disk as large as the storage, if the workload needs one.
     swap: Annotated[Size, size_between("0", "1T", granule=MIB)] | None = None
 

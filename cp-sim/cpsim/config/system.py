@@ -21,9 +21,12 @@ from cpsim.config.guests.logons import choose_logons, read_directory
 from cpsim.config.guests.minidisks import MinidiskPlanner
 from cpsim.config.guests.notes import Notes
 from cpsim.config.hardware import empty_system
+from cpsim.config.installation import BUSYBOX, DEBIAN
 from cpsim.config.modes import Mode
 from cpsim.config.servers import ServerGroup
-from cpsim.spec import BUILT_KERNEL_CPUS, GuestSpec, ModelSpec, SystemSpec
+from cpsim.config.workload import Workload
+from cpsim.disk_image import DiskImage
+from cpsim.spec import BUILT_KERNEL_CPUS, CONSOLE, MAX_PARM_BYTES, GuestSpec, ModelSpec, SystemSpec
 from cpsim.types import EngineName
 
 
@@ -51,14 +54,9 @@ def plan_system(
     notes, groups = Notes(), experiment.server_groups()
     group_of = {userid: group for group in groups for userid in group.machines}
     directory = read_directory(experiment.directory) if experiment.directory else None
-    if directory:
-        guests, blank_minidisks = _from_directory(experiment, directory, group_of, notes)
-        # Nobody is there to log the others on, and their disks would all have to be copied.
-        guests = [guest for guest in guests if guest.autolog or not measured]
-    else:
-        guests, blank_minidisks = _from_servers(experiment, group_of, notes), None
+    guests, blank_minidisks = _guests_of(experiment, notes, measured)
 
-    run, images = experiment.run, {d.path for g in guests for d in g.disks if d.is_kept}
+    run, images = experiment.run, _images_of(guests)
     modes = {g.userid: group_of[g.userid].mode if g.autolog else run.mode for g in guests}
     chosen = {userid for userid, group in group_of.items() if group.table.mode}
     guests = [
@@ -70,14 +68,19 @@ def plan_system(
     is_loaded = (
         measured or not directory or bool({"workload", "groups"} & experiment.model_fields_set)
     )
-    if is_loaded:
-        guests = [
-            with_workload(g, group_of[g.userid], run.seed) if g.autolog else g for g in guests
-        ]
-        if engine == "model":
-            _check_model(experiment)
-        else:
-            _check_roots(guests, group_of)
+    guests = [
+        _equipped(experiment, guest, group_of[guest.userid], is_loaded, notes)
+        if guest.autolog
+        else guest
+        for guest in guests
+    ]
+    if engine == "live":
+        _check_roots(guests, group_of if is_loaded else {})
+        _note_lost_consoles(guests, notes)
+    else:
+        _check_model(experiment, groups if is_loaded else [])
+        if any(guest.ipl for guest in guests) and directory:
+            notes.add("the model boots no disk, so its own Linux stands in for the guests'")
 
     for userid, storage in experiment.client_storage(engine).items():
         guests.append(in_mode(GuestSpec(userid, storage), Mode.parse("none"), notes))
@@ -109,17 +112,34 @@ def plan_system(
 
 
 def stored_images(experiment: Experiment) -> set[Path]:
-    """A measurement's `SystemPlan.images`, without the rest of the plan."""
-    if not (table := experiment.directory):
-        return set()
-    directory = read_directory(table)
-    users = [user for userid, user in directory.users.items() if userid in table.guests]
-    attached = MinidiskPlanner(directory, experiment, Notes()).attach(users).values()
-    return {disk.path for disks in attached for disk in disks if disk.is_kept}
+    """A measurement's `SystemPlan.images`."""
+    has_files = experiment.directory or any(
+        group.table.image not in (BUSYBOX, DEBIAN) for group in experiment.server_groups()
+    )
+    return _images_of(_guests_of(experiment, Notes(), measured=True)[0]) if has_files else set()
+
+
+def _images_of(guests: list[GuestSpec]) -> set[Path]:
+    kept = [disk for guest in guests for disk in guest.disks if disk.is_kept]
+    bases = [disk.base for guest in guests for disk in guest.temporary_disks]
+    chains = [disk.layers for disk in kept] + [b.layers for b in bases if isinstance(b, DiskImage)]
+    return {layer.path for chain in chains for layer in chain}
 
 
 def change_times(images: Iterable[Path]) -> dict[Path, int]:
     return {path: path.stat().st_mtime_ns if path.exists() else 0 for path in images}
+
+
+def _guests_of(
+    experiment: Experiment, notes: Notes, measured: bool
+) -> tuple[list[GuestSpec], BlankMinidisks | None]:
+    group_of = {userid: group for group in experiment.server_groups() for userid in group.machines}
+    if not experiment.directory:
+        return _from_servers(experiment, group_of, notes), None
+    directory = read_directory(experiment.directory)
+    guests, blank_minidisks = _from_directory(experiment, directory, group_of, notes)
+    # Nobody is there to log the others on, and their disks would all have to be copied.
+    return [guest for guest in guests if guest.autolog or not measured], blank_minidisks
 
 
 def _from_servers(
@@ -170,7 +190,7 @@ def _from_directory(
 
 
 def _usable_cpus(user: User, guest: GuestSpec, notes: Notes) -> int:
-    if guest.kernel or user.cpus <= BUILT_KERNEL_CPUS:
+    if not guest.has_built_kernel or user.cpus <= BUILT_KERNEL_CPUS:
         return user.cpus
     note = f"it gets {BUILT_KERNEL_CPUS} of its {user.cpus} CPUs, as cpsim's kernel uses no more"
     notes.add(note, user.userid)
@@ -196,16 +216,43 @@ def _partitioned(
     return [replace(guest, storage_bytes=min(guest.storage_bytes, share)) for guest in guests]
 
 
-def _check_roots(guests: list[GuestSpec], group_of: dict[str, ServerGroup]) -> None:
-    busy = (g for g in guests if g.autolog and (g.startup or group_of[g.userid].clients))
-    if userids := [guest.userid for guest in busy if not guest.built_root]:
+def _equipped(
+    experiment: Experiment, guest: GuestSpec, group: ServerGroup, is_loaded: bool, notes: Notes
+) -> GuestSpec:
+    rules = experiment.cpuplugd.rules() if group.mode.cpuplugd else None
+    for warning in rules.warnings if rules else ():
+        notes.add(f"cpuplugd.conf: {warning}")
+    if rules and experiment.run.dilation != 1:
+        notes.add("run.dilation does not stretch cpuplugd's UPDATE, or its rates")
+    if not (is_loaded or rules):
+        return guest
+    if not is_loaded:
+        idle = group.table.model_copy(update={"workload": Workload(kind="idle"), "swap": None})
+        group = replace(group, table=idle)
+    return with_workload(guest, group, experiment.run.seed, rules)
+
+
+def _note_lost_consoles(guests: list[GuestSpec], notes: Notes) -> None:
+    for guest in guests:
+        sign = "=" * bool(guest.ipl and guest.ipl.takes_the_place)
+        if guest.ipl and len(sign + " ".join([CONSOLE, *guest.parameters])) > MAX_PARM_BYTES:
+            notes.add(f"its PARM has no room for {CONSOLE}; put that on its disk", guest.userid)
+
+
+def _check_roots(guests: list[GuestSpec], loaded: dict[str, ServerGroup]) -> None:
+    busy = (g for g in guests if g.startup or (g.userid in loaded and loaded[g.userid].clients))
+    if userids := [guest.userid for guest in busy if not (guest.built_root or guest.ipl)]:
         raise InputError(
-            f"{some_of(userids)}: a workload needs cpsim's root image, and not a root of the "
-            'guest\'s own; give it root = "built", or a group with workload.kind = "idle"'
+            f"{some_of(userids)}: a workload needs cpsim's root image, or an IPL from disk; give "
+            'it root = "built", a boot record, or a group with workload.kind = "idle"'
         )
 
 
-def _check_model(experiment: Experiment) -> None:
+def _check_model(experiment: Experiment, loaded: list[ServerGroup]) -> None:
+    if any(group.mode.cpuplugd for group in experiment.server_groups()):
+        raise InputError("cpuplugd is a program, which needs real guests; use --engine live")
+    if not loaded:
+        return
     least = experiment.least_storage("model")
     if small := [userid for userid, size in experiment.storage_by_user().items() if size < least]:
         raise InputError(

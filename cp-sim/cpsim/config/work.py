@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from cpbase.units import format_size
+from cpbase.units import GIB, KIB, MIB, format_size
+from cpsim.spec import StockDisk
 
 if TYPE_CHECKING:
     from cpsim.config.workload import Workload
@@ -19,6 +20,8 @@ HURRY = 10
 SPARE_THREADS = 4
 # In centiseconds. Linux converts it to milliseconds in 32 bits, which dilation could overflow.
 LONGEST_EXPIRY = (2**31 - 1) // 10
+# What one step of pgbench's scale takes, and the most that cpsim will wait for.
+SCALE_BYTES, MOST_DATABASE_BYTES = 16 * MIB, 64 * GIB
 _PACE = frozenset({"timeout", "load", "load_step"})
 _PAUSES = _PACE | {"connections", "think", "think_sd"}
 
@@ -67,14 +70,20 @@ class Work:
         """What its data disk starts with."""
         return ""
 
+    @property
+    def stock_data(self) -> StockDisk | None:
+        """What that disk is a copy of."""
+        return None
+
     def in_words(self) -> str:
         raise NotImplementedError
 
     def contradiction(self) -> Contradiction:
         return None
 
-    def kernel_parameters(self) -> tuple[str, ...]:
-        return ()
+    def web_server(self) -> Mapping[str, object]:
+        """For linux-guest/rootfs/overlay/etc/init.d/apache."""
+        return {}
 
     def variables(self) -> Mapping[str, str]:
         """For linux-guest/rootfs/overlay/etc/init.d/workload."""
@@ -104,11 +113,8 @@ class Apache(Work):
     def in_words(self) -> str:
         return f"Apache on {self.table.files} files of {format_size(self.table.file_size)}"
 
-    def kernel_parameters(self) -> tuple[str, ...]:
-        return (
-            f"cpsim.apache={self.table.delivery}",
-            f"cpsim.threads={self.clients + SPARE_THREADS}",
-        )
+    def web_server(self) -> Mapping[str, object]:
+        return {"apache": self.table.delivery, "threads": self.clients + SPARE_THREADS}
 
 
 class _Chunked(Work):
@@ -217,6 +223,51 @@ class Dirty(_Chunked):
         return super().for_clients() | limits | {"writes": self.table.writes}
 
 
+class Postgres(Work):
+    keys = _PAUSES | {"size", "buffers", "writes"}
+    has_swap = has_data_disk = True
+
+    @property
+    def scale(self) -> int:
+        return self.table.size // SCALE_BYTES
+
+    @property
+    def stock_data(self) -> StockDisk:
+        return StockDisk("database", self.scale)
+
+    @property
+    def priming_requests(self) -> int:
+        return self.table.size // MIB
+
+    def in_words(self) -> str:
+        size, buffers = format_size(self.table.size), format_size(self.table.buffers)
+        return f"PostgreSQL on {size} with {buffers} of buffers and {self.table.writes:.0%} updates"
+
+    def contradiction(self) -> Contradiction:
+        if self.table.size % SCALE_BYTES or self.table.size > MOST_DATABASE_BYTES:
+            step, most = format_size(SCALE_BYTES), format_size(MOST_DATABASE_BYTES)
+            return "size", f"a database is a multiple of {step}, up to {most}"
+        return None
+
+    def arguments(self, seed: int) -> tuple[object, ...]:
+        updates = round(1000 * self.table.writes)
+        settings = (
+            self.scale,
+            self.table.buffers // KIB,
+            self.clients,
+            1000 - updates,
+            updates,
+            seed,
+        )
+        script = "exec chroot . /bin/sh /cpsim/start.sh " + " ".join(map(str, settings))
+        return "postgres", script, self.priming_requests, self.clients
+
+    def for_clients(self) -> dict[str, object]:
+        data = {"count": self.priming_requests, "bytes": MIB, "alike": 0}
+        mix = {"buffer_bytes": self.table.buffers, "writes": self.table.writes}
+        return super().for_clients() | {"data": data} | mix
+
+
 class Command(Work):
     keys = _PAUSES | {"size", "command", "expect", "directory"}
     needs_real_guests = has_swap = has_data_disk = True
@@ -248,5 +299,6 @@ class Idle(Work):
 
 
 KINDS: dict[str, type[Work]] = {
-    kind.__name__.lower(): kind for kind in (Apache, Memknobs, Cycle, Dirty, Command, Idle)
+    kind.__name__.lower(): kind
+    for kind in (Apache, Memknobs, Cycle, Dirty, Postgres, Command, Idle)
 }

@@ -50,6 +50,7 @@ class Workload(Table):
     writes: Share = 0.5
     dirty_limit: Share = 0.8
     dirty_expiry: LongTime = Field(default=30.0, ge=1)
+    buffers: Annotated[Size, size_between("1M", "64G")] = 16 * MIB
     command: Script = ""
     setup: Script = ""
     expect: Script = ""

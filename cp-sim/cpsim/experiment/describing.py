@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from cpbase.sample import Sample, cache_pages, users_by_id
+from cpbase.sample import Sample, cache_pages, hints_given, users_by_id
 from cpbase.units import MIB, PAGE_BYTES, PAGES_PER_MIB
 from cpsim.config.demand import offered_rate
 from cpsim.config.experiment import Experiment
@@ -172,6 +172,7 @@ def _group(experiment: Experiment, run: Measurement, group: ServerGroup) -> Grou
 
 def _guests(experiment: Experiment, run: Measurement) -> list[Guest]:
     users, storage = users_by_id(run.measured.end), experiment.storage_by_user()
+    counted = users_by_id(run.census)
     return [
         Guest(
             userid=userid,
@@ -183,6 +184,7 @@ def _guests(experiment: Experiment, run: Measurement) -> list[Guest]:
             resident_mib=_mib(users[userid]["resident_pages"]),
             xstor_mib=_mib(users[userid]["xstor_pages"]),
             dasd_mib=_mib(users[userid]["dasd_pages"]),
+            hints=hints_given(counted[userid]),
         )
         for userid, tally in run.measured.tallies.items()
     ]

@@ -14,6 +14,7 @@ from cpsim.experiment.live import LiveTestbed
 from cpsim.experiment.model import ModelTestbed
 from cpsim.experiment.testbed import Testbed
 from cpsim.experiment.webdisk import check_room, ensure_web_disk
+from cpsim.image.stock import stock_versions, with_stock_disks
 from cpsim.spec import SystemSpec
 from cpsim.system.checks import check_system
 from cpsim.system.manifest import GuestKind
@@ -37,7 +38,7 @@ def prepared(plan: SystemPlan) -> SystemSpec:
         ensure_web_disk(workload)
     if plan.blank_minidisks and not plan.spec.copies_disks:
         plan.blank_minidisks.create()
-    return plan.spec
+    return plan.spec if plan.spec.model else with_stock_disks(plan.spec)
 
 
 def testbed_of(experiment: Experiment, running: system.RunningSystem) -> Testbed:
@@ -66,7 +67,7 @@ def versions(plan: SystemPlan) -> dict[str, str]:
         if p
     }
     digests = {f"own {kind} {path.name}": file_digest(path) for path, kind in own.items()}
-    return ensure_products().versions | digests
+    return ensure_products().versions | stock_versions(plan.spec) | digests
 
 
 def _web_workloads(plan: SystemPlan) -> list[Workload]:

@@ -12,12 +12,23 @@ from cpsim.results.trust import host_limit_in_words, with_doubts
 DISTURBED_SHARE = 0.25
 # A rate from fewer transactions can be a tenth off by chance, unless think time sets it.
 FEW_TRANSACTIONS = 50
+_HINTS_IN_WORDS = {
+    "none": "gave no page hints",
+    "unused": "gave unused-page hints only",
+    "volatile": "marked pages volatile",
+}
 
 
 def judged(run: Run) -> Run:
     """With its problems, doubts and warnings. The warnings begin with the doubts."""
     run = with_doubts(run.model_copy(update={"problems": _problems(run)}))
-    warnings = [*run.doubts, *_of_load(run, run.config), *_of_vmrm(run, run.config), *_of_host(run)]
+    warnings = [
+        *run.doubts,
+        *_of_load(run, run.config),
+        *_of_hints(run),
+        *_of_vmrm(run, run.config),
+        *_of_host(run),
+    ]
     return run.model_copy(update={"warnings": list(dict.fromkeys(warnings))})
 
 
@@ -45,6 +56,16 @@ def _of_load(run: Run, experiment: Experiment) -> Iterator[str]:
     slow = [each.userid for each in run.guests if each.errors]
     if run.timeouts and not run.failed_guests:
         yield f"{some_of(slow)} ran, but too slowly for workload.timeout"
+
+
+def _of_hints(run: Run) -> Iterator[str]:
+    """A guest's own kernel, parameters or directory entry can overrule its mode."""
+    given = {guest.userid: guest.hints for guest in run.guests}
+    for group in run.config.server_groups():
+        for hints, words in _HINTS_IN_WORDS.items():
+            userids = [userid for userid in group.machines if given.get(userid) == hints]
+            if userids and hints != group.mode.hints:
+                yield f"{some_of(userids)} {words}, despite mode {group.mode}"
 
 
 def _of_vmrm(run: Run, experiment: Experiment) -> Iterator[str]:

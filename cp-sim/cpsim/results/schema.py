@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, model_validator
 
+from cpbase.sample import Hints
 from cpbase.words import printable
 from cpsim.config.experiment import Experiment
 from cpsim.results.page_maps import PageMaps
@@ -95,6 +96,7 @@ class Guest(Part):
     resident_mib: Amount = 0
     xstor_mib: Amount = 0
     dasd_mib: Amount = 0
+    hints: Hints | None = None
 
 
 class FailedGuest(Part):

@@ -42,6 +42,8 @@ class Inputs:
             yield ", ".join(vmrm.policy), lambda: read_program(vmrm.policy_paths).sha256
         if conf:
             yield conf, lambda: load_conf(Path(conf)).values()
+        if rules := experiment.cpuplugd.conf:
+            yield rules, lambda: experiment.cpuplugd.rules().values
         for group in experiment.server_groups():
             if folder := group.workload.work.copied_folder:
                 yield folder, partial(self._copied_from, Path(folder))

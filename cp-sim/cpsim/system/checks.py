@@ -13,6 +13,7 @@ from cpsim.host import host_memory_limit
 from cpsim.spec import (
     BUILT_KERNEL_CPUS,
     MAX_CPUS,
+    MAX_PARM_BYTES,
     MIN_LINUX_BYTES,
     VMRM_USERID,
     DiskSpec,
@@ -77,6 +78,11 @@ def _check_guest(guest: GuestSpec) -> None:
         )
     if not 1 <= guest.cpus <= MAX_CPUS:
         raise InputError(f"{name}: {guest.cpus} CPUs. Set servers.cpus between 1 and {MAX_CPUS}.")
+    if guest.ipl and (length := len(kernel_parameters(guest))) > MAX_PARM_BYTES:
+        raise InputError(
+            f"{name}: an IPL from disk passes at most {MAX_PARM_BYTES} characters to the kernel, "
+            f"and its parameters and the mode's have {length}. Move some into the disk's zipl.conf."
+        )
     if len(kernel_parameters(guest).encode()) > MAX_PARAMETER_BYTES:
         raise InputError(
             f"{name}: the kernel parameters exceed {MAX_PARAMETER_BYTES} bytes. Shorten them."
@@ -96,7 +102,7 @@ def _check_disk(what: str, disk: DiskSpec) -> None:
     _check_file(what, disk.path, os.R_OK | (os.W_OK if disk.writable else 0))
     size, file_size = extent_bytes(disk), disk.path.stat().st_size
     end = disk.offset_bytes + max(size, SECTOR_BYTES)
-    if end > file_size:
+    if disk.format == "raw" and end > file_size:
         raise InputError(
             f"{what} ends at byte {end}, but {disk.path} has only {file_size}. "
             f"Correct the extent, or grow the file with `truncate -s {end}`."
@@ -115,7 +121,7 @@ def _check_file(what: str, path: Path, access: int) -> None:
 
 def _check_cpus(spec: SystemSpec) -> None:
     for guest in spec.guests:
-        if guest.kernel is None and guest.cpus > BUILT_KERNEL_CPUS:
+        if guest.has_built_kernel and guest.cpus > BUILT_KERNEL_CPUS:
             raise InputError(
                 f"{guest.userid}: cpsim's kernel would use only {BUILT_KERNEL_CPUS} of its "
                 f"{guest.cpus} CPUs. Lower servers.cpus, or use --engine model."
@@ -177,7 +183,11 @@ def _check_paging(spec: SystemSpec) -> None:
     free = shutil.disk_usage(existing).free
     private = sum(disk.size_bytes for guest in spec.guests for disk in guest.temporary_disks)
     disks = (disk for guest in spec.guests for disk in guest.disks if spec.copies_disks)
-    copied = {disk.path for disk in disks if disk.writable and disk.is_kept and disk.path.exists()}
+    copied = {
+        disk.path
+        for disk in disks
+        if disk.writable and disk.is_kept and disk.format == "raw" and disk.path.exists()
+    }
     private += sum(path.stat().st_blocks * SECTOR_BYTES for path in copied)
     if (needed := spec.paging_bytes + private) > free:
         also = " with the servers' own disks, or copies of them," if private else ""

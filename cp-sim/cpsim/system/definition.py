@@ -11,9 +11,17 @@ from cpsim.build import Products, cache_directory
 from cpsim.passwords import passwords_in
 from cpsim.spec import VMRM_USERID, DiskSpec, GuestSpec, SystemSpec
 from cpsim.system.logs import Logs
-from cpsim.system.qemu import all_disks, disk_options, extent_bytes, guest_argv, kernel_parameters
+from cpsim.system.qemu import (
+    all_disks,
+    disk_options,
+    extent_bytes,
+    guest_argv,
+    kernel_parameters,
+    mode_parm,
+)
 from cpsim.system.rundir import RunDirectory
 
+SSH_PORT = 22
 HTTP_PORT = 80
 AGENT_PORT = 1023
 VMRM_CLASSES = "AEG"
@@ -120,12 +128,18 @@ class LiveDefinition(Definition):
         forwards = [
             {"socket": str(self.directory.http_socket(guest.userid)), "port": HTTP_PORT},
             {"socket": str(self.directory.agent_socket(guest.userid)), "port": AGENT_PORT},
+            {"socket": str(self.directory.ssh_socket(guest.userid)), "port": SSH_PORT},
         ]
         disks = [
             {
                 "device": disk.device,
                 "medium": disk.medium,
                 "path": _path_for_cp(disk),
+                "format": disk.format,
+                "backing": [
+                    {"path": str(layer.path.absolute()), "format": layer.format}
+                    for layer in disk.backing
+                ],
                 "offset_bytes": disk.offset_bytes,
                 "size_bytes": extent_bytes(disk),
                 "writable": disk.writable,
@@ -139,10 +153,13 @@ class LiveDefinition(Definition):
             }
             for disk in all_disks(guest, self.products)
         ]
+        ipl, parameters = guest.ipl, kernel_parameters(guest)
         return {
             "disks": disks,
             "forwards": forwards if guest.has_network else [],
-            "parameters": kernel_parameters(guest),
+            "parameters": "" if ipl else parameters,
+            "ipl": ipl and {"device": ipl.device, "loadparm": ipl.loadparm, "parm": parameters},
+            "mode_parm": mode_parm(guest),
             "console": {
                 "log": str(self.logs.console(guest.userid)),
                 "passwords": passwords_in(guest.parameters),

@@ -23,7 +23,7 @@ from cpsim.system import rundir
 from cpsim.system.checks import check_system
 from cpsim.system.cp_process import END_S, CpProcess
 from cpsim.system.definition import Definition, LiveDefinition, paging_directory
-from cpsim.system.logs import UNNAMED_PREFIX, Logs, default_logs, prune_logs
+from cpsim.system.logs import UNNAMED_PREFIX, Logs, default_logs, last_lines, prune_logs
 from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.modelled import ModelDefinition, wait_booted
 from cpsim.system.readiness import READY
@@ -193,7 +193,7 @@ def _prepare_files(definition: Definition) -> None:
 
 def _leave_host_cache(disks: Sequence[DiskSpec]) -> None:
     """Whatever made an image left it in the host's page cache, where no CP would account for it."""
-    for path in {disk.path for disk in disks}:
+    for path in {layer.path for disk in disks for layer in disk.layers}:
         with path.open("rb") as image:
             if os.fstat(image.fileno()).st_blocks:
                 os.fdatasync(image.fileno())
@@ -230,6 +230,12 @@ def _boot(
 
 
 def _start_workload(system: RunningSystem, guest: GuestSpec) -> None:
+    if guest.ipl and not system.has_agent(guest.userid):
+        raise RunError(
+            f"{guest.userid} cannot start its workload, because no exec agent answers on its disk. "
+            "Install the one that `cpsim image kit` packs."
+            + last_lines(system.logs.console(guest.userid))
+        )
     done = system.execute(guest.userid, guest.startup, BOOT_TIMEOUT_S)
     if done.status:
         output = (done.stdout + done.stderr)[-MOST_OUTPUT_BYTES:].decode(errors="replace")

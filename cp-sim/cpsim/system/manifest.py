@@ -13,6 +13,7 @@ from cpsim.spec import GuestSpec, SystemSpec
 class GuestKind(StrEnum):
     BUILT_ROOT = "built-root"  # runs the exec agent
     OWN_LINUX = "own-linux"  # may run it
+    FROM_DISK = "from-disk"  # may too, and is slow to boot
     BARE_METAL = "bare-metal"
     MODELLED = "modelled"
 
@@ -22,6 +23,8 @@ class GuestKind(StrEnum):
             return cls.MODELLED
         if guest.bare_metal:
             return cls.BARE_METAL
+        if guest.ipl:
+            return cls.FROM_DISK
         return cls.BUILT_ROOT if guest.built_root and guest.network else cls.OWN_LINUX
 
 

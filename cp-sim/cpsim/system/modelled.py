@@ -3,9 +3,8 @@
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
-from cpsim.spec import DATA_DEVICE, SWAP_DEVICE, WEB_DEVICE, DiskSpec, GuestSpec
+from cpsim.spec import DATA_DEVICE, ROOT_DEVICE, SWAP_DEVICE, WEB_DEVICE, DiskSpec, GuestSpec
 from cpsim.system.definition import Definition
-from cpsim.system.qemu import ROOT_DEVICE
 from cpsim.system.running import RunningSystem
 
 BOOT_POLL_S = 0.25
@@ -28,7 +27,8 @@ class ModelDefinition(Definition):
         shared = {"path": "", "offset_bytes": 0, "size_bytes": 0, "writable": False, "cached": True}
         disks = {disk.device: shared | {"cached": disk.cached} for disk in guest.disks}
         disks = {ROOT_DEVICE: shared} | disks | {WEB_DEVICE: shared}
-        for disk in guest.temporary_disks:
+        root = guest.ipl and guest.ipl.device
+        for disk in (disk for disk in guest.temporary_disks if disk.device != root):
             own = {"size_bytes": disk.size_bytes, "swap": disk.swap}
             private = shared | {"writable": True, "cached": False} | own
             disks[SWAP_DEVICE if disk.swap else DATA_DEVICE] = private

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from cpbase.sample import Sample, UserSample, users_by_id
+from cpbase.sample import Sample, UserSample, hints_given, users_by_id
 from cpbase.words import some_of
 from cpsim.spec import SystemSpec
-from cpsim.system import agent
 from cpsim.system.logs import last_lines
 from cpsim.system.manifest import GuestKind
-from cpsim.system.readiness import LONGEST_PROBE_S, READY
+from cpsim.system.readiness import READY
 from cpsim.system.running import RunningSystem
 
 
@@ -20,15 +19,19 @@ def boot_notes(system: RunningSystem, spec: SystemSpec, sample: Sample) -> Itera
         if (outcome := system.boot_outcomes.get(userid, READY)) != READY:
             ending = last_lines(system.logs.console(userid), 3)
             yield f"{userid} {outcome}. Its console {'ends:' + ending if ending else 'is empty.'}"
-        if guest.kernel and not spec.model and (shortfall := _hinting_shortfall(users[userid])):
+        is_own = not (guest.has_built_kernel or spec.model)
+        if is_own and (shortfall := _hinting_shortfall(users[userid])):
             yield f"{userid}: {shortfall}"
-        if guest.kernel and users[userid]["balloon"] and not users[userid]["stats"]:
+        if is_own and users[userid]["balloon"] and not users[userid]["stats"]:
             yield (
                 f"{userid}: no driver has taken its virtio balloon yet. It gives nothing back "
                 "through that until it loads virtio_balloon."
             )
-        own_linux = users[userid]["logged_on"] and system.guests[userid] is GuestKind.OWN_LINUX
-        if own_linux and not agent.answers(system.directory.agent_socket(userid), LONGEST_PROBE_S):
+        own_linux = users[userid]["logged_on"] and system.guests[userid] in (
+            GuestKind.OWN_LINUX,
+            GuestKind.FROM_DISK,
+        )
+        if own_linux and not system.has_agent(userid):
             yield f"{userid}: no exec agent answers, so reach it with `cpsim console`."
     yield from sample["warnings"]
 
@@ -42,13 +45,10 @@ def summary(system: RunningSystem, sample: Sample) -> Iterator[str]:
 
 
 def _hinting_shortfall(user: UserSample) -> str | None:
-    """Judged by CP's page states, since a kernel image does not say what it will do."""
-    census = user["census"]
-    if not user["logged_on"] or census is None:
-        return None
-    if not user["memassist"]["active"]:
+    hints = hints_given(user)
+    if hints == "none":
         return "this kernel marks nothing volatile, and gives no unused-page hints: ESSA is off."
-    if census["volatile_resident"] + census["potentially_volatile"] + census["discarded"]:
+    if hints != "unused":
         return None
     return (
         "this kernel marks nothing volatile. It gives unused-page hints only, "

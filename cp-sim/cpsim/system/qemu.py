@@ -5,10 +5,10 @@ from pathlib import Path
 
 from cpbase.units import SECTOR_BYTES
 from cpsim.build import Products
-from cpsim.spec import DiskSpec, GuestSpec
+from cpsim.spec import CONSOLE, MAX_PARM_BYTES, ROOT_DEVICE, DiskSpec, GuestSpec
 
-ROOT_DEVICE = 0x0100
 NETWORK_DEVICE = 0x0600
+OUTSIDE_DEVICE = 0x0700
 BALLOON_DEVICE = 0x0900
 # The CPU that notifies a device does its work, which saves waking QEMU's main loop.
 IN_CPU_THREAD = "ioeventfd=off"
@@ -23,13 +23,16 @@ def extent_bytes(disk: DiskSpec) -> int:
 def all_disks(guest: GuestSpec, products: Products) -> tuple[DiskSpec, ...]:
     """The guest's disks in subchannel order, each with an absolute path."""
     disks = tuple(replace(disk, path=disk.path.absolute()) for disk in guest.disks)
-    if not guest.has_built_root:
-        return disks
-    return (DiskSpec(guest.free_device(ROOT_DEVICE), products.root_image), *disks)
+    built = DiskSpec(guest.free_device(ROOT_DEVICE), products.root_image)
+    return (built, *disks) if guest.has_built_root else (*disks, *[built] * guest.tools)
 
 
 def kernel_parameters(guest: GuestSpec) -> str:
-    own = [] if guest.bare_metal else ["console=ttysclp0"]
+    if guest.ipl:
+        sign, given = "=" * guest.ipl.takes_the_place, " ".join(guest.parameters)
+        with_console = f"{sign}{CONSOLE} {given}".rstrip()
+        return with_console if len(with_console) <= MAX_PARM_BYTES else sign + given
+    own = [] if guest.bare_metal else [CONSOLE]
     if guest.kernel is None:
         # At address 0 every store to the lowcore costs a TLB fill, for low-address protection.
         own.append("relocate_lowcore")
@@ -40,6 +43,12 @@ def kernel_parameters(guest: GuestSpec) -> str:
         # vda; the root image's init then sets the others online in order.
         own.append("virtio_ccw.no_auto=" + _bus_id_ranges(guest))
     return " ".join([*own, *guest.parameters])
+
+
+def mode_parm(guest: GuestSpec) -> str:
+    """What CP puts before the PARM of an IPL command."""
+    of_the_mode = [text for text in guest.parameters if text.startswith(("cmma=", "page_discard="))]
+    return " ".join([CONSOLE, *of_the_mode])
 
 
 def guest_argv(guest: GuestSpec, products: Products, console_socket: Path) -> list[str]:
@@ -89,6 +98,12 @@ def _device_options(guest: GuestSpec) -> list[tuple[str, str]]:
         number = f"{guest.free_device(NETWORK_DEVICE):04x}"
         nic = f"virtio-net-ccw,netdev=vswitch,devno=fe.0.{number},host_mtu=65520"
         options.append(("-device", f"{nic},tx=sync,{IN_CPU_THREAD}"))
+    if guest.outside_network:
+        number = f"{guest.free_device(OUTSIDE_DEVICE):04x}"
+        options += [
+            ("-netdev", "user,id=outside,net=10.0.3.0/24,ipv6=off"),
+            ("-device", f"virtio-net-ccw,netdev=outside,devno=fe.0.{number},mac=52:54:0a:00:03:0f"),
+        ]
     if guest.balloon:
         properties = [
             f"devno=fe.0.{guest.free_device(BALLOON_DEVICE):04x}",
@@ -102,6 +117,8 @@ def _device_options(guest: GuestSpec) -> list[tuple[str, str]]:
 
 
 def _boot_options(guest: GuestSpec, products: Products) -> list[tuple[str, str]]:
+    if guest.ipl:
+        return []
     options = [("-kernel", str((guest.kernel or products.kernel).absolute()))]
     if guest.initrd:
         options.append(("-initrd", str(guest.initrd.absolute())))

@@ -20,10 +20,14 @@ IDLE_WINDOW_S = 3.0
 IDLE_CPU_SHARE = 0.03
 # Nobody waits longer for a guest that is neither idle nor at a prompt.
 BUSY_BOOT_S = 90.0
+# A distribution pauses for its devices, and starts its agent after its login prompt. Its limit is
+# in processor time, since several may boot at once.
+PAUSE_S = 30.0
+BUSY_BOOT_CPU_S = 120.0
 
 READY = "is ready"
 QUIET = "has gone idle without a login prompt, so its start may have stuck"
-BUSY = f"is still booting after {BUSY_BOOT_S:g} s, or has no login prompt"
+BUSY = "is still booting after {:.0f} s, or has no login prompt"
 
 
 class BootWatch:
@@ -41,6 +45,8 @@ class BootWatch:
         self._began = time.monotonic()
         self._probe_s = FIRST_PROBE_S
         self._window: tuple[float, float] | None = None
+        self._busy_at_s = 0.0
+        self._first_cpu_s: float | None = None
 
     @property
     def elapsed_s(self) -> float:
@@ -52,11 +58,26 @@ class BootWatch:
             return READY
         if self._kind is GuestKind.BUILT_ROOT:
             return None
+        if self._kind is GuestKind.FROM_DISK:
+            return self._without_agent(cpu_s)
         if PROMPT.search(last_lines(self._console_log, 1)):
             return READY
         if self._went_idle(cpu_s):
             return READY if LOGIN.search(last_lines(self._console_log, 40)) else QUIET
-        return BUSY if self.elapsed_s > BUSY_BOOT_S else None
+        return BUSY.format(BUSY_BOOT_S) if self.elapsed_s > BUSY_BOOT_S else None
+
+    def _without_agent(self, cpu_s: float) -> str | None:
+        if self._first_cpu_s is None:
+            self._first_cpu_s = cpu_s
+        is_idle, is_late = self._went_idle(cpu_s), cpu_s - self._first_cpu_s > BUSY_BOOT_CPU_S
+        if not (is_idle or is_late):
+            return None
+        end = last_lines(self._console_log, 10)
+        if LOGIN.search(end) or PROMPT.search(end):
+            return READY
+        if is_late:
+            return BUSY.format(self.elapsed_s)
+        return QUIET if self.elapsed_s - self._busy_at_s > PAUSE_S else None
 
     def _agent_answers(self) -> bool:
         began = time.monotonic()
@@ -71,4 +92,6 @@ class BootWatch:
         if now - began < IDLE_WINDOW_S:
             return False
         self._window = now, cpu_s
-        return cpu_s - cpu_before_s < IDLE_CPU_SHARE * (now - began)
+        if cpu_s - cpu_before_s >= IDLE_CPU_SHARE * (now - began):
+            self._busy_at_s = now
+        return self._busy_at_s != now

@@ -32,6 +32,7 @@ class RunDirectory:
         # Only if `cpsim up` started the system with workloads.
         self.experiment = path / "experiment.json"
         self.load_lock = path / "load-lock"
+        self.ssh = path / "ssh"
 
     def console_socket(self, userid: str) -> Path:
         return self.path / f"{userid}.console"
@@ -41,6 +42,9 @@ class RunDirectory:
 
     def agent_socket(self, userid: str) -> Path:
         return self.path / f"{userid}.agent"
+
+    def ssh_socket(self, userid: str) -> Path:
+        return self.path / f"{userid}.ssh"
 
     def http_socket(self, userid: str) -> Path:
         return self.path / f"{userid}.http"

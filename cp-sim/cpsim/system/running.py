@@ -11,7 +11,7 @@ from cpbase.sample import Ending, Sample, UserSample, users_by_id
 from cpsim.system import agent, host_memory
 from cpsim.system.logs import Logs, last_lines
 from cpsim.system.manifest import GuestKind, Manifest
-from cpsim.system.readiness import BootWatch
+from cpsim.system.readiness import LONGEST_PROBE_S, BootWatch
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.waiting import wait_until
 from vmrm.control import ControlClient, Response
@@ -78,6 +78,9 @@ class RunningSystem:
         pids = [user["pid"] for user in self.sample()["users"] if user["pid"]]
         return host_memory.measure([self.cp_pid, *pids])
 
+    def has_agent(self, userid: str) -> bool:
+        return agent.answers(self.directory.agent_socket(userid), LONGEST_PROBE_S)
+
     def execute(
         self, userid: str, argv: Sequence[str], timeout_s: float | None = 120.0, stdin: bytes = b""
     ) -> agent.Completed:
@@ -110,7 +113,7 @@ class RunningSystem:
             self.logged_on_guest(userid)
             cause = "It may have been reset; try again."
             if self.guests[userid] is not GuestKind.BUILT_ROOT:
-                cause = "Only the built root image runs one; use `cpsim console` instead."
+                cause = "Use `cpsim console`, or install the one that `cpsim image kit` packs."
             raise RunError(f"the exec agent of {userid} does not answer. {cause}") from None
 
     def wait_ready(self, *userids: str, timeout_s: float = BOOT_TIMEOUT_S) -> None:

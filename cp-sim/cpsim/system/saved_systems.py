@@ -31,7 +31,10 @@ def plan_copies(spec: SystemSpec) -> dict[str, str]:
         guest.userid: firsts.setdefault(_as_linux_boots(guest), guest.userid)
         for guest in spec.guests
         # Only the built root image can take another name.
-        if guest.autolog and guest.has_built_root and guest.has_network
+        if guest.autolog
+        and guest.has_built_root
+        and guest.has_network
+        and not guest.outside_network
     }
     return {userid: first for userid, first in originals.items() if userid != first}
 

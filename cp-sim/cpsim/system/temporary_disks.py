@@ -14,6 +14,7 @@ from pathlib import Path
 from cpbase.errors import InputError, RunError
 from cpbase.locks import locked
 from cpsim.build import host_program
+from cpsim.disk_image import DiskImage, make_overlay
 from cpsim.spec import DiskSpec, GuestSpec, SystemSpec, TemporaryDisk
 from cpsim.system.definition import paging_directory
 from cpsim.system.qemu import extent_bytes
@@ -37,7 +38,7 @@ def with_temporary_disks(spec: SystemSpec) -> Iterator[SystemSpec]:
             guests = _on_copies(guests, new_file)
         if any(guest.temporary_disks for guest in guests) and not spec.model:
             volume = new_file()
-            guests = tuple(_equipped(guest, volume) for guest in guests)
+            guests = tuple(_equipped(guest, volume, new_file) for guest in guests)
         yield replace(spec, guests=guests)
 
 
@@ -53,6 +54,11 @@ def _on_copies(guests: tuple[GuestSpec, ...], new_file: Callable[[], int]) -> tu
     moved: dict[DiskSpec, DiskSpec] = {}
     for disks in by_image.values():
         source = disks[0].path
+        if disks[0].format == "qcow2":
+            size = max(disk.offset_bytes + extent_bytes(disk) for disk in disks)
+            image, copy = DiskImage(source, size, "qcow2", disks[0].backing), new_file()
+            moved |= {disk: _on_overlay(disk, image, copy) for disk in disks}
+            continue
         length = source.stat().st_size if source.exists() else 0
         end = max(disk.offset_bytes + extent_bytes(disk) for disk in disks)
         if end > length or any(disk.writable for disk in disks):
@@ -63,6 +69,14 @@ def _on_copies(guests: tuple[GuestSpec, ...], new_file: Callable[[], int]) -> tu
             path = Path(f"/proc/self/fd/{copy}")
             moved |= {disk: replace(disk, path=path, descriptor=copy) for disk in disks}
     return tuple(replace(g, disks=tuple(moved.get(d, d) for d in g.disks)) for g in guests)
+
+
+def _on_overlay(disk: DiskSpec, base: DiskImage, descriptor: int) -> DiskSpec:
+    """The disk, with its changes in that file. CP is told the backing files, so it names none."""
+    path = Path(f"/proc/self/fd/{descriptor}")
+    with path.open("wb") as file:
+        make_overlay(file, base.size_bytes)
+    return replace(disk, path=path, descriptor=descriptor, format="qcow2", backing=base.layers)
 
 
 def _copy(source: Path, descriptor: int) -> None:
@@ -92,8 +106,15 @@ def run_disk_tool(
     return done.stdout
 
 
-def _equipped(guest: GuestSpec, volume: int) -> GuestSpec:
-    made = (_append(disk, volume) for disk in guest.temporary_disks)
+def _equipped(guest: GuestSpec, volume: int, new_file: Callable[[], int]) -> GuestSpec:
+    made = []
+    for disk in guest.temporary_disks:
+        if not (base := disk.base):
+            made.append(_append(disk, volume))
+            continue
+        assert isinstance(base, DiskImage), "a stock disk is made before its system starts"
+        whole = DiskSpec(disk.device, base.path, 0, base.size_bytes, True, disk.cached)
+        made.append(_on_overlay(whole, base, new_file()))
     return replace(guest, disks=(*guest.disks, *made))
 
 
@@ -116,7 +137,7 @@ def _append(disk: TemporaryDisk, volume: int) -> DiskSpec:
         offset,
         disk.size_bytes,
         writable=True,
-        cached=False,
+        cached=disk.cached,
         swap=disk.swap,
         descriptor=volume,
     )

@@ -8,12 +8,14 @@ from typing import BinaryIO
 
 from cpbase.units import PAGE_BYTES
 from cpsim.build import host_program
+from cpsim.image.debian import FileSystem
 from cpsim.system.temporary_disks import run_disk_tool
 
 FILE_BYTES = 1 << 20
 READ_ONLY_FILES = 12
 BLOCK_BYTES = 1024
 WRITABLE_DISK = "48M"
+LEAST_XFS_BYTES = 300 << 20
 _STEP = 0x9E3779B97F4A7D00
 
 
@@ -33,11 +35,15 @@ def make_read_only_disk(image: Path) -> None:
     shutil.rmtree(files)
 
 
-def make_writable_disk(image: Path) -> None:
+def make_writable_disk(image: Path, file_system: FileSystem = "ext4") -> None:
     """Empty, and with a journal, since its guest is reset without warning."""
-    run_disk_tool(
-        host_program("mke2fs"), "-q", "-t", "ext4", "-b", "4096", str(image), WRITABLE_DISK
-    )
+    if file_system == "xfs":
+        image.touch()
+        os.truncate(image, LEAST_XFS_BYTES)
+        run_disk_tool(host_program("mkfs.xfs"), "-q", str(image))
+    else:
+        options = "-q", "-t", "ext4", "-b", "4096"
+        run_disk_tool(host_program("mke2fs"), *options, str(image), WRITABLE_DISK)
 
 
 def find_lost_data(image: BinaryIO, places: bytes, synced: bytes) -> str | None:

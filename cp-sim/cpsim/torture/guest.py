@@ -35,12 +35,13 @@ MIN_ROUND_OPERATIONS = 60
 SCRIPT = f"""
 mkdir /run/ro /run/rw &&
 mount -t erofs -o ro /dev/disk/by-path/ccw-0.0.{READ_ONLY_DEVICE:04x} /run/ro &&
-mount -t ext4 -o noatime,errors=panic /dev/disk/by-path/ccw-0.0.{WRITABLE_DEVICE:04x} /run/rw &&
+own=/dev/disk/by-path/ccw-0.0.{WRITABLE_DEVICE:04x} &&
+{{ mount -t ext4 -o noatime,errors=panic $own /run/rw 2>&- || mount -o noatime $own /run/rw; }} &&
 exec torture "$0" /run/ro /run/rw
 """
 KERNEL_COMPLAINT = re.compile(
     r"^.*(BUG:|WARNING:|Oops|Kernel panic|User process fault|I/O error|-fs error|erofs: .*error"
-    r"|Out of memory|detected stall).*",
+    r"|XFS .*(?:orrupt|hutdown)|Out of memory|detected stall).*",
     re.MULTILINE,
 )
 

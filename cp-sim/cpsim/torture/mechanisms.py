@@ -25,7 +25,7 @@ _ALWAYS = {"stolen_stable": "nothing was paged out"}
 
 
 def check_mode(mode: Mode) -> None:
-    if mode.partition or mode.policy != "classic":
+    if mode.partition or mode.cpuplugd or mode.policy != "classic":
         raise InputError(
             f"--mode {mode} cannot be tortured: torture sizes the guests and moves their balloons "
             f"itself; use none, both, or any of {', '.join(EVIDENCE)}, joined with +"

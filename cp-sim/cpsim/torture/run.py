@@ -5,15 +5,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from cpbase.errors import RunError
 from cpbase.units import MIB
-from cpsim.build import cache_directory, ensure_products
+from cpsim.build import cache_directory, ensure_products, recipes
+from cpsim.build.choices import Choices
+from cpsim.build.products import parts
 from cpsim.config.guests.cooperation import in_mode
 from cpsim.config.guests.notes import Notes
 from cpsim.config.modes import Mode
+from cpsim.image.debian import FileSystem
 from cpsim.spec import DeviceModel, DiskSpec, GuestSpec, SystemSpec
 from cpsim.system import RunningSystem, start
 from cpsim.torture import disks, mechanisms
@@ -46,13 +50,15 @@ def torture(
     inject: Injection | None,
     progress: Progress,
     mode: Mode = mechanisms.DEFAULT_MODE,
+    file_system: FileSystem = "ext4",
 ) -> Report:
     mechanisms.check_mode(mode)
     report = Report(seed, inject, mode)
     # A build that fails is no finding of ours, so it must not end up in the report.
     ensure_products()
+    make_system = partial(_make_system, mode, seed, inject, file_system, _kernel_for(file_system))
     try:
-        with _started(mode, seed, inject, progress) as (system, images):
+        with _started(make_system, progress) as (system, images):
             _drive(system, images, seconds, report, progress)
             if not report.passed:
                 report.logs = str(system.logs.path)
@@ -64,15 +70,22 @@ def torture(
     return report
 
 
+def _kernel_for(file_system: FileSystem) -> Path | None:
+    """The built one has no XFS. A user's own may."""
+    if file_system == "ext4" or parts()["kernel"].ready_made():
+        return None
+    return recipes.distribution_kernel(Choices.load()).ensure().directory / "kernel"
+
+
 @contextmanager
 def _started(
-    mode: Mode, seed: int, inject: Injection | None, progress: Progress
+    make_system: Callable[[Path], SystemSpec], progress: Progress
 ) -> Iterator[tuple[RunningSystem, Mapping[str, BinaryIO]]]:
     """CP holds the images open, so they are deleted early: even SIGKILL then leaves none."""
     cache_directory().mkdir(parents=True, exist_ok=True)
     with ExitStack() as running:
         with tempfile.TemporaryDirectory(prefix="torture-", dir=cache_directory()) as directory:
-            spec = _make_system(Path(directory), mode, seed, inject)
+            spec = make_system(Path(directory))
             system = running.enter_context(start(spec, progress=progress))
             images = {
                 guest.userid: running.enter_context(guest.disks[-1].path.open("rb", buffering=0))
@@ -81,15 +94,24 @@ def _started(
         yield system, images
 
 
-def _make_system(directory: Path, mode: Mode, seed: int, inject: Injection | None) -> SystemSpec:
+def _make_system(
+    mode: Mode,
+    seed: int,
+    inject: Injection | None,
+    file_system: FileSystem,
+    kernel: Path | None,
+    directory: Path,
+) -> SystemSpec:
     shared = DiskSpec(READ_ONLY_DEVICE, directory / "shared.img")
     disks.make_read_only_disk(shared.path)
     guests = []
     for userid in USERIDS:
         own = DiskSpec(WRITABLE_DEVICE, directory / f"{userid}.img", writable=True)
-        disks.make_writable_disk(own.path)
+        disks.make_writable_disk(own.path, file_system)
         parameters = mechanisms.kernel_parameters(mode)
-        guest = GuestSpec(userid, 128 * MIB, cpus=2, parameters=parameters, disks=(shared, own))
+        guest = GuestSpec(
+            userid, 128 * MIB, cpus=2, kernel=kernel, parameters=parameters, disks=(shared, own)
+        )
         guests.append(in_mode(guest, mode, Notes()))
     return SystemSpec(
         storage_bytes=BOOT_STORAGE_MIB * MIB,

@@ -16,24 +16,39 @@ pub struct DirectFile {
     alignment: usize,
 }
 
+fn options(writable: bool, flags: OFlags) -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options
+        .read(true)
+        .write(writable)
+        .custom_flags(flags.bits().cast_signed());
+    options
+}
+
 impl DirectFile {
     pub fn open(path: &Path, writable: bool) -> io::Result<Self> {
+        Self::open_with(path, writable, OFlags::empty())
+    }
+
+    pub fn open_with(path: &Path, writable: bool, flags: OFlags) -> io::Result<Self> {
         Ok(Self::new(
-            OpenOptions::new().read(true).write(writable).open(path)?,
+            options(writable, flags).open(path)?,
             writable,
+            flags,
         ))
     }
 
     /// A file with no name, which the host deletes however this process ends.
     pub fn temporary(directory: &Path) -> io::Result<Self> {
-        Ok(Self::new(tempfile::tempfile_in(directory)?, true))
+        Ok(Self::new(
+            tempfile::tempfile_in(directory)?,
+            true,
+            OFlags::empty(),
+        ))
     }
 
-    fn new(buffered: File, writable: bool) -> Self {
-        let direct = OpenOptions::new()
-            .read(true)
-            .write(writable)
-            .custom_flags(OFlags::DIRECT.bits().cast_signed())
+    fn new(buffered: File, writable: bool, flags: OFlags) -> Self {
+        let direct = options(writable, flags | OFlags::DIRECT)
             .open(format!("/proc/self/fd/{}", buffered.as_raw_fd()));
         let status = statx(&buffered, "", AtFlags::EMPTY_PATH, StatxFlags::DIOALIGN);
         let alignment = status
@@ -45,6 +60,11 @@ impl DirectFile {
             direct: direct.ok(),
             alignment: alignment.unwrap_or(PAGE_BYTES),
         }
+    }
+
+    /// For a user that aligns its own transfers.
+    pub fn into_best(self) -> File {
+        self.direct.unwrap_or(self.buffered)
     }
 
     fn direct_for(&self, bytes: &[u8], offset: u64) -> Option<&File> {

@@ -54,6 +54,10 @@ impl Link for QemuLink {
         self.disks.caching(device)
     }
 
+    fn has_boot_record(&self, device: u16) -> std::io::Result<bool> {
+        self.disks.has_boot_record(device)
+    }
+
     fn waits_for_page(&self) -> bool {
         !self.page_reads.is_empty()
     }
@@ -146,6 +150,7 @@ impl Engine for Live {
             pages,
             forwards: machine.forwards.clone(),
             parameters: machine.parameters.clone(),
+            ipl: machine.ipl.clone(),
             console: machine.console.clone(),
             saved_system: saved_system.as_deref().map(saved_systems::path_for_guests),
         })?;

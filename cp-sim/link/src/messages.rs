@@ -1,6 +1,6 @@
 //! What CP and a guest's QEMU say to each other.
 
-use cp_control::{ConsoleDefinition, Forward, GuestStats, Response, SpecialMessage};
+use cp_control::{ConsoleDefinition, DiskIpl, Forward, GuestStats, Response, SpecialMessage};
 use cp_core::Page;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -17,6 +17,7 @@ pub struct Welcome {
     pub pages: Page,
     pub forwards: Vec<Forward>,
     pub parameters: String,
+    pub ipl: Option<DiskIpl>,
     pub console: Option<ConsoleDefinition>,
     /// Start from this file instead of loading a kernel.
     pub saved_system: Option<PathBuf>,
@@ -107,7 +108,8 @@ pub enum ToGuest {
         took_frames: bool,
     },
     Smsg(SpecialMessage),
-    Ipl,
+    /// From a disk, or else the kernel that QEMU was given.
+    Ipl(Option<DiskIpl>),
     SignalShutdown,
     /// Write a saved system to this file, and then call `Saved`.
     Save(PathBuf),

@@ -9,7 +9,7 @@ use crate::linux::{self, Disk, Driver, Hints, Linux};
 use crate::pace::Pace;
 use anyhow::{Context, Result, ensure};
 use cp_control::{
-    ClockRequest, Definition, MachineDefinition, ModelDefinition, Reply, Site, Work,
+    Chunks, ClockRequest, Definition, MachineDefinition, ModelDefinition, Reply, Site, Work,
     WorkloadRequest,
 };
 use cp_core::{FramePool, GuestId, GuestStorage, Micros, Page, private_cells};
@@ -133,7 +133,7 @@ impl Engine for Model {
             linux: None,
         };
         let area = GuestArea::private(pages)?;
-        link.try_send(&ToGuest::Ipl);
+        link.try_send(&ToGuest::Ipl(None));
         cp.engine.user_times[id.0 as usize] = 0.0;
         Ok(Started {
             process: None,
@@ -204,6 +204,13 @@ fn start_clients(cp: &mut Cp, groups: &[cp_control::ClientPlan]) -> Reply {
             error: "a modelled guest cannot run a command".into(),
         };
     }
+    let is_tiny = |data: Chunks| data.bytes.saturating_mul(data.count as u64) < 1 << 20;
+    if (groups.iter()).any(|plan| matches!(plan.work, Work::Postgres { data, .. } if is_tiny(data)))
+    {
+        return Reply::Refused {
+            error: "a database has at least 1M".into(),
+        };
+    }
     let now = cp.now();
     let users = (0..).map(GuestId).zip(&cp.users);
     let guests = users.filter_map(|(id, user)| user.definition.machine.as_ref().map(|_| id));
@@ -248,7 +255,7 @@ pub fn deliver_mail(cp: &mut Cp) {
                     make_ready(cp, task);
                 }
             }
-            ToGuest::Ipl => load(cp, id),
+            ToGuest::Ipl(_) => load(cp, id),
             ToGuest::SignalShutdown => cp.logoff(id, false, "powered off".into()),
             ToGuest::Save(_) | ToGuest::PageArrived(_) | ToGuest::DiskDone { .. } => {}
         }

@@ -73,6 +73,11 @@ pub trait Link {
     /// Whether reads of this disk go through the minidisk cache.
     fn caching(&mut self, device: u16) -> Option<&mut bool>;
 
+    /// Whether the firmware can boot from this disk.
+    fn has_boot_record(&self, _device: u16) -> std::io::Result<bool> {
+        Ok(false)
+    }
+
     /// Whether a page is on its way from DASD.
     fn waits_for_page(&self) -> bool;
 

@@ -5,7 +5,7 @@ use crate::definition::check_machine;
 use crate::engine::{Engine, Started};
 use crate::surroundings::Exit;
 use crate::user::{Guest, OwnProcess, Session};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cp_commands::Issuer;
 use cp_control::{Ending, EssaKind, MachineDefinition};
 use cp_core::{GuestId, Micros};
@@ -47,6 +47,14 @@ impl<E: Engine> Cp<E> {
         E::identify(&mut machine.disks)?;
         let shortfalls;
         (machine.disks, shortfalls) = self.grant_links(id, machine.disks);
+        if let Some(ipl) = &machine.ipl {
+            let is_linked = machine.disks.iter().any(|disk| disk.device == ipl.device);
+            ensure!(
+                is_linked,
+                "it has no disk to IPL: {}",
+                shortfalls.join("; ")
+            );
+        }
         let Started {
             process,
             area,

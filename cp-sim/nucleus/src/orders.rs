@@ -4,7 +4,9 @@ use crate::cp::Cp;
 use crate::definition::MIN_STORAGE_PAGES;
 use crate::engine::{Engine, Link};
 use crate::user::Guest;
-use cp_control::{Order, PageReport, Refusal, Sample, SmsgSetting, SpecialMessage, System, Trace};
+use cp_control::{
+    DiskIpl, Order, PageReport, Refusal, Sample, SmsgSetting, SpecialMessage, System, Trace,
+};
 use cp_core::{GuestId, Micros, Page, Progress};
 use cp_link::{MESSAGE_LIMIT, ToGuest};
 use std::ops::Range;
@@ -40,7 +42,7 @@ impl<E: Engine> System for Cp<E> {
                 by,
                 within_s,
             } => self.force(&userid, &by, within_s)?,
-            Order::Ipl { userid } => self.guest_named(&userid)?.1.order(ToGuest::Ipl)?,
+            Order::Ipl { userid, disk } => self.ipl(&userid, disk)?,
             Order::Smsg { userid, message } => self.smsg(&userid, message)?,
             Order::SetSmsg { userid, setting } => self.guest_named(&userid)?.1.smsg = setting,
             Order::SetMemassist { userid, on } => {
@@ -124,6 +126,34 @@ impl<E: Engine> Cp<E> {
     fn guest_named(&mut self, userid: &str) -> Result<(GuestId, &mut Guest<E::Link>), Refusal> {
         let id = self.logged_on_user(userid)?;
         Ok((id, self.guest_mut(id).ok_or(Refusal::NotAGuest)?))
+    }
+
+    fn ipl(&mut self, userid: &str, asked: Option<DiskIpl>) -> Result<(), Refusal> {
+        let user = self.user(self.logged_on_user(userid)?);
+        let (Some(guest), Some(machine)) = (user.guest(), &user.definition.machine) else {
+            return Err(Refusal::NotAGuest);
+        };
+        let is_bootable = |disk: &DiskIpl| {
+            let found = guest.link.has_boot_record(disk.device);
+            found.map_err(|error| Refusal::Failed(error.to_string()))
+        };
+        let source = match asked {
+            None => guest.ipl.clone(),
+            Some(disk) if is_bootable(&disk)? => Some(after_mode_parm(disk, &machine.mode_parm)?),
+            // Any other disk stands for the kernel that the guest logged on with.
+            Some(disk)
+                if machine.ipl.is_none() && disk.loadparm.is_empty() && disk.parm.is_empty() =>
+            {
+                None
+            }
+            Some(DiskIpl { device, .. }) => {
+                return Err(Refusal::Failed(format!("{device:04X} has no boot record")));
+            }
+        };
+        let guest = self.guest_named(userid)?.1;
+        guest.order(ToGuest::Ipl(source.clone()))?;
+        guest.ipl = source;
+        Ok(())
     }
 
     fn force(&mut self, userid: &str, by: &str, within_s: Option<u32>) -> Result<(), Refusal> {
@@ -224,4 +254,16 @@ impl<E: Engine> Cp<E> {
             _ => Ok(()),
         }
     }
+}
+
+fn after_mode_parm(disk: DiskIpl, mode_parm: &str) -> Result<DiskIpl, Refusal> {
+    let (sign, own) = disk.parm.split_at(usize::from(disk.parm.starts_with('=')));
+    let parm = format!("{sign}{mode_parm} {own}").trim().to_owned();
+    if parm.len() > DiskIpl::PARM_BYTES || !parm.is_ascii() {
+        return Err(Refusal::Failed(format!(
+            "PARM holds {} ASCII characters, including the mode's {mode_parm}",
+            DiskIpl::PARM_BYTES
+        )));
+    }
+    Ok(DiskIpl { parm, ..disk })
 }

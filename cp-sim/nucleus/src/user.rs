@@ -4,7 +4,7 @@ use crate::balloon::Balloon;
 use crate::engine::Link;
 use crate::surroundings::Process;
 use cp_control::{
-    Counters, DiskDefinition, Ending, MachineDefinition, SmsgSetting, SpecialMessage,
+    Counters, DiskDefinition, DiskIpl, Ending, MachineDefinition, SmsgSetting, SpecialMessage,
     UserDefinition,
 };
 use cp_core::Micros;
@@ -36,6 +36,8 @@ pub struct Guest<L> {
     pub link: L,
     /// As they were granted at logon.
     pub disks: Vec<DiskDefinition>,
+    /// What it last booted from, if not a kernel of the host's.
+    pub ipl: Option<DiskIpl>,
     pub memassist: bool,
     pub balloon: Option<Balloon>,
     pub smsg: SmsgSetting,
@@ -76,6 +78,7 @@ impl<L: Link> Guest<L> {
             area,
             link,
             disks: machine.disks.clone(),
+            ipl: machine.ipl.clone(),
             memassist: machine.memassist,
             balloon: machine.balloon.map(|_| Balloon::default()),
             smsg: SmsgSetting::default(),

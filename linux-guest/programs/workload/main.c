@@ -11,6 +11,9 @@
  *   workload file SEED CHUNKS CHUNK_BYTES ALIKE
  *       /read/N        check chunk N of a file in the current directory
  *       /update/N      check it if it exists, and write it
+ *   workload postgres SCRIPT CHUNKS CLIENTS
+ *       /prewarm/N     read part N of the database into its buffers
+ *       /transact      let pgbench run one transaction
  *   workload command SCRIPT EXPECTED
  *       /run           run the script, and compare its output unless EXPECTED is empty
  *
@@ -35,7 +38,7 @@
 
 struct data data;
 
-static enum { ANONYMOUS, FILE_DATA, COMMAND } kind;
+static enum { ANONYMOUS, FILE_DATA, POSTGRES, COMMAND } kind;
 static const char *script, *expected;
 
 static enum outcome perform(const char *request, int client, int *status)
@@ -58,6 +61,11 @@ static enum outcome perform(const char *request, int client, int *status)
 			return file_read(chunk);
 		if (!strcmp(verb, "update"))
 			return file_update(chunk);
+	} else if (kind == POSTGRES && chunk < data.chunks) {
+		if (!strcmp(verb, "prewarm"))
+			return postgres_prewarm(chunk);
+		if (!strcmp(verb, "transact"))
+			return postgres_transact();
 	} else if (kind == COMMAND && !strcmp(verb, "run")) {
 		return command_run(script, expected, client, status);
 	}
@@ -139,8 +147,15 @@ static void prepare(int argc, char **argv)
 		expected = argv[3];
 		return;
 	}
+	if (argc == 5 && !strcmp(argv[1], "postgres")) {
+		kind = POSTGRES;
+		data.chunks = number(argv[3]);
+		postgres_init(argv[2], number(argv[4]));
+		return;
+	}
 	if (argc != 6 || (strcmp(argv[1], "anonymous") && strcmp(argv[1], "file")))
-		errx(2, "usage: anonymous|file SEED CHUNKS CHUNK_BYTES ALIKE, or command SCRIPT EXPECTED");
+		errx(2, "usage: anonymous|file SEED CHUNKS CHUNK_BYTES ALIKE,\n"
+			"postgres SCRIPT CHUNKS CLIENTS, or command SCRIPT EXPECTED");
 	kind = strcmp(argv[1], "file") ? ANONYMOUS : FILE_DATA;
 	data = (struct data){ number(argv[2]), number(argv[3]), number(argv[4]), number(argv[5]) };
 	if (data.chunk_bytes % PAGE_BYTES)

@@ -39,6 +39,11 @@ void file_init(void);
 enum outcome file_read(size_t chunk);
 enum outcome file_update(size_t chunk);
 
+/* postgres.c: `script` starts the database, and then runs pgbench with so many clients. */
+void postgres_init(const char *script, size_t clients);
+enum outcome postgres_prewarm(size_t chunk);
+enum outcome postgres_transact(void);
+
 /* command.c: `status` gets the exit status as a shell gives it. */
 enum outcome command_run(const char *script, const char *expected, int client, int *status);
 

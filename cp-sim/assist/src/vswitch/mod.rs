@@ -4,6 +4,7 @@
 //! every byte under emulation. This one takes frames of 64 KiB without checksums.
 
 mod connection;
+mod dhcp;
 mod wire;
 
 use crate::qemu::Qemu;

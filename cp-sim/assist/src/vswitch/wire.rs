@@ -1,5 +1,6 @@
 //! The Ethernet under the TCP stack. With only two stations, the stack need not know of it.
 
+use super::dhcp;
 use crate::qemu::Qemu;
 use smoltcp::phy::{Checksum, Device, DeviceCapabilities, Medium, RxToken, TxToken};
 use smoltcp::time::Instant;
@@ -52,10 +53,17 @@ impl Wire {
         let frame = EthernetFrame::new_checked(frame).ok()?;
         (self.guest_mac, self.guest_is_up) = (frame.src_addr(), true);
         match frame.ethertype() {
-            EthernetProtocol::Ipv4 => Some(Port {
-                wire: self,
-                packet: Some(Packet(frame.payload())),
-            }),
+            EthernetProtocol::Ipv4 => match dhcp::answer(frame.payload()) {
+                Some(reply) => {
+                    let fill = |payload: &mut [u8]| payload.copy_from_slice(&reply);
+                    self.send(EthernetProtocol::Ipv4, reply.len(), fill);
+                    None
+                }
+                None => Some(Port {
+                    wire: self,
+                    packet: Some(Packet(frame.payload())),
+                }),
+            },
             EthernetProtocol::Arp => {
                 self.answer_arp(frame.payload());
                 None

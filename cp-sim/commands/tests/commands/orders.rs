@@ -97,7 +97,13 @@ fn operator_commands_become_orders() {
                 },
             ),
             ("CPSIM STOR 2G", Order::SetRealStorage { pages: 2 * GIB }),
-            ("FOR LINUX01 CMD IPL", Order::Ipl { userid: userid() }),
+            (
+                "FOR LINUX01 CMD IPL",
+                Order::Ipl {
+                    userid: userid(),
+                    disk: None,
+                },
+            ),
             (
                 "for vmrmsvm cmd sm linux01 cmm  shrink 20000 ",
                 Order::Smsg {
@@ -151,7 +157,11 @@ fn guest_commands_become_orders() {
     assert_orders(
         Double::guest,
         &[
-            ("#cp i 100 cl", Order::Ipl { userid: userid() }),
+            ("#cp i 100 cl", ipl_of_100("", "")),
+            (
+                "IPL 100 LOADP 2 CLEAR PARM quiet  mem=1G",
+                ipl_of_100("2", "quiet  mem=1g"),
+            ),
             ("\tCP LOG\r\n", force("LINUX01", None)),
             (
                 "SET SMSG IUCV",
@@ -226,6 +236,10 @@ fn a_bad_command_gets_its_message_and_changes_nothing() {
         ("CPSIM STEAL * 2000-1000", "HCPCFC026E"),
         ("IPL 200", "HCPQVD040E Device 0200 does not exist"),
         ("IPL CMS", "HCPCLS044E System CMS does not exist"),
+        (
+            "IPL 100 LOADPARM 123456789",
+            "HCPCFC026E Operand missing or invalid",
+        ),
         ("Q LINUX03", "HCPCQU045E LINUX03 not logged on"),
         (
             "CPSIM PAGE * 40000000",
@@ -313,4 +327,16 @@ fn a_command_for_another_user_has_that_users_classes() {
         Double::new().operator("FOR LINUX01 CMD FORCE LINUX02").rc,
         1
     );
+}
+
+fn ipl_of_100(loadparm: &str, parm: &str) -> Order {
+    let disk = cp_control::DiskIpl {
+        device: 0x100,
+        loadparm: loadparm.into(),
+        parm: parm.into(),
+    };
+    Order::Ipl {
+        userid: "LINUX01".into(),
+        disk: Some(disk),
+    }
 }

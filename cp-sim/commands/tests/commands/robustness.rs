@@ -36,7 +36,7 @@ fn concerns_only_linux01(order: &Order) -> bool {
     match order {
         Order::Smsg { message, .. } => message.sender == "LINUX01",
         Order::Force { userid, .. }
-        | Order::Ipl { userid }
+        | Order::Ipl { userid, .. }
         | Order::SetSmsg { userid, .. }
         | Order::SetMemassist {
             userid: Some(userid),

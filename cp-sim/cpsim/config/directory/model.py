@@ -47,6 +47,7 @@ class Ipl:
     """A device number of four digits, or the name of a saved system such as CMS."""
     is_device: bool
     parm: str
+    loadparm: str = ""
 
 
 @dataclass(frozen=True, slots=True)

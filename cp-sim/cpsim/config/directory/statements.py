@@ -13,6 +13,7 @@ from cpsim.config.directory.operands import StatementError
 from cpsim.spec import MAX_CPUS
 
 _MACHINES = ("ESA", "XA", "XC", "Z", "370")
+_LOADPARM = re.compile(r"\bLOADP(?:ARM|AR|A)?\b ?('[^']*'|\S*)")
 _PARM = re.compile(r"\sPARM(?:\s+|$)", re.IGNORECASE)
 _QUOTED_PART = re.compile(r"'((?:[^']|'')*)'")
 _LAST_POOL_NUMBER = 99_999
@@ -40,8 +41,13 @@ def read_ipl(entry: Entry, text: str) -> None:
     keywords, parm = before.upper().split(), "".join(after).strip()
     if not keywords:
         raise StatementError("IPL has no operand; name a device or a system, as in IPL 0201")
-    if keywords[1:]:
-        entry.no_effect.append(f"IPL {'LOADPARM' if 'LOADPARM' in keywords else 'options'}")
+    options, loadparm = " ".join(keywords[1:]), ""
+    if found := _LOADPARM.search(options):
+        options, loadparm = options.replace(found[0], ""), found[1].strip("' ")
+        if not re.fullmatch(r"[ -~]{1,8}", loadparm):
+            raise StatementError("IPL's LOADPARM needs a value of 1 to 8 characters")
+    if options.strip():
+        entry.no_effect.append("IPL options")
     if parm.startswith("'"):
         if _QUOTED_PART.sub("", parm).strip(" ,"):
             raise StatementError("IPL's PARM is only partly in quotes; put each part in ' and '")
@@ -50,7 +56,7 @@ def read_ipl(entry: Entry, text: str) -> None:
         parm = parm.lower()  # Linux does the same with a PARM that it gets from z/VM.
     is_device = operands.is_device(keywords[0])
     target = keywords[0].zfill(4) if is_device else operands.name(keywords[0], "IPL's operand")
-    entry.ipl = Ipl(target, is_device, parm)
+    entry.ipl = Ipl(target, is_device, parm, loadparm)
 
 
 def _read_user_operands(entry: Entry, words: list[str]) -> None:

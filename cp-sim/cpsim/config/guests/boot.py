@@ -1,21 +1,28 @@
 """Decides what each guest's IPL loads, and with which kernel parameters of its own."""
 
+import re
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from cpbase.errors import InputError
+from cpbase.units import MIB
 from cpsim.config.directory import User
 from cpsim.config.experiment import Experiment
 from cpsim.config.guests.notes import Notes
-from cpsim.config.installation import Boot, Linux
+from cpsim.config.installation import BUSYBOX, DEBIAN, Boot
 from cpsim.config.parmfile import load_parm_file, name_of, split_parameters, values_of
-from cpsim.spec import GuestSpec
+from cpsim.config.servers import Servers
+from cpsim.disk_image import BOOT_RECORD, DiskImage, check_bootable, inspect_image
+from cpsim.spec import ROOT_DEVICE, DiskIpl, GuestSpec, StockDisk, TemporaryDisk
 
 # A real guest's values for these describe disks and consoles that the built guest does not have.
 _NOT_FOR_THE_BUILT_GUEST = frozenset(
     {"root", "rootfstype", "rootflags", "rw", "init", "console", "conmode", "cio_ignore"}
 )
 _BUILT_GUEST = Boot(root="built")
+# What a guest is expected to write to its copy of an image.
+_CHANGED_BYTES = 256 * MIB
 
 
 class BootPlanner:
@@ -23,16 +30,29 @@ class BootPlanner:
         self._experiment = experiment
         self._notes = notes
         self._load_parm_file = cache(load_parm_file)
+        self._bootable_image = cache(self._inspect)
 
-    def booting(self, guest: GuestSpec, linux: Linux, user: User | None = None) -> GuestSpec:
+    def booting(self, guest: GuestSpec, linux: Servers, user: User | None = None) -> GuestSpec:
         """What its group names in `linux` overrides what a user's IPL statement leads to."""
-        boot = self._mapping(user) if user else _BUILT_GUEST
-        if user and boot is None and not linux.kernel:
-            ipl = f"IPL {user.ipl.target} is not mapped" if user.ipl else "no IPL statement"
-            self._notes.add(f"{ipl}, so cpsim's built Linux guest boots", user.userid)
-        boot = boot or _BUILT_GUEST
+        mapping = self._mapping(user) if user else _BUILT_GUEST
+        boot = mapping or Boot()
         own = [*self._from_parm_file(boot), *boot.parameters]
         own = [*(self._with_ipl_statement(user, own) if user else own), *linux.parameters]
+        guest = replace(guest, outside_network=boot.network or linux.network)
+        is_loaded_by_host = linux.kernel or linux.initrd or boot.kernel or boot.initrd or boot.root
+        if linux.image != BUSYBOX:
+            guest = self._on_image(guest, linux)
+        elif user and not is_loaded_by_host:
+            guest = replace(guest, ipl=self._from_own_disk(guest, user, own))
+        if guest.ipl:
+            parameters = tuple(self._with_devices_visible(guest, own))
+            return replace(guest, parameters=parameters, built_root=False)
+        if user and user.ipl and user.ipl.loadparm:
+            self._notes.add("LOADPARM has no effect without a boot record", user.userid)
+        if user and mapping is None and not linux.kernel:
+            ipl = f"IPL {user.ipl.target} is not mapped" if user.ipl else "no IPL statement"
+            self._notes.add(f"{ipl}, so cpsim's built Linux guest boots", user.userid)
+        boot = mapping or _BUILT_GUEST
         kernel, initrd = linux.kernel or boot.kernel, linux.initrd or boot.initrd
         built_root = boot.root == "built" if boot.root else not values_of("root", own)
         if built_root and not kernel:
@@ -41,6 +61,39 @@ class BootPlanner:
         return replace(
             guest, kernel=kernel, initrd=initrd, parameters=parameters, built_root=built_root
         )
+
+    def _on_image(self, guest: GuestSpec, linux: Servers) -> GuestSpec:
+        if linux.kernel or linux.initrd:
+            raise InputError(
+                f"{guest.userid}: an image boots the kernel that is on it; install yours there, "
+                "or leave out `image`"
+            )
+        is_ours = linux.image == DEBIAN
+        base = StockDisk("debian") if is_ours else self._bootable_image(Path(linux.image))
+        root = TemporaryDisk(guest.free_device(ROOT_DEVICE), _CHANGED_BYTES, base=base, cached=True)
+        return replace(guest, temporary_disks=(root,), ipl=DiskIpl(root.device))
+
+    def _inspect(self, path: Path) -> DiskImage:
+        image = inspect_image(path, self._experiment.system.backing_files)
+        check_bootable(image, 0, image.size_bytes, "make one with `cpsim image debian`")
+        return image
+
+    def _from_own_disk(self, guest: GuestSpec, user: User, own: list[str]) -> DiskIpl | None:
+        """None where the host is to load a kernel: for a blank disk, or one named by `root=`."""
+        ipl = user.ipl
+        disk = next((d for d in guest.disks if ipl and f"{d.device:04X}" == ipl.target), None)
+        if not (ipl and disk and disk.is_kept and disk.path.exists()):
+            return None
+        image = DiskImage(disk.path, 0, disk.format, disk.backing)
+        is_optional = disk.made_on_demand or values_of("root", own)
+        if is_optional and not image.head(disk.offset_bytes).startswith(BOOT_RECORD):
+            return None
+        otherwise = f'set ipl.{ipl.target}.root = "built" to boot cpsim\'s Linux in {user.userid}'
+        check_bootable(image, disk.offset_bytes, disk.size_bytes or 0, otherwise)
+        # The firmware takes no other characters, and zipl's menu only a number.
+        if not re.fullmatch(r"[A-Z0-9. ]*", ipl.loadparm):
+            raise InputError(f"{user.userid}: LOADPARM may hold letters, digits and dots")
+        return DiskIpl(disk.device, ipl.loadparm, ipl.parm.startswith("="))
 
     def _mapping(self, user: User) -> Boot | None:
         """The user's own table overrides that of its IPL device, key by key."""

@@ -8,9 +8,19 @@ from pathlib import Path
 from cpbase.errors import InputError
 from cpbase.units import GIB, MIB, PAGE_BYTES, format_size
 from cpsim.build import cache_directory
+from cpsim.config.cpuplugd import CpuplugdConf
 from cpsim.config.servers import ServerGroup
 from cpsim.config.workload import Workload
-from cpsim.spec import DATA_DEVICE, SWAP_DEVICE, WEB_DEVICE, DiskSpec, GuestSpec, TemporaryDisk
+from cpsim.spec import (
+    DATA_DEVICE,
+    ROOT_DEVICE,
+    SWAP_DEVICE,
+    TOOLS_FOLDER,
+    WEB_DEVICE,
+    DiskSpec,
+    GuestSpec,
+    TemporaryDisk,
+)
 
 # Change this with the contents, names or file system of the web disk's files.
 WEB_FORMAT = 1
@@ -20,6 +30,14 @@ SPARE_SHARE, SPARE_BYTES = 8, 16 * MIB
 BYTES_PER_INODE = 16 << 10
 MOST_COPIED_BYTES = 4 * GIB
 MOST_COPIED_FILES = 100_000
+STARTER = "/etc/init.d/workload"
+# Takes the device number of the built root image, and a command to run once that is mounted.
+_MOUNT_TOOLS = f"""
+for disk in /sys/bus/ccw/devices/0.0.$0/virtio*/block/*; do
+    mkdir -p {TOOLS_FOLDER}; mount -t ext4 -o ro "/dev/${{disk##*/}}" {TOOLS_FOLDER}
+done
+exec "$@"
+"""
 
 
 def web_image(workload: Workload) -> Path:
@@ -27,16 +45,25 @@ def web_image(workload: Workload) -> Path:
     return cache_directory() / "web" / folder / "web.img"
 
 
-def with_workload(guest: GuestSpec, group: ServerGroup, seed: int) -> GuestSpec:
+def with_workload(
+    guest: GuestSpec, group: ServerGroup, seed: int, cpuplugd: CpuplugdConf | None
+) -> GuestSpec:
     """linux-guest/rootfs/overlay/etc/init.d explains the parameters and the variables."""
     workload, work = group.workload, group.workload.work
-    # The time stamps tell a kernel's warnings from other output.
-    parameters = [*guest.parameters, "printk.time=1", *work.kernel_parameters()]
-    variables = {**work.variables(), "SETUP": workload.setup}
+    variables: dict[str, object] = {**work.variables(), "SETUP": workload.setup}
+    web_server = dict(work.web_server())
     if work.has_web_disk:
         web = DiskSpec(guest.free_device(WEB_DEVICE), web_image(workload), made_on_demand=True)
         guest = replace(guest, disks=(*guest.disks, web))
-        parameters.append(f"cpsim.web={web.device:04x}")
+        web_server["web"] = f"{web.device:04x}"
+    if guest.ipl:
+        variables |= {name.upper(): value for name, value in web_server.items()}
+    else:
+        # The time stamps tell a kernel's warnings from other output.
+        added = "printk.time=1", *(f"cpsim.{name}={value}" for name, value in web_server.items())
+        guest = replace(guest, parameters=(*guest.parameters, *added))
+    if cpuplugd:
+        variables |= {"CPUPLUGD": cpuplugd.text, "COUNTERS": " ".join(cpuplugd.counters)}
     for name, wanted in _private_disks(group, guest.userid).items():
         disk = replace(wanted, device=guest.free_device(wanted.device))
         guest = replace(guest, temporary_disks=(*guest.temporary_disks, disk))
@@ -44,10 +71,13 @@ def with_workload(guest: GuestSpec, group: ServerGroup, seed: int) -> GuestSpec:
     own_seed = int.from_bytes(hashlib.sha256(f"{seed} {guest.userid}".encode()).digest()[:8])
     settings = [f"{name}={value}" for name, value in variables.items() if value]
     arguments = [*map(str, work.arguments(own_seed))]
-    startup = ("env", *settings, "/etc/init.d/workload", *arguments)
-    return replace(
-        guest, parameters=tuple(parameters), startup=startup if settings or arguments else ()
-    )
+    if not (settings or arguments):
+        return guest
+    if not guest.ipl:
+        return replace(guest, startup=("env", *settings, STARTER, *arguments))
+    mounting = "sh", "-ec", _MOUNT_TOOLS, f"{guest.free_device(ROOT_DEVICE):04x}"
+    startup = *mounting, "env", *settings, TOOLS_FOLDER + STARTER, *arguments
+    return replace(guest, startup=startup, tools=True)
 
 
 def _private_disks(group: ServerGroup, userid: str) -> dict[str, TemporaryDisk]:
@@ -58,7 +88,7 @@ def _private_disks(group: ServerGroup, userid: str) -> dict[str, TemporaryDisk]:
         contents = Path(work.copied_folder) if work.copied_folder else None
         needed = group.workload.size + (room_for(contents) if contents else 0)
         size = (needed + needed // SPARE_SHARE + SPARE_BYTES) // MIB * MIB
-        disks["DATA"] = TemporaryDisk(DATA_DEVICE, size, contents=contents)
+        disks["DATA"] = TemporaryDisk(DATA_DEVICE, size, contents=contents, base=work.stock_data)
     return disks
 
 

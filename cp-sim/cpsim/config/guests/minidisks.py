@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from cpbase.errors import InputError
@@ -15,6 +14,8 @@ from cpsim.config.directory.model import AccessMode
 from cpsim.config.experiment import Experiment
 from cpsim.config.guests.blank_minidisks import BlankMinidisks
 from cpsim.config.guests.notes import Notes
+from cpsim.config.installation import BUSYBOX, DEBIAN
+from cpsim.disk_image import DiskImage, inspect_image
 from cpsim.spec import DiskSpec, LinkMode, Medium, Others
 
 LONGEST_LINK_CHAIN = 50
@@ -29,11 +30,6 @@ _YIELDS_TO: dict[str, Others] = {
     "MW": "none",
 }
 _BARS: dict[str | None, Others] = {None: "none", "stable": "writers", "exclusive": "any"}
-_CONTAINERS = {
-    b"QFI\xfb": "a qcow2 image; convert it with qemu-img convert -O raw",
-    b"CKD_": "a Hercules CKD image; copy its file systems into a raw image",
-    b"FBA_C370": "a compressed Hercules image; expand it with dasdcopy",
-}
 
 
 @dataclass(frozen=True, order=True)
@@ -53,10 +49,12 @@ class MinidiskPlanner:
         self._notes = notes
         self._writers: dict[_Extent, str] = {}
         self._owners: dict[_Extent, str] = {}
-        self._size_of_image = cache(_size_of_image)
+        self._images: dict[Path, DiskImage] = {}
+        self._golden: set[Path] = set()
 
     def attach(self, users: Sequence[User]) -> dict[str, list[DiskSpec]]:
         attached: dict[str, list[DiskSpec]] = defaultdict(list)
+        self._golden = self._golden_images()
         for user in users:
             unplaced = []
             for disk in user.disks.values():
@@ -69,6 +67,23 @@ class MinidiskPlanner:
                 self._notes.add(f"no file is mapped for {some_of(unplaced)}; left out", user.userid)
         self._note_overlaps()
         return attached
+
+    def _golden_images(self) -> set[Path]:
+        """Those that any other disk of the experiment is based on, logged on or not."""
+        experiment = self._experiment
+        tables = experiment.servers, *experiment.groups.values()
+        shared = {Path(table.image) for table in tables if table.image not in (BUSYBOX, DEBIAN)}
+        own = (path for table in experiment.users.values() for path in table.minidisks.values())
+        images = map(self._image, [*shared, *experiment.volumes.values(), *own])
+        return shared | {layer.path for image in images for layer in image.backing}
+
+    def _is_golden(self, path: Path) -> bool:
+        return path.exists() and any(map(path.samefile, self._golden))
+
+    def _image(self, path: Path) -> DiskImage:
+        if path not in self._images:
+            self._images[path] = inspect_image(path, self._experiment.system.backing_files)
+        return self._images[path]
 
     def _locate(self, userid: str, device: int) -> tuple[_Extent | None, bool]:
         """Follows links to a file. Also says whether the minidisk cache may hold the disk."""
@@ -84,10 +99,7 @@ class MinidiskPlanner:
         return None, True
 
     def _whole_file(self, path: Path) -> _Extent:
-        size = self._size_of_image(path)
-        if size < SECTOR_BYTES:
-            raise InputError(f"{path}: this disk image is empty; size it with truncate -s SIZE")
-        return _Extent(path, 0, size - size % SECTOR_BYTES)
+        return _Extent(path, 0, self._image(path).size_bytes)
 
     def _extent_of(self, owner: str, disk: Minidisk) -> _Extent | None:
         if path := self._experiment.volumes.get(disk.volume or ""):
@@ -127,6 +139,8 @@ class MinidiskPlanner:
         if _writes(mode) and not self._can_write(extent):
             outcome = "read-only" if mode.access in _READ_IF_REFUSED else "left out"
             cause = f"you may not write to {extent.path}"
+            if self._is_golden(extent.path):
+                cause = f"{extent.path} is the backing file of another disk"
             self._notes.add(f"{disk.device:04X} is {outcome}, because {cause}", userid)
             if mode.access not in _READ_IF_REFUSED:
                 return None
@@ -137,6 +151,7 @@ class MinidiskPlanner:
             statement = f"{userid} {disk.device:04X}"
             if (first := self._owners.setdefault(extent, statement)) != statement and _writes(mode):
                 self._notes.add(f"MDISK {disk.device:04X} is the same disk as {first}", userid)
+        image = self._images.get(extent.path, DiskImage(extent.path, 0))
         return DiskSpec(
             disk.device,
             extent.path,
@@ -146,6 +161,8 @@ class MinidiskPlanner:
             cached and extent.medium != "v-disk",
             medium=extent.medium,
             made_on_demand=extent.path in self.blank_minidisks,
+            format=image.format,
+            backing=image.backing,
             link=LinkMode(
                 _YIELDS_TO[mode.access], _BARS[mode.lock], mode.access in _READ_IF_REFUSED
             ),
@@ -153,7 +170,7 @@ class MinidiskPlanner:
 
     def _can_write(self, extent: _Extent) -> bool:
         is_ours = extent.medium != "image" or extent.path in self.blank_minidisks
-        return is_ours or os.access(extent.path, os.W_OK)
+        return (is_ours or os.access(extent.path, os.W_OK)) and not self._is_golden(extent.path)
 
     def _note_overlaps(self) -> None:
         """Full-pack minidisks overlap on purpose, but others do so by mistake."""
@@ -177,16 +194,3 @@ def _describe(disk: Minidisk | Link) -> str:
     if isinstance(disk, Link):
         return f"LINK {disk.owner} {disk.owner_device:04X}"
     return f"MDISK {disk.device:04X}"
-
-
-def _size_of_image(path: Path) -> int:
-    try:
-        with path.open("rb") as file:
-            start = file.read(8)
-            size = file.seek(0, os.SEEK_END)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read this disk image ({error.strerror})") from None
-    for magic, description in _CONTAINERS.items():
-        if start.startswith(magic):
-            raise InputError(f"{path}: disks must be raw, and this is {description}")
-    return size

@@ -23,6 +23,7 @@ from cpsim.results.schema import Host
 from cpsim.system import agent
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
 from cpsim.system.host_memory import HostMemory, storage_bytes
+from cpsim.system.manifest import GuestKind
 from cpsim.types import Json
 from vmrm.control import ControlError
 
@@ -62,7 +63,9 @@ class LiveTestbed(Testbed):
             and (workload := _same_files(experiment))
         ):
             agents = {userid: self.running.directory.agent_socket(userid) for userid in userids}
-            return prime_in_guests(agents, workload.files, workload.file_size, experiment.run.seed)
+            from_disk = [id for id in userids if self.running.guests[id] is GuestKind.FROM_DISK]
+            files = workload.files, workload.file_size
+            return prime_in_guests(agents, *files, experiment.run.seed, from_disk)
         sockets = {userid: self.running.http_socket(userid) for userid in userids}
         # The one beside CP matches it, whatever has been built since.
         program = Path(psutil.Process(self.running.cp_pid).exe()).with_name(rust.LOAD)

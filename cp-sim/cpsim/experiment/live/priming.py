@@ -8,7 +8,7 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,9 +17,10 @@ from queue import SimpleQueue
 from cpbase.units import MIB
 from cpsim.experiment.testbed import Tally
 from cpsim.host import host_processors
+from cpsim.spec import TOOLS_FOLDER
 from cpsim.system import agent
 
-COMMAND = ("prime", "/srv/www")
+COMMAND = ("/usr/local/bin/prime", "/srv/www")
 TURN_BYTES = 32 * MIB
 MOST_FILES_IN_A_TURN = 1024
 # A server is idle while CP reads for it, so a processor has time for two.
@@ -41,7 +42,8 @@ def plan_turns(files: int, file_bytes: int, seed: str) -> Iterator[list[int]]:
 class _Reader:
     """One server's `prime` program. A turn has no time limit: the watchdog finds a hung server."""
 
-    def __init__(self, socket: Path, turns: Iterator[list[int]]) -> None:
+    def __init__(self, socket: Path, root: str, turns: Iterator[list[int]]) -> None:
+        self._argv = ("chroot", root, *COMMAND) if root else COMMAND
         self._turns = turns
         self._input: SimpleQueue[bytes | None] = SimpleQueue()
         # None acknowledges a turn, and a text says why the program has ended.
@@ -90,7 +92,9 @@ class _Reader:
         errors = bytearray()
         try:
             lines = iter(self._input.get, None)
-            agent.stream(socket, COMMAND, lines, lambda _: self._replies.put(None), errors.extend)
+            agent.stream(
+                socket, self._argv, lines, lambda _: self._replies.put(None), errors.extend
+            )
         except (agent.NoAgentError, OSError):
             errors = bytearray(b"its exec agent does not answer")
         self._replies.put(errors.decode(errors="replace").strip() or "prime was killed")
@@ -106,10 +110,19 @@ class GuestPrimer:
 
 @contextmanager
 def prime_in_guests(
-    agent_sockets: Mapping[str, Path], files: int, file_bytes: int, seed: int
+    agent_sockets: Mapping[str, Path],
+    files: int,
+    file_bytes: int,
+    seed: int,
+    from_disk: Collection[str] = (),
 ) -> Iterator[GuestPrimer]:
+    """The guests that booted `from_disk` have Apache in a folder of its own."""
     readers = {
-        userid: _Reader(socket, plan_turns(files, file_bytes, f"{seed} {userid}"))
+        userid: _Reader(
+            socket,
+            TOOLS_FOLDER * (userid in from_disk),
+            plan_turns(files, file_bytes, f"{seed} {userid}"),
+        )
         for userid, socket in agent_sockets.items()
     }
     waiting = deque(readers.values())

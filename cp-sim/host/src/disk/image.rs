@@ -1,17 +1,18 @@
 //! The files behind minidisks. A file is one image, whatever its names.
 
 use super::locks::{self, Access};
+use super::qcow2::Qcow2;
 use super::workers::with_patience;
 use crate::direct::DirectFile;
 use anyhow::{Context, Result, ensure};
-use cp_control::{DiskDefinition, Medium};
-use std::cell::Cell;
+use cp_control::{DiskDefinition, Format, Layer, Medium};
+use std::cell::{Cell, OnceCell};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Seek};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -20,19 +21,33 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 struct Image {
     /// The cache's name for it. A file that nobody had open gets a new one.
     number: u32,
+    format: Format,
+    /// One for all links, since it caches the file's tables.
+    qcow2: OnceCell<Arc<Qcow2>>,
     /// Holds the locks, which go when it is closed.
     lock: File,
     writers: Cell<usize>,
 }
 
-/// One link's hold on an image.
-pub struct Claim {
+/// One link's share of an image's locks.
+struct Hold {
     image: Rc<Image>,
     writable: bool,
-    pub file: Arc<Extent>,
 }
 
-/// One link's part of a file, as the workers see it.
+/// One link's use of an image.
+pub struct Claim {
+    pub file: Arc<Contents>,
+    hold: Hold,
+}
+
+/// What the workers read and write.
+pub enum Contents {
+    Raw(Extent),
+    Qcow2(Arc<Qcow2>),
+}
+
+/// One link's part of a raw file.
 pub struct Extent {
     file: DirectFile,
     end: u64,
@@ -59,7 +74,7 @@ pub fn identify(disks: &mut [DiskDefinition]) -> Result<()> {
     Ok(())
 }
 
-fn reopenable(file: &File) -> PathBuf {
+pub fn reopenable(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
@@ -88,38 +103,23 @@ impl Images {
         let image = self
             .image_for(definition, end)
             .with_context(|| format!("cannot open {name}"))?;
-        let (path, writable) = (reopenable(&image.lock), definition.writable);
-        let (file, size) = with_patience(move || {
-            let file = DirectFile::open(&path, writable)?;
-            size_of(&file).map(|size| (file, size))
-        })
-        .with_context(|| format!("cannot open {name}"))?;
+        ensure!(
+            image.format == definition.format,
+            "{name} is in use in another format"
+        );
+        // Opening a qcow2 image can change its header, so the locks come first.
+        let hold = Hold::take(image, definition.writable)
+            .map_err(|conflict| conflict_over(&definition.path, conflict))?;
+        let (file, size) = hold
+            .open(&definition.backing, end)
+            .with_context(|| format!("cannot open {name}"))?;
         ensure!(
             end <= size,
             "minidisk {:04X} ends beyond the end of {name}",
             definition.device
         );
-        let file = Arc::new(Extent {
-            file,
-            end,
-            size,
-            cut_short: AtomicBool::new(false),
-        });
-        image
-            .writers
-            .set(image.writers.get() + usize::from(writable));
-        let claim = Claim {
-            image,
-            writable,
-            file,
-        };
-        locks::take(&claim.image.lock, claim.image.access()).map_err(|conflict| {
-            anyhow::anyhow!(
-                "{name} is {conflict} another system or program, and sharing it would corrupt \
-                 data. Stop that one, or use a copy of the image."
-            )
-        })?;
-        Ok(claim)
+        let file = Arc::new(file);
+        Ok(Claim { file, hold })
     }
 
     fn image_for(&mut self, definition: &DiskDefinition, end: u64) -> io::Result<Rc<Image>> {
@@ -144,6 +144,8 @@ impl Images {
         self.last_number += 1;
         let image = Rc::new(Image {
             number: self.last_number,
+            format: definition.format,
+            qcow2: OnceCell::new(),
             lock,
             writers: Cell::new(0),
         });
@@ -163,13 +165,54 @@ impl Image {
     }
 }
 
+pub fn conflict_over(path: &Path, conflict: &str) -> io::Error {
+    io::Error::other(format!(
+        "{} is {conflict} another system or program, and sharing it would corrupt data. Stop \
+         that one, or use a copy of the image.",
+        path.display()
+    ))
+}
+
 impl Claim {
     pub fn image_number(&self) -> u32 {
-        self.image.number
+        self.hold.image.number
     }
 }
 
-impl Drop for Claim {
+impl Hold {
+    fn take(image: Rc<Image>, writable: bool) -> Result<Self, &'static str> {
+        (image.writers).set(image.writers.get() + usize::from(writable));
+        let hold = Self { image, writable };
+        locks::take(&hold.image.lock, hold.image.access()).map(|()| hold)
+    }
+
+    /// Also gives the size of the whole disk.
+    fn open(&self, backing: &[Layer], end: u64) -> io::Result<(Contents, u64)> {
+        let (image, writable) = (&self.image, self.writable);
+        let path = reopenable(&image.lock);
+        if image.format == Format::Qcow2 {
+            let shared = image.qcow2.get_or_init(Arc::default).clone();
+            let backing = backing.to_vec();
+            return with_patience(move || {
+                let size = shared.open(&path, &backing, writable)?;
+                Ok((Contents::Qcow2(shared), size))
+            });
+        }
+        with_patience(move || {
+            let file = DirectFile::open(&path, writable)?;
+            let (size, cut_short) = (size_of(&file)?, AtomicBool::new(false));
+            let extent = Extent {
+                file,
+                end,
+                size,
+                cut_short,
+            };
+            Ok((Contents::Raw(extent), size))
+        })
+    }
+}
+
+impl Drop for Hold {
     fn drop(&mut self) {
         let image = &self.image;
         image
@@ -185,21 +228,49 @@ fn size_of(file: &DirectFile) -> io::Result<u64> {
     (&file.buffered).seek(io::SeekFrom::End(0))
 }
 
-impl Extent {
-    /// The buffer may reach beyond the file, if the minidisk ends within a track.
+impl Contents {
+    /// The buffer may reach beyond the disk, if that ends within a track.
     pub fn read(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        match self {
+            Self::Raw(extent) => extent.read(buffer, offset),
+            Self::Qcow2(image) => image.read(buffer, offset),
+        }
+    }
+
+    pub fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        match self {
+            // The file would be taken for one at the next start, with backing files of the
+            // guest's choice.
+            Self::Raw(_) if offset == 0 && bytes.starts_with(b"QFI\xfb") => Err(io::Error::other(
+                "a raw image must not begin with a qcow2 header",
+            )),
+            Self::Raw(extent) => extent.write(bytes, offset),
+            Self::Qcow2(image) => image.write(bytes, offset),
+        }
+    }
+
+    pub fn flush(&self) -> io::Result<()> {
+        match self {
+            Self::Raw(extent) => extent.flush(),
+            Self::Qcow2(image) => image.flush(),
+        }
+    }
+}
+
+impl Extent {
+    fn read(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let read = self.file.read(buffer, offset)?;
         self.check_whole(read < buffer.len() && offset + (read as u64) < self.size)?;
         buffer[read..].fill(0);
         Ok(())
     }
 
-    pub fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+    fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         self.check_whole(size_of(&self.file)? < self.end)?;
         self.file.write(bytes, offset)
     }
 
-    pub fn flush(&self) -> io::Result<()> {
+    fn flush(&self) -> io::Result<()> {
         self.check_whole(size_of(&self.file)? < self.end)?;
         self.file.buffered.sync_data()?;
         self.file.leave_cache();

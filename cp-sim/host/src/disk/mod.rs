@@ -6,6 +6,7 @@
 mod image;
 mod locks;
 mod paging;
+mod qcow2;
 mod request;
 mod transfer;
 mod virtual_disk;
@@ -28,7 +29,7 @@ use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
 use virtual_disk::{VirtualDisk, VirtualDisks};
-use workers::Workers;
+use workers::{Workers, with_patience};
 
 /// What the disks of all guests share.
 pub struct Disks {
@@ -105,6 +106,18 @@ impl Minidisks {
     pub fn caching(&mut self, device: u16) -> Option<&mut bool> {
         let index = self.index_of(device)?;
         Some(&mut self.disks[index].definition.cached)
+    }
+
+    pub fn has_boot_record(&self, device: u16) -> io::Result<bool> {
+        let disk = &self.disks[self.index_of(device).ok_or(Errno::NODEV)?];
+        let Store::File(claim) = &disk.store else {
+            return Ok(false);
+        };
+        let (file, start) = (claim.file.clone(), disk.definition.offset_bytes);
+        with_patience(move || {
+            let mut magic = [0; 4];
+            file.read(&mut magic, start).map(|()| &magic == b"zIPL")
+        })
     }
 
     pub fn busy_since(&self) -> Option<Micros> {

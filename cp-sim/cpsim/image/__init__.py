@@ -1,0 +1,1 @@
+"""Makes disks by running Debian's own programs in a guest."""
