@@ -33,7 +33,6 @@ def plan(write):
 @pytest.mark.parametrize(
     ("text", "name"),
     [
-        ('UPDATE="1"\nCMM_MAX="9"\n', "a cpuplugd.conf"),
         ('[defaultboot]\ndefault=a\n[a]\nparameters="cmma=off"\n', "a zipl.conf"),
         ("title Linux\nlinux /boot/vmlinuz\noptions cmma=off\n", "a boot loader entry"),
         ('GRUB_CMDLINE_LINUX="cmma=off"\n', "GRUB"),

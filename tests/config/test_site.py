@@ -164,7 +164,7 @@ def test_logon_chooses_who_starts(start, logon, expected):
         ('[volumes]\nLXVOL2 = "disk.img"', "site.toml:4: volumes.LXVOL2: the directory has no"),
         ('[volumes]\nLXVOL1 = "absent"', "site.toml:4: volumes.lxvol1: there is no file"),
         ('[volumes]\nLXVOL1 = "small.img"', "user.direct:5: MDISK 0201 of WEB1 ends at"),
-        ('[volumes]\nLXVOL1 = "disk.qcow2"', "convert it with qemu-img"),
+        ('[volumes]\nLXVOL1 = "disk.qcow2"', "qemu-img convert"),
         ("[ipl.0201]", "site.toml:3: ipl.0201: the directory has no IPL 0201; it has CMS"),
         ('[ipl.CMS]\nkernal = "k"', "unknown key; did you mean ipl.cms.kernel?"),
         ('[users.WEB1.minidisks]\n202 = "disk.img"', "WEB1 has no MDISK or LINK at 0202"),

@@ -7,6 +7,7 @@ from tests.support import REPOSITORY
 # What stands in for the files that the manual says are the reader's own.
 READERS_FILES = {
     "mine.toml": "configs/regress.toml",
+    "debian.toml": "configs/regress.toml",
     "user.direct": "configs/site/user.direct",
     "my.policy": "vmrm/mom/shipped/10-balloon.policy",
 }

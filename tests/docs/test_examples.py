@@ -12,6 +12,7 @@ from tests.support import REPOSITORY
 RUN_ELSEWHERE = {
     "operating.md": "tests/system/test_walkthrough.py",
     "teaching.md": "tests/lesson/test_class_plan.py",
+    "linux.md": "tests/debian/test_using.py",
 }
 NO_MODEL = {"bench", "conformance", "console", "exec", "ipl", "torture", "validate"}
 

@@ -4,6 +4,7 @@ import pytest
 
 from cpbase.errors import InputError, RunError
 from cpsim.config.cpuplugd import USUAL_CONF, load_cpuplugd_conf
+from cpsim.config.kinds import refuse_other_kind
 from cpsim.config.loading import load_experiment
 from cpsim.config.modes import Mode
 from cpsim.experiment import engines
@@ -56,6 +57,12 @@ def test_rules_that_cannot_run_stop_the_start(tmp_path, boot, counter, cause):
 def test_a_faulty_file_is_refused_before_anything_boots(tmp_path, old, new, cause):
     with pytest.raises(InputError, match=cause):
         system_with(tmp_path, RULES.replace(old, new))
+
+
+def test_it_is_never_taken_for_a_parm_file(cpsim):
+    assert cpsim("config", "show", USUAL_CONF).stdout.startswith("cpuplugd.conf, which reads")
+    with pytest.raises(InputError, match=r"this is a cpuplugd.conf, where a Linux parm file"):
+        refuse_other_kind(USUAL_CONF, "parm")
 
 
 def test_the_shipped_rules_read_only_what_is_available():

@@ -4,7 +4,7 @@ import pytest
 
 from cpsim.spec import DiskSpec
 from cpsim.torture.disks import make_writable_disk
-from tests.support import disk_node, eventually, linux, small_system
+from tests.support import disk_node, eventually, linux, small_system, tool
 
 pytestmark = pytest.mark.guests
 
@@ -57,6 +57,19 @@ def test_a_file_is_volatile_once_written_back_and_is_read_again_in_batches(syste
     reads_before = disk_reads(system)
     assert system.shell("LINUX01", "md5sum /mnt/file") == checksum
     assert FILE_MIB / 2 <= disk_reads(system) - reads_before <= FILE_MIB * 4
+
+
+def test_a_file_system_that_has_not_opted_in_stays_stable(boot, tmp_path):
+    disk = DiskSpec(0x200, tmp_path / "ext2.img", writable=True)
+    tool("mke2fs", "-q", "-t", "ext2", "-b", "4096", disk.path, "32M")
+    system = boot(small_system(linux(disks=(disk,))))
+    system.shell("LINUX01", f"mount -t ext2 {disk_node(disk.device)} /mnt")
+    system.shell("LINUX01", "head -c 16M /dev/urandom >/mnt/file; sync")
+    checksum = system.shell("LINUX01", "echo 3 >/proc/sys/vm/drop_caches; md5sum /mnt/file")
+
+    assert census(system)["volatile_resident"] < FILE_PAGES
+    eventually(lambda: steal_everything(system)["stable_preserved"] >= 4 * FILE_PAGES)
+    assert system.shell("LINUX01", "md5sum /mnt/file") == checksum
 
 
 @pytest.mark.long

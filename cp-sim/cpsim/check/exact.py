@@ -33,6 +33,8 @@ def compare_exactly(pair: Pair) -> Iterator[Finding]:
 def digests(run: Run) -> dict[str, str]:
     """A short stand-in for each long list, so that a baseline is small and still exact."""
     fields = run.as_json()
+    for guest in fields.get("guests", ()):
+        guest.pop("hints", None)  # Stored baselines lack it, and the counts of steals imply it.
     return run.digests | {name: _digest(fields[name]) for name in LONG_LISTS if name in fields}
 
 

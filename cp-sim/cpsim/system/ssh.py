@@ -45,10 +45,11 @@ def options_for(system: RunningSystem, userid: str, login: str) -> list[str]:
     if not _LOGIN.fullmatch(login):
         raise InputError(f"--login: {login!r} is not a user name")
     system.logged_on_guest(userid)
-    _wait_for_sshd(system, userid)
     folder = system.directory.ssh
     folder.mkdir(mode=0o700, exist_ok=True)
     known_hosts = folder / f"{userid.encode().hex()}.hosts"
+    has_no_agent = known_hosts.with_suffix(".no-agent")
+    _wait_for_sshd(system, userid, has_no_agent.exists())
     proxy = sys.executable, "-IS", "-c", _PROXY, str(system.directory.ssh_socket(userid))
     options = {
         "User": login,
@@ -72,13 +73,18 @@ def options_for(system: RunningSystem, userid: str, login: str) -> list[str]:
         write_whole(known_hosts, "".join(f"{HOST} {each}\n" for each in host_keys))
         options |= {"StrictHostKeyChecking": "yes", "IdentitiesOnly": "yes"}
         options["IdentityFile"] = _quoted(key)
+        has_no_agent.unlink(missing_ok=True)
+    else:
+        has_no_agent.touch()
     return ["-F", os.devnull, *(f"-o{name}={value}" for name, value in options.items())]
 
 
-def _wait_for_sshd(system: RunningSystem, userid: str) -> None:
+def _wait_for_sshd(system: RunningSystem, userid: str, has_no_agent: bool) -> None:
+    """An agent starts after sshd, and it takes seconds to tell that none will."""
     path = system.directory.ssh_socket(userid)
-    if system.guests[userid] is not GuestKind.BARE_METAL:
-        system.wait_ready(userid)
+    if has_no_agent and _greets(path):
+        return
+    system.wait_ready(userid)
     if not _greets(path):
         is_built = system.guests[userid] is GuestKind.BUILT_ROOT
         raise RunError(
