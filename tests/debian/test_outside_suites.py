@@ -10,13 +10,28 @@ from cpsim.torture.guest import KERNEL_COMPLAINT
 
 pytestmark = [pytest.mark.guests, pytest.mark.long]
 
-# The first takes more than CP has, so one pass over it is slow.
-MEMORY_STRESSORS = ("--vm 1 --vm-bytes 280M --vm-keep --vm-method move-inv --timeout 45",)
-MEMORY_STRESSORS += "--mmap 1 --mmap-file --mmap-bytes 16M", "--msync 1", "--madvise 1"
-MEMORY_STRESSORS += "--mremap 1 --mremap-bytes 16M", "--vm-rw 1", "--mmapfork 1"
-FILE_STRESSORS = "--hdd 1 --hdd-bytes 32M", "--readahead 1 --readahead-bytes 16M", "--sendfile 1"
-FILE_STRESSORS += "--copy-file 1", "--fallocate 1 --fallocate-bytes 16M", "--fpunch 1"
-FILE_STRESSORS += "--iomix 1 --iomix-bytes 32M", "--seek 1", "--splice 1", "--io-uring 1"
+# Each with its count of operations and its options. The first takes more than CP has.
+MEMORY_STRESSORS = {
+    "vm": "40000 --vm-bytes 280M --vm-keep --vm-method move-inv",
+    "mmap": "2 --mmap-file --mmap-bytes 16M",
+    "msync": "1000",
+    "madvise": "20",
+    "mremap": "16 --mremap-bytes 16M",
+    "vm-rw": "50",
+    "mmapfork": "2",
+}
+FILE_STRESSORS = {
+    "hdd": "5000 --hdd-bytes 32M",
+    "readahead": "7000 --readahead-bytes 16M",
+    "sendfile": "500",
+    "copy-file": "100",
+    "fallocate": "4 --fallocate-bytes 16M",
+    "fpunch": "800",
+    "iomix": "700 --iomix-bytes 32M",
+    "seek": "5000",
+    "splice": "20000",
+    "io-uring": "1000",
+}
 ENGINES = {
     "buffered": "--ioengine=psync",
     "mapped": "--ioengine=mmap",
@@ -50,7 +65,8 @@ def watched(guest):
 
 @pytest.mark.parametrize("stressors", [MEMORY_STRESSORS, FILE_STRESSORS], ids=["memory", "files"])
 def test_stress_ng(guest, stressors):
-    runs = (f"stress-ng --verify --timeout 6 --metrics-brief {each}" for each in stressors)
+    common = "stress-ng --verify --timeout 3000 --metrics-brief"
+    runs = (f"{common} --{name} 1 --{name}-ops {rest}" for name, rest in stressors.items())
     output = guest.ssh(f"exec 2>&1; cd /var/tmp && {' && '.join(runs)}")
     print(output)
     assert output.count(" successful run completed") == len(stressors)

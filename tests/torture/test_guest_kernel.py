@@ -64,7 +64,7 @@ def test_a_file_system_that_has_not_opted_in_stays_stable(boot, tmp_path):
     tool("mke2fs", "-q", "-t", "ext2", "-b", "4096", disk.path, "32M")
     system = boot(small_system(linux(disks=(disk,))))
     system.shell("LINUX01", f"mount -t ext2 {disk_node(disk.device)} /mnt")
-    system.shell("LINUX01", "head -c 16M /dev/urandom >/mnt/file; sync")
+    system.shell("LINUX01", "dd if=/dev/urandom of=/mnt/file bs=1M count=16; sync")
     checksum = system.shell("LINUX01", "echo 3 >/proc/sys/vm/drop_caches; md5sum /mnt/file")
 
     assert census(system)["volatile_resident"] < FILE_PAGES

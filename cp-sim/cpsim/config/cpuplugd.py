@@ -49,7 +49,7 @@ def load_cpuplugd_conf(path: Path) -> CpuplugdConf:
         if text.startswith("#") or "=" not in text:
             continue
         if not (setting := _SETTING.fullmatch(text)):
-            raise FileError(path, number, 'write NAME="VALUE", with straight double quotes')
+            raise FileError(path, number, 'write NAME="VALUE" in ASCII, quotes included')
         name, value = setting.groups()
         if name.upper() in (*_FOR_MEMORY, *_OPTIONAL):
             name = name.upper()
