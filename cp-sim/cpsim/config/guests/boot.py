@@ -85,8 +85,10 @@ class BootPlanner:
         if not (ipl and disk and disk.is_kept and disk.path.exists()):
             return None
         image = DiskImage(disk.path, 0, disk.format, disk.backing)
-        is_optional = disk.made_on_demand or values_of("root", own)
-        if is_optional and not image.head(disk.offset_bytes).startswith(BOOT_RECORD):
+        head = image.head(disk.offset_bytes)
+        is_blank = disk.path in self._experiment.volumes.values() and not any(head)
+        is_optional = disk.made_on_demand or is_blank or values_of("root", own)
+        if is_optional and not head.startswith(BOOT_RECORD):
             return None
         otherwise = f'set ipl.{ipl.target}.root = "built" to boot cpsim\'s Linux in {user.userid}'
         check_bootable(image, disk.offset_bytes, disk.size_bytes or 0, otherwise)
