@@ -26,8 +26,9 @@ FILE_STRESSORS = {
     "sendfile": "500",
     "copy-file": "100",
     "fallocate": "4 --fallocate-bytes 16M",
-    "fpunch": "800",
-    "iomix": "700 --iomix-bytes 32M",
+    # The parents of these two wait for the timeout, whatever their children have done.
+    "fpunch": "800 --timeout 10",
+    "iomix": "700 --iomix-bytes 32M --timeout 10",
     "seek": "5000",
     "splice": "20000",
     "io-uring": "1000",
