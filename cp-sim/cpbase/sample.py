@@ -104,6 +104,8 @@ class UserSample(TypedDict):
     resident_pages: int
     xstor_pages: int
     dasd_pages: int
+    kept_slots: int
+    invalid_pages: int
     reserved_pages: int
     shared_pages: int
     cap_pages: int | None
@@ -132,6 +134,7 @@ class StorageSample(TypedDict):
     paging_pages: int
     paging_used: int
     paging_high: int
+    aging_pages: int
     last_used_s: LastUsed
 
 
@@ -164,6 +167,7 @@ class DeviceModel(TypedDict):
     delay: bool
     paging_volumes: int
     user_volumes: int
+    overlap: int
     io_ms: float
     page_ms: float
     block_pages: int
@@ -171,6 +175,7 @@ class DeviceModel(TypedDict):
 
 class Sample(TypedDict):
     time_s: float
+    level: Literal["5.4", "7"]
     processors: int
     cp_cpu_s: float
     essa: Literal["hardware", "simulated"]

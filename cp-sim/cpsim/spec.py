@@ -31,6 +31,7 @@ WEB_DEVICE, SWAP_DEVICE, DATA_DEVICE = 0x0200, 0x0201, 0x0202
 
 Medium = Literal["image", "t-disk", "v-disk"]
 Others = Literal["none", "writers", "any"]
+Level = Literal["5.4", "7"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,17 @@ class LinkMode:
     yields_to: Others = "none"
     bars: Others = "none"
     or_read: bool = False
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The MDISK statement behind a disk, by which CP's LINK command finds it."""
+
+    owner: str
+    device: int
+    volume: str | None = None
+    anyone_reads: bool = False
+    anyone_writes: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,7 @@ class DiskSpec:
     made_on_demand: bool = False
     format: Format = "raw"
     backing: tuple[Layer, ...] = ()
+    origin: Origin | None = None
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -95,6 +108,8 @@ class TemporaryDisk:
     # It starts as this image instead, which stays unchanged.
     base: DiskImage | StockDisk | None = None
     cached: bool = False
+    # Only a swap disk can be a V-DISK.
+    medium: Medium = "image"
 
 
 @dataclass(frozen=True)
@@ -124,6 +139,10 @@ class GuestSpec:
     storage_bytes: int
     max_storage_bytes: int | None = None
     cpus: int = 1
+    # DEFINE CPU can give it up to so many.
+    max_cpus: int = 2
+    standby_bytes: int = 0
+    reserved_bytes: int = 0
     classes: str = "G"
     memassist: bool = True
     autolog: bool = True
@@ -175,6 +194,7 @@ class DeviceModel:
     delay: bool = True
     paging_volumes: int = 1
     user_volumes: int = 1
+    overlap: int = 1
     io_ms: float = 12.0
     page_ms: float = 0.1
     block_pages: int = 8
@@ -184,7 +204,7 @@ class DeviceModel:
 class ModelSpec:
     """Makes the guests modelled ones. cp-sim/control/src/model.rs explains each field."""
 
-    machine: Literal["z9", "z990"] = "z9"
+    machine: Literal["z9", "z990", "z16"] = "z9"
     processors: int = 4
     lockstep: bool = False
     files: int = 1
@@ -201,6 +221,9 @@ class SystemSpec:
     xstor_bytes: int
     paging_bytes: int
     guests: tuple[GuestSpec, ...]
+    # The directory's users who cannot log on here, each with the minidisks that others can link.
+    absent_users: tuple[tuple[str, tuple[DiskSpec, ...]], ...] = ()
+    level: Level = "5.4"
     mdc: bool = True
     mdc_arbiter: bool = False
     cp_storage: bool = False

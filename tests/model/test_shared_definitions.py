@@ -9,7 +9,7 @@ import pytest
 from cpbase import sample
 from cpsim.config.experiment import Experiment
 from cpsim.config.loading import load_experiment
-from cpsim.config.work import KINDS
+from cpsim.config.workload import KINDS
 from cpsim.experiment.clients import client_plans
 from cpsim.experiment.testbed import Tally
 from cpsim.system import temporary_disks

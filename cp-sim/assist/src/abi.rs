@@ -5,6 +5,7 @@ use crate::cpu::{Completion, Cpu, Interruption, Outcome};
 use crate::ebcdic;
 use crate::machine::Machine;
 use crate::qemu::{ABI_VERSION, Qemu};
+use crate::standby;
 use crate::storage::{Access, Defer, pages_of};
 use cp_control::DiskIpl;
 use cp_link::{DiskOperation, DiskRequest, Extent, ToCp};
@@ -89,6 +90,7 @@ pub struct Assist {
     kernel_parameters: extern "C" fn() -> *const c_char,
     console_output: unsafe extern "C" fn(*const u8, usize),
     ipl_device: extern "C" fn(&mut Loadparm, &mut Parm, &mut u32) -> i32,
+    service_call: unsafe extern "C" fn(u32, *mut u8, usize),
 }
 
 static ASSIST: Assist = Assist {
@@ -128,6 +130,7 @@ static ASSIST: Assist = Assist {
     kernel_parameters,
     console_output,
     ipl_device,
+    service_call,
 };
 
 #[unsafe(no_mangle)]
@@ -239,11 +242,13 @@ extern "C" fn wait_for_frames() {
 }
 
 extern "C" fn take_turn() -> bool {
-    machine().storage.dispatcher.take_turn()
+    let storage = &machine().storage;
+    storage.dispatcher.take_turn(storage.flags())
 }
 
 extern "C" fn end_turn() {
-    machine().storage.dispatcher.end_turn();
+    let storage = &machine().storage;
+    storage.dispatcher.rest(storage.flags());
 }
 
 extern "C" fn cpu_settled(cpu: u32) -> bool {
@@ -279,7 +284,7 @@ extern "C" fn reset() {
 /// Unless `count` is zero, `extents` must point to that many of them.
 unsafe extern "C" fn disk_start(
     tag: u64,
-    device: u32,
+    handle: u32,
     operation: u32,
     offset: u64,
     extents: *const Extent,
@@ -296,7 +301,7 @@ unsafe extern "C" fn disk_start(
     ][operation as usize];
     let request = DiskRequest {
         tag,
-        device: device as u16,
+        handle: handle as u16,
         operation,
         offset,
         extents,
@@ -332,6 +337,14 @@ extern "C" fn ipl_device(loadparm: &mut Loadparm, parm: &mut Parm, parm_length: 
     parm[..length].copy_from_slice(&text[..length]);
     *parm_length = length as u32;
     ipl.device.into()
+}
+
+/// # Safety
+/// `block` must point to `length` bytes that are QEMU's own copy, not the guest's.
+unsafe extern "C" fn service_call(command: u32, block: *mut u8, length: usize) {
+    // SAFETY: the caller's promise.
+    let block = unsafe { std::slice::from_raw_parts_mut(block, length) };
+    standby::serve(&machine().storage, command, block);
 }
 
 extern "C" fn event_fd() -> i32 {

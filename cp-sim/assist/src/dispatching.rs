@@ -1,8 +1,13 @@
 //! Each CPU's place in the queue for the host's cores.
 
-use cp_link::{Millis, SLICE, Ticket, Turns};
+use cp_link::{Flags, Millis, SLICE, Ticket, Turns};
 use rustix::time::{ClockId, clock_gettime};
 use std::cell::Cell;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+/// How soon a CPU that its share holds back looks for QEMU's own work.
+const HELD_NAP: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -16,6 +21,7 @@ enum Place {
 
 thread_local! {
     static PLACE: Cell<Place> = const { Cell::new(Place::Dormant) };
+    static IS_RUNNABLE: Cell<bool> = const { Cell::new(false) };
 }
 
 fn now() -> Millis {
@@ -27,13 +33,24 @@ pub struct Dispatcher(pub Turns);
 
 impl Dispatcher {
     /// False if the CPU has waited for a while, and has to ask again.
-    pub fn take_turn(&self) -> bool {
+    pub fn take_turn(&self, flags: &Flags) -> bool {
+        if !IS_RUNNABLE.replace(true) {
+            flags.runnable_cpus.fetch_add(1, SeqCst);
+        }
+        // One that has a ticket first takes that turn, or its seat would stay empty.
+        let has_ticket = matches!(PLACE.get(), Place::Eligible(_));
+        if flags.held.load(SeqCst) && !has_ticket {
+            self.end_turn();
+            flags.sleep_if(HELD_NAP, || flags.held.load(SeqCst));
+            return false;
+        }
         let ticket = match PLACE.get() {
             Place::Running(..) => return true,
             Place::Paused(_, until) if now() < until => {
                 self.resume();
                 return true;
             }
+            Place::Dormant | Place::Paused(..) if flags.quick_dispatch.load(SeqCst) => return true,
             Place::Dormant | Place::Paused(..) => self.0.join(now()),
             Place::Eligible(ticket) => ticket,
         };
@@ -45,11 +62,19 @@ impl Dispatcher {
         } else {
             Place::Eligible(ticket)
         });
-        is_called
+        is_called && !flags.held.load(SeqCst)
+    }
+
+    /// The CPU has entered the wait state.
+    pub fn rest(&self, flags: &Flags) {
+        if IS_RUNNABLE.replace(false) {
+            flags.runnable_cpus.fetch_sub(1, SeqCst);
+        }
+        self.end_turn();
     }
 
     /// Returns whether this thread had one.
-    pub fn end_turn(&self) -> bool {
+    fn end_turn(&self) -> bool {
         let Place::Running(ticket, until) = PLACE.get() else {
             return false;
         };

@@ -20,5 +20,6 @@ mod qemu;
 mod release;
 mod saved_system;
 mod sharing;
+mod standby;
 mod storage;
 mod vswitch;

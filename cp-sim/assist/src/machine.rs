@@ -81,7 +81,7 @@ impl Machine {
         let key = epoll::EventData::new_u64(NOTICES_KEY);
         epoll::add(&poll_set, &link.notices, key, epoll::EventFlags::IN)?;
         let area = GuestArea::map(&guest_area, welcome.pages)?;
-        let cpus = qemu.cpus as usize;
+        let cpus = qemu.max_cpus as usize;
         Ok(Self {
             vswitch: Mutex::new(Vswitch::new(
                 qemu,
@@ -120,7 +120,8 @@ impl Machine {
     fn with_interruptions<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = lock(&self.state);
         let result = change(&mut state);
-        for (cpu, page_faults) in state.page_faults.iter().enumerate() {
+        let cpus = (self.storage.qemu.cpu_count)() as usize;
+        for (cpu, page_faults) in state.page_faults[..cpus].iter().enumerate() {
             let subclasses = if state.iucv.is_pending(cpu) {
                 iucv::SUBCLASS
             } else {
@@ -310,6 +311,9 @@ impl Machine {
             }
             ToGuest::SignalShutdown => (qemu.signal_shutdown)(),
             ToGuest::BalloonTarget(pages) => (qemu.set_balloon)(pages),
+            ToGuest::Monitor(command) => qemu.monitor(&command),
+            ToGuest::Message(text) => qemu.console(&format!("\r\n{text}\r\n"), false),
+            ToGuest::Type(text) => qemu.console(&format!("{text}\r"), true),
         }
     }
 }

@@ -1,12 +1,12 @@
 //! What QEMU does for this library: `CpsimServices` in `cpsim-abi.h`.
 
-pub const ABI_VERSION: u32 = 7;
+pub const ABI_VERSION: u32 = 8;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Qemu {
     pub version: u32,
-    pub cpus: u32,
+    pub max_cpus: u32,
     pub storage_size: u64,
     /// Has each CPU empty its TLB and call `cpu_settled`, soon.
     pub settle_cpus: extern "C" fn(),
@@ -30,6 +30,10 @@ pub struct Qemu {
     pub set_balloon: extern "C" fn(u32),
     /// When it returns, no TLB entry leads to the shared frame at this offset.
     pub forget_frame: extern "C" fn(u64),
+    /// They are numbered from zero.
+    pub cpu_count: extern "C" fn() -> u32,
+    monitor: unsafe extern "C" fn(*const u8, usize),
+    console: unsafe extern "C" fn(*const u8, usize, bool),
 }
 
 impl Qemu {
@@ -49,6 +53,18 @@ impl Qemu {
         unsafe { (self.access_logical)(address, bytes.as_mut_ptr(), bytes.len(), store) }
     }
 
+    /// Runs a command of the monitor soon. A failure goes to QEMU's log.
+    pub fn monitor(&self, command: &str) {
+        // SAFETY: QEMU copies `command.len()` bytes.
+        unsafe { (self.monitor)(command.as_ptr(), command.len()) }
+    }
+
+    /// Shows text on the console, or else types it there.
+    pub fn console(&self, text: &str, is_typed: bool) {
+        // SAFETY: QEMU reads `text.len()` bytes, and keeps no pointer.
+        unsafe { (self.console)(text.as_ptr(), text.len(), is_typed) }
+    }
+
     pub fn net_receive(&self, frame: &[u8]) {
         // SAFETY: QEMU reads `frame.len()` bytes, and copies them if it has to queue the frame.
         unsafe { (self.net_receive)(frame.as_ptr(), frame.len()) }
@@ -62,6 +78,10 @@ impl Qemu {
         extern "C" fn nothing() {}
         extern "C" fn ignore<A>(_: A) {}
         extern "C" fn ignore_two<A, B>(_: A, _: B) {}
+        extern "C" fn ignore_three<A, B, C>(_: A, _: B, _: C) {}
+        extern "C" fn one() -> u32 {
+            1
+        }
         extern "C" fn refuse<A>(_: u64, _: A, _: usize) -> bool {
             false
         }
@@ -73,7 +93,7 @@ impl Qemu {
         }
         Self {
             version: ABI_VERSION,
-            cpus: 1,
+            max_cpus: 1,
             storage_size: 0,
             settle_cpus: nothing,
             forget_code: ignore_two,
@@ -90,6 +110,9 @@ impl Qemu {
             load_devices: succeed,
             set_balloon: ignore,
             forget_frame: ignore,
+            cpu_count: one,
+            monitor: ignore_two,
+            console: ignore_three,
         }
     }
 }

@@ -41,7 +41,8 @@ fn check(errno: i32) -> io::Result<()> {
 fn let_cp_steal(storage: &Storage) {
     // Each CPU really empties its TLB before its next instruction.
     (storage.qemu.settle_cpus)();
-    let in_debt = || (0..storage.qemu.cpus as usize).fold(false, |_, cpu| storage.cpu_settled(cpu));
+    let in_debt =
+        || (0..(storage.qemu.cpu_count)() as usize).fold(false, |_, cpu| storage.cpu_settled(cpu));
     while in_debt() {
         storage.wait_for_frames();
     }

@@ -91,7 +91,7 @@ impl Storage {
                 pool,
                 pause,
             },
-            settled: (0..qemu.cpus).map(|_| AtomicU64::new(0)).collect(),
+            settled: (0..qemu.max_cpus).map(|_| AtomicU64::new(0)).collect(),
             in_debt: AtomicBool::new(false),
             stalled_since: Mutex::default(),
             link,
@@ -236,8 +236,7 @@ impl Storage {
     /// Returns whether it has to wait for frames.
     pub fn cpu_settled(&self, cpu: usize) -> bool {
         self.settled[cpu].store(self.pages.pool.epoch(), SeqCst);
-        let purged = self
-            .settled
+        let purged = self.settled[..(self.qemu.cpu_count)() as usize]
             .iter()
             .map(|epoch| epoch.load(SeqCst))
             .min()

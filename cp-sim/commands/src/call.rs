@@ -3,7 +3,9 @@
 use crate::Issuer;
 use crate::error::{Error, Lines, Result};
 use crate::operands::Operands;
-use cp_control::{OPERATOR, Order, Refusal, Sample, System, UserSample};
+use cp_control::{
+    MachineReport, OPERATOR, Order, Reconfiguration, Refusal, Sample, System, UserSample,
+};
 
 /// In place of privilege classes: open to every user.
 pub const ANY: &str = "Any";
@@ -14,6 +16,8 @@ pub struct Call<'a> {
     pub system: &'a mut dyn System,
     pub issuer: &'a Issuer,
     pub operands: Operands<'a>,
+    /// The whole command, before it was folded to capitals.
+    pub as_given: &'a str,
 }
 
 impl Call<'_> {
@@ -52,6 +56,38 @@ impl Call<'_> {
 
     pub fn guest(&mut self, userid: &str) -> Result<UserSample> {
         guest(&self.system.sample(None), userid).cloned()
+    }
+
+    pub fn machine(&self, userid: &str) -> Result<MachineReport> {
+        let unknown = |refusal| match refusal {
+            Refusal::NotLoggedOn => refused(userid, Refusal::NotInDirectory),
+            other => refused(userid, other),
+        };
+        self.system.machine(userid).map_err(unknown)
+    }
+
+    /// For the queries of the issuer's own machine that take no operands.
+    pub fn own_machine(&self) -> Result<MachineReport> {
+        self.operands.end()?;
+        self.machine(&self.issuer.userid)
+    }
+
+    /// Those of all guests that are logged on.
+    pub fn machines(&mut self) -> Result<Vec<(String, MachineReport)>> {
+        let sample = self.system.sample(None);
+        let report = |guest: &UserSample| Ok((guest.userid.clone(), self.machine(&guest.userid)?));
+        guests(&sample).map(report).collect()
+    }
+
+    pub fn reconfigure(&mut self, change: Reconfiguration) -> Lines {
+        let userid = self.issuer.userid.clone();
+        self.order(&self.issuer.userid, Order::Reconfigure { userid, change })
+    }
+
+    /// For a response that never changes.
+    pub fn answer(&self, lines: &[&str]) -> Lines {
+        self.operands.end()?;
+        Ok(lines.iter().map(ToString::to_string).collect())
     }
 
     /// Gives an order once the whole command has been read. Success is silent.

@@ -19,6 +19,16 @@ pub enum Error {
     BadOperand,
     NoDevice(u16),
     NoSystem(String),
+    /// Of a device that the command would have added.
+    NotAdded(u16, Refusal),
+    /// The user id and the device number of a minidisk.
+    NotLinked(String, u16, Refusal),
+    CpuExists(u32),
+    NoCpu(u32),
+    TooManyCpus(u32),
+    ExceedsMaximum,
+    /// Something that z/VM can do, or can at another level.
+    NotHere(&'static str),
     /// CP refused something that concerns this user.
     Refused(String, Refusal),
     /// An address beyond the user's storage, whose size is given in pages.
@@ -49,6 +59,30 @@ impl Error {
             Self::BadOperand => ("CFC", 26, "Operand missing or invalid".into()),
             Self::NoDevice(device) => ("QVD", 40, format!("Device {device:04X} does not exist")),
             Self::NoSystem(name) => ("CLS", 44, format!("System {name} does not exist")),
+            Self::NotAdded(device, Refusal::DeviceExists) => (
+                "DFN",
+                92,
+                format!("DASD {device:04X} not defined; device {device:04X} already defined"),
+            ),
+            Self::NotAdded(device, refusal) => refused(&format!("{device:04X}"), refusal),
+            Self::NotLinked(owner, device, refusal) => not_linked(owner, *device, refusal),
+            Self::CpuExists(address) => ("CPU", 92, format!("CPU {address:02X} already defined")),
+            Self::NoCpu(address) => (
+                "CPU",
+                1456,
+                format!("Virtual CPU {address:02X} is not defined"),
+            ),
+            Self::TooManyCpus(most) => (
+                "CPU",
+                1462,
+                format!("An attempt was made to define more than the {most} CPUs that are allowed"),
+            ),
+            Self::ExceedsMaximum => (
+                "DST",
+                94,
+                "Storage size requested exceeds maximum allowed".into(),
+            ),
+            Self::NotHere(what) => ("SIM", 9004, (*what).into()),
             Self::BeyondStorage(userid, pages) => (
                 "SIM",
                 160,
@@ -64,10 +98,30 @@ impl Error {
     }
 }
 
+fn not_linked(owner: &str, device: u16, refusal: &Refusal) -> (&'static str, u32, String) {
+    let (number, cause) = match refusal {
+        Refusal::ForcedReadOnly(cause) => return ("LNM", 102, format!("DASD forced R/O; {cause}")),
+        Refusal::NotLinked(cause) => (105, cause.as_str()),
+        Refusal::NoSuchDevice => (107, "not in CP directory"),
+        Refusal::DeviceExists => (110, "your device number is already defined"),
+        Refusal::LinkNotAllowed => (114, "mode or password incorrect"),
+        other => return refused(owner, other),
+    };
+    (
+        "LNM",
+        number,
+        format!("{owner} {device:04X} not linked; {cause}"),
+    )
+}
+
 /// Module `SIM` marks the messages that z/VM does not have.
 fn refused(userid: &str, refusal: &Refusal) -> (&'static str, u32, String) {
     match refusal {
         Refusal::NoSuchDevice => ("QVD", 40, format!("Device does not exist for {userid}")),
+        Refusal::DeviceExists
+        | Refusal::LinkNotAllowed
+        | Refusal::NotLinked(_)
+        | Refusal::ForcedReadOnly(_) => unreachable!("only DEFINE and LINK meet {refusal:?}"),
         Refusal::NoBalloon => ("QVD", 40, format!("{userid} has no virtio balloon")),
         Refusal::NotLoggedOn => ("CQU", 45, format!("{userid} not logged on")),
         Refusal::NotInDirectory => ("LNM", 53, format!("{userid} not in CP directory")),

@@ -2,8 +2,8 @@
 
 use crate::call::{self, Call, columns, guests, logged_on};
 use crate::error::Lines;
-use crate::units::{percent, size};
-use cp_control::{Census, Counters, Sample, UserSample};
+use crate::units::{hours_minutes_seconds, percent, sexagesimal, size};
+use cp_control::{Census, Counters, Level, Sample, UserSample};
 
 /// The time between two samples.
 struct Interval {
@@ -41,7 +41,7 @@ impl Interval {
             .min(100.0) as u64
     }
 
-    /// There is no scheduler of CP's own: whoever ran is in Q3, and nobody waits to be eligible.
+    /// Whoever ran is in Q3, and nobody waits to be eligible.
     fn queues(&self) -> [String; 4] {
         let ran = logged_on(&self.end)
             .filter(|user| self.cpu_s(user) > 0.0)
@@ -95,42 +95,200 @@ pub fn load(call: &mut Call) -> Lines {
     if call.has_class("E") {
         lines.extend(interval.queues());
     }
+    if call.has_class("E") && interval.end.level == Level::Seven {
+        let busy = interval.processor_percent();
+        let entry = |address| format!("PROC {address:04X}-{busy:03}% CP   HZ");
+        let entries: Vec<_> = (0..interval.end.processors).map(entry).collect();
+        let limited = call
+            .machines()?
+            .into_iter()
+            .filter(|(_, each)| each.is_limited);
+        lines.push(String::new());
+        lines.extend(columns(&entries, 2, "     "));
+        lines.extend([String::new(), format!("LIMITED-{:05}", limited.count())]);
+    }
     Ok(lines)
 }
 
-pub fn user(call: &mut Call) -> Lines {
-    let userid = call.target_or_issuer("BCE")?;
+/// The guests that have run lately, each with its resident pages and its working set.
+pub fn queues(call: &mut Call) -> Lines {
+    call.operands.accept("EXPanded");
+    call.operands.end()?;
+    let interval = Interval {
+        start: call.system.earlier_sample(),
+        end: call.system.sample(Some("*")),
+    };
+    let mut entries = Vec::new();
+    for guest in guests(&interval.end).filter(|guest| interval.cpu_s(guest) > 0.0) {
+        let machine = call.machine(&guest.userid)?;
+        let queue = match (machine.is_limited, machine.quick_dispatch) {
+            (true, _) => "L3",
+            (false, true) => "Q0",
+            (false, false) => "Q3",
+        };
+        let status = match (guest.page_wait, machine.is_runnable) {
+            (true, _) => "PG",
+            (false, true) => "R",
+            (false, false) => "PS",
+        };
+        entries.push(format!(
+            "{:<13} {queue} {status:<3} {:08}/{:08}",
+            guest.userid,
+            Pages::of(guest).resident,
+            guest.census.unwrap_or_default().working_set
+        ));
+    }
+    if entries.is_empty() {
+        return Ok(vec!["No users in queue".into()]);
+    }
+    Ok(columns(&entries, 2, " "))
+}
+
+struct Pages {
+    resident: u64,
+    instantiated: u64,
+    /// Slots in paging space, those of resident pages included.
+    slots: u64,
+}
+
+impl Pages {
+    fn of(user: &UserSample) -> Self {
+        let resident = user.resident_pages + user.shared_pages;
+        Self {
+            resident,
+            instantiated: resident + user.xstor_pages + user.dasd_pages,
+            slots: user.dasd_pages + user.kept_slots,
+        }
+    }
+}
+
+fn has_xstor(sample: &Sample) -> bool {
+    sample.level == Level::Five
+}
+
+fn ipl_source(user: &UserSample) -> String {
+    (user.devices.first()).map_or("NONE".into(), |device| format!("DEV {device:04X}"))
+}
+
+pub fn spaces(call: &mut Call) -> Lines {
+    call.operands.accept("USER");
+    let userid = call.target_or_issuer("E")?;
     let sample = call.system.sample(Some(&userid));
     let guest = call::guest(&sample, &userid)?;
-    let (census, counters) = (guest.census.unwrap_or_default(), guest.counters);
-    let ipl_source = guest
-        .devices
-        .first()
-        .map_or("NONE".into(), |device| format!("DEV {device:04X}"));
-    let cpu_time = sexagesimal(guest.cpu_s as u64, 3);
-    let resident = guest.resident_pages + guest.shared_pages;
-    Ok(vec![
+    let heading = format!(
+        "Spaceid={userid}:BASE  Owned size={}  PRIVATE",
+        size(guest.storage_pages)
+    );
+    Ok([heading]
+        .into_iter()
+        .chain(space_lines(&sample, guest))
+        .collect())
+}
+
+fn space_lines(sample: &Sample, user: &UserSample) -> Vec<String> {
+    let (pages, counters) = (Pages::of(user), user.counters);
+    let xstor = match has_xstor(sample) {
+        true => user.xstor_pages.to_string(),
+        false => "---".into(),
+    };
+    let locked = user.census.unwrap_or_default().pinned;
+    vec![
         format!(
-            "USERID={userid:<8} MACH=ESA STOR={} VIRT=V XSTORE=NONE",
+            "Pages: Main={}  Xstore={xstor}  Dasd={}  Locked={locked}",
+            pages.resident, pages.slots
+        ),
+        format!("       Instan={}", pages.instantiated),
+        "Private paging:".into(),
+        format!(
+            "  DASD: Reads={}  Writes={}",
+            counters.dasd_in, counters.dasd_out
+        ),
+        "Shared paging:".into(),
+        "  DASD: Reads=0  Writes=0".into(),
+    ]
+}
+
+fn expanded(sample: &Sample, user: &UserSample) -> Vec<String> {
+    let (userid, size) = (&user.userid, size(user.storage_pages));
+    let time = |seconds: f64| {
+        format!(
+            "{} {}",
+            seconds as u64 / 86400,
+            hours_minutes_seconds(seconds as u64 % 86400)
+        )
+    };
+    let (census, counters) = (user.census.unwrap_or_default(), user.counters);
+    let mut lines = vec![
+        format!("Userid={userid:<8} Mach=ESA  V=V  Attached xstore=NONE"),
+        format!("Iplsys={}  Devnum={}", ipl_source(user), user.devices.len()),
+        format!("Primary space: ID={userid}:BASE  PRIVATE"),
+        format!("  Defined size={size}  Address limit={size}"),
+        format!(
+            "  WS={}  Reserved={}",
+            census.working_set, user.reserved_pages
+        ),
+    ];
+    lines.extend(space_lines(sample, user));
+    lines.extend([
+        format!(
+            "CPU 00: Ctime={}  Vtime={1}  Ttime={1}",
+            time(user.connected_s),
+            time(user.cpu_s)
+        ),
+        format!(
+            "        Rdr=0  Prt=0  Pch=0  IO={}",
+            counters.disk_reads + counters.disk_writes
+        ),
+        hints(&census),
+    ]);
+    lines
+}
+
+pub fn user(call: &mut Call) -> Lines {
+    let mut rest = call.operands;
+    let userid =
+        match rest.accept("EXPanded") && rest.peek().is_none() || call.operands.peek().is_none() {
+            true => call.issuer.userid.clone(),
+            false => call.target("BCE")?,
+        };
+    let is_expanded = call.operands.accept("EXPanded");
+    call.operands.end()?;
+    let sample = call.system.sample(Some(&userid));
+    // Clients ask about everyone whom QUERY NAMES lists, so a service is a user without storage.
+    let guest = call::user(&sample, &userid)?;
+    if is_expanded {
+        return Ok(expanded(&sample, guest));
+    }
+    let (census, counters) = (guest.census.unwrap_or_default(), guest.counters);
+    let (pages, cpu_time) = (Pages::of(guest), sexagesimal(guest.cpu_s as u64, 3));
+    let attached = if has_xstor(&sample) { "NONE" } else { "---" };
+    let mut lines = vec![
+        format!(
+            "USERID={userid:<8} MACH=ESA STOR={} VIRT=V XSTORE={attached}",
             size(guest.storage_pages)
         ),
-        format!("IPLSYS={ipl_source} DEVNUM={:05}", guest.devices.len()),
+        format!(
+            "IPLSYS={} DEVNUM={:05}",
+            ipl_source(guest),
+            guest.devices.len()
+        ),
         format!(
             "PAGES: RES={}  WS={}  LOCKEDREAL={}  RESVD={}",
-            resident, census.working_set, census.pinned, guest.reserved_pages
+            pages.resident, census.working_set, census.pinned, guest.reserved_pages
         ),
-        format!(
-            "       INSTAN={}",
-            resident + guest.xstor_pages + guest.dasd_pages
-        ),
+        format!("       INSTAN={}", pages.instantiated),
         format!(
             "NPREF={}  PREF=0  READS={}  WRITES={}",
-            guest.dasd_pages, counters.dasd_in, counters.dasd_out
+            pages.slots, counters.dasd_in, counters.dasd_out
         ),
-        format!(
+    ];
+    if has_xstor(&sample) {
+        lines.push(format!(
             "XSTORE={}  READS={}  WRITES={}",
             guest.xstor_pages, counters.xstor_in, counters.xstor_out
-        ),
+        ));
+    }
+    lines.extend([
         format!(
             "CPU 00: CTIME={} VTIME={cpu_time} TTIME={cpu_time} IO={:06}",
             sexagesimal(guest.connected_s as u64 / 60, 2),
@@ -138,7 +296,8 @@ pub fn user(call: &mut Call) -> Lines {
         ),
         "        RDR=000000 PRT=000000 PCH=000000 TYPE=CP   CPUAFFIN=ON".into(),
         hints(&census),
-    ])
+    ]);
+    Ok(lines)
 }
 
 /// z/VM has no such line.
@@ -151,10 +310,6 @@ fn hints(census: &Census) -> String {
         census.discarded,
         census.shared
     )
-}
-
-fn sexagesimal(amount: u64, width: usize) -> String {
-    format!("{:0width$}:{:02}", amount / 60, amount % 60)
 }
 
 pub fn paging(call: &mut Call) -> Lines {

@@ -3,6 +3,8 @@
 mod balloon;
 mod call;
 mod cap;
+mod define;
+mod devices;
 mod error;
 mod extensions;
 mod indicate;
@@ -10,6 +12,8 @@ mod ksm;
 mod mdc;
 mod memassist;
 mod operands;
+mod paging;
+mod processors;
 mod query;
 mod storage;
 mod table;
@@ -29,6 +33,18 @@ const MAX_COMMAND_CHARS: usize = 240;
 pub struct Issuer {
     pub userid: String,
     pub classes: String,
+    /// A privileged user has given the command for this one, with FOR.
+    is_vouched: bool,
+}
+
+impl Issuer {
+    pub fn new(userid: &str, classes: &str) -> Self {
+        Self {
+            userid: userid.into(),
+            classes: classes.into(),
+            is_vouched: false,
+        }
+    }
 }
 
 /// Runs the commands in `text`, one a line, up to the first that fails.
@@ -51,7 +67,8 @@ fn execute_line(system: &mut dyn System, issuer: &Issuer, line: &str) -> Lines {
     if line.chars().nth(MAX_COMMAND_CHARS).is_some() {
         return Err(Error::TooLong);
     }
-    let line: String = line.chars().map(fold).collect();
+    let as_given: String = line.chars().map(printable).collect();
+    let line = as_given.to_ascii_uppercase();
     let mut operands = Operands::new(&line);
     operands.accept("CP|#CP");
     if operands.peek().is_none_or(|word| word.starts_with('*')) {
@@ -61,14 +78,15 @@ fn execute_line(system: &mut dyn System, issuer: &Issuer, line: &str) -> Lines {
         system,
         issuer,
         operands,
+        as_given: &as_given,
     })
 }
 
 /// Responses quote the command, so control characters must not survive to reach a terminal.
-fn fold(character: char) -> char {
+fn printable(character: char) -> char {
     if character.is_control() {
         ' '
     } else {
-        character.to_ascii_uppercase()
+        character
     }
 }

@@ -38,6 +38,24 @@ pub fn parse_digits(word: &str, radix: u32) -> Option<u64> {
         .filter(|_| !word.starts_with('+'))
 }
 
+/// Reads `5%` or `0.5%`, in thousandths.
+pub fn parse_percent(word: &str) -> Option<u64> {
+    let number = word.strip_suffix('%')?;
+    let (whole, tenths) = number.split_once('.').unwrap_or((number, "0"));
+    let whole = parse_digits(if whole.is_empty() { "0" } else { whole }, 10)?;
+    let tenths = parse_digits(tenths, 10).filter(|_| tenths.len() == 1)?;
+    whole.checked_mul(10)?.checked_add(tenths)
+}
+
+/// `000:03` for 3.
+pub fn sexagesimal(amount: u64, width: usize) -> String {
+    format!("{:0width$}:{:02}", amount / 60, amount % 60)
+}
+
+pub fn hours_minutes_seconds(seconds: u64) -> String {
+    format!("{}:{:02}", sexagesimal(seconds / 60, 2), seconds % 60)
+}
+
 pub fn percent(part: u64, whole: u64) -> u64 {
     part.saturating_mul(100).checked_div(whole).unwrap_or(0)
 }

@@ -4,8 +4,8 @@ use crate::call::{self, ANY, Call, guests, logged_on};
 use crate::error::{Error, Lines, Result};
 use crate::operands::parse_device;
 use crate::units::parse_digits;
-use crate::{Issuer, table};
-use cp_control::{DiskIpl, Order, SmsgSetting, SpecialMessage};
+use crate::{Issuer, query, table};
+use cp_control::{DiskIpl, OPERATOR, Order, SmsgSetting, SpecialMessage};
 
 const DEFAULT_SHUTDOWN_S: u32 = 30;
 const MAX_SHUTDOWN_S: u64 = 32767;
@@ -17,6 +17,58 @@ pub fn smsg(call: &mut Call) -> Lines {
         text: call.operands.text()?.into(),
     };
     call.order(&userid.clone(), Order::Smsg { userid, message })
+}
+
+pub fn message(call: &mut Call) -> Lines {
+    let userids = if call.has_class("AB") && call.operands.accept("ALL") {
+        let sample = call.system.sample(None);
+        logged_on(&sample).map(|user| user.userid.clone()).collect()
+    } else if call.operands.accept("OPerator") {
+        vec![OPERATOR.into()]
+    } else {
+        vec![call.target(ANY)?]
+    };
+    let (time, text) = (query::time_of_day(call), call.operands.text()?);
+    let text = format!("{time}  * MSG FROM {:<8}: {text}", call.issuer.userid);
+    for userid in userids {
+        call.order(
+            &userid.clone(),
+            Order::Message {
+                userid,
+                text: text.clone(),
+            },
+        )?;
+    }
+    Ok(Vec::new())
+}
+
+/// Linux's commands are in small letters, so the text is typed as it was given.
+pub fn send(call: &mut Call) -> Lines {
+    let is_for_cp = call.operands.accept("CP");
+    let userid = call.target("C")?;
+    if is_for_cp {
+        return run_as(call, userid);
+    }
+    let length = call.operands.text().map_or(0, str::len);
+    let given = call.as_given.trim_end();
+    let text = given[given.len() - length..].into();
+    call.order(&userid.clone(), Order::Type { userid, text })
+}
+
+pub fn shutdown(call: &mut Call) -> Lines {
+    let within_s = match call.operands.accept("IMMEDiate") {
+        true => None,
+        false => Some(within(call)?.unwrap_or(DEFAULT_SHUTDOWN_S)),
+    };
+    let by = call.issuer.userid.clone();
+    call.order(call::SYSTEM, Order::Shutdown { by, within_s })?;
+    let delay = within_s.map(|seconds| {
+        format!("HCPSHU960I System shutdown may be delayed for up to {seconds} seconds")
+    });
+    Ok(["SYSTEM SHUTDOWN STARTED".into()]
+        .into_iter()
+        .chain(delay)
+        .collect())
 }
 
 pub fn set_smsg(call: &mut Call) -> Lines {
@@ -31,6 +83,23 @@ pub fn set_smsg(call: &mut Call) -> Lines {
 
 pub fn xautolog(call: &mut Call) -> Lines {
     let userid = call.operands.userid()?;
+    Ok(vec![
+        "Command accepted".into(),
+        log_on(call, userid)?,
+        format!(
+            "HCPCLS6056I XAUTOLOG information for {userid}: The IPL command is verified by the IPL command processor."
+        ),
+    ])
+}
+
+pub fn autolog(call: &mut Call) -> Lines {
+    let userid = call.operands.userid()?;
+    // The password, which CP neither keeps nor repeats.
+    call.operands.word();
+    Ok(vec![log_on(call, userid)?])
+}
+
+fn log_on(call: &mut Call, userid: &str) -> Result<String> {
     call.operands.end()?;
     let logon = Order::Logon {
         userid: userid.into(),
@@ -39,17 +108,12 @@ pub fn xautolog(call: &mut Call) -> Lines {
         .order(logon)
         .map_err(|refusal| Error::Refused(userid.into(), refusal))?;
     let users = others(call, userid) + 1;
-    Ok(vec![
-        "Command accepted".into(),
-        format!("AUTO LOGON  ***       {userid:<8} USERS = {users}"),
-        format!(
-            "HCPCLS6056I XAUTOLOG information for {userid}: The IPL command is verified by the IPL command processor."
-        ),
-    ])
+    Ok(format!("AUTO LOGON  ***       {userid:<8} USERS = {users}"))
 }
 
 pub fn force(call: &mut Call) -> Lines {
     let userid = call.target("A")?;
+    call.operands.accept("LOGoff");
     if !call.operands.accept("IMMEDiate")
         && let Some(seconds) = within(call)?
     {
@@ -171,13 +235,23 @@ fn ipl_options(call: &mut Call, device: u16) -> Result<DiskIpl> {
 pub fn on_behalf(call: &mut Call) -> Lines {
     let userid = call.target("C")?;
     call.operands.choice(&[("CMD", ())])?;
+    run_as(call, userid)
+}
+
+fn run_as(call: &mut Call, userid: String) -> Lines {
     call.operands.peek().ok_or(Error::BadOperand)?;
+    let is_vouched = call.has_class("C");
     let classes = call::user(&call.system.sample(None), &userid)?
         .classes
         .clone();
     table::dispatch(&mut Call {
         system: call.system,
-        issuer: &Issuer { userid, classes },
+        issuer: &Issuer {
+            userid,
+            classes,
+            is_vouched,
+        },
+        as_given: call.as_given,
         operands: call.operands,
     })
 }

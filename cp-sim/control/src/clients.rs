@@ -61,7 +61,32 @@ pub enum Work {
         buffer_bytes: u64,
         writes: f64,
     },
+    Profile(Profile),
     Command,
+}
+
+/// A guest that is described by the sizes of its memory. Each request takes one busy chunk.
+///
+/// The anonymous chunks are followed by the free ones, and the file's clean chunks by its dirty ones.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Profile {
+    pub chunk_bytes: u64,
+    pub anonymous: Part,
+    pub free: Part,
+    pub clean: Part,
+    pub dirty: Part,
+    /// The share of the requests for anonymous memory that change it.
+    pub writes: f64,
+    pub dirty_expiry_s: f64,
+    /// Processor time for each request, beyond what its memory takes.
+    pub cpu_us: u64,
+}
+
+/// In chunks. The busy ones come first.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Part {
+    pub chunks: usize,
+    pub busy: usize,
 }
 
 /// A server's data. No two pages are equal, in a server or between servers, except that the first
@@ -79,6 +104,11 @@ impl Work {
             Self::Memknobs { data, .. } | Self::Cycle { data, .. } | Self::Dirty { data, .. } => {
                 Some(data)
             }
+            Self::Profile(profile) => Some(Chunks {
+                count: profile.anonymous.chunks + profile.free.chunks,
+                bytes: profile.chunk_bytes,
+                alike: 0,
+            }),
             Self::Apache | Self::Postgres { .. } | Self::Command => None,
         }
     }
@@ -101,6 +131,8 @@ pub enum Task {
     Read { chunk: usize },
     /// Read a chunk of the file if it exists, and write it into the page cache.
     Update { chunk: usize },
+    /// Bring a chunk of the file into being: on its disk, and clean in the page cache.
+    Store { chunk: usize },
     /// Read a chunk of the database through its own cache.
     Prewarm { chunk: usize },
     /// One transaction. On a real server pgbench draws for itself.

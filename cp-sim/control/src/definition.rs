@@ -1,6 +1,6 @@
 //! The JSON document that CP starts from.
 
-use crate::ModelDefinition;
+use crate::{Level, ModelDefinition, StorageLayout};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -11,6 +11,8 @@ pub struct Definition {
     pub control_socket: PathBuf,
     /// The paging file is made here. It has no name, so it cannot outlive CP.
     pub paging_directory: PathBuf,
+    #[serde(default)]
+    pub level: Level,
     pub storage_pages: u64,
     pub xstor_pages: u64,
     pub paging_pages: u64,
@@ -28,6 +30,8 @@ pub struct Definition {
     pub inject: Option<Injection>,
     pub devices: DeviceModel,
     pub users: Vec<UserDefinition>,
+    #[serde(default)]
+    pub absent_users: Vec<AbsentUser>,
     /// Only for the model engine.
     #[serde(default)]
     pub model: Option<ModelDefinition>,
@@ -60,7 +64,7 @@ pub enum Injection {
     StableFirst,
 }
 
-/// Disk service time: each volume serves one I/O at a time.
+/// Disk service time: each volume serves `overlap` I/Os at a time.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct DeviceModel {
@@ -68,6 +72,7 @@ pub struct DeviceModel {
     pub delay: bool,
     pub paging_volumes: u32,
     pub user_volumes: u32,
+    pub overlap: u32,
     pub io_ms: f64,
     pub page_ms: f64,
     /// Pages that CP writes and reads together.
@@ -94,12 +99,29 @@ pub struct UserDefinition {
     pub commands: Vec<String>,
 }
 
+/// A user of the directory who cannot log on here, such as one that runs CMS.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AbsentUser {
+    pub userid: String,
+    /// Those that others can link.
+    pub disks: Vec<DiskDefinition>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MachineDefinition {
     pub storage_pages: u64,
+    #[serde(default)]
+    pub standby_pages: u64,
+    #[serde(default)]
+    pub reserved_pages: u64,
     pub max_storage_pages: u64,
     pub cpus: u32,
+    pub max_cpus: u32,
+    /// The device numbers of its network cards.
+    #[serde(default)]
+    pub cards: Vec<u16>,
     pub memassist: bool,
     #[serde(default)]
     pub balloon: Option<BalloonDefinition>,
@@ -118,6 +140,25 @@ pub struct MachineDefinition {
     pub mode_parm: String,
     #[serde(default)]
     pub console: Option<ConsoleDefinition>,
+}
+
+impl MachineDefinition {
+    pub fn layout(&self) -> StorageLayout {
+        StorageLayout {
+            initial: self.storage_pages,
+            standby: self.standby_pages,
+            reserved: self.reserved_pages,
+        }
+    }
+
+    pub fn set_layout(&mut self, layout: StorageLayout) {
+        (self.storage_pages, self.standby_pages, self.reserved_pages) =
+            (layout.initial, layout.standby, layout.reserved);
+    }
+
+    pub fn disk(&self, device: u16) -> Option<&DiskDefinition> {
+        self.disks.iter().find(|disk| disk.device == device)
+    }
 }
 
 /// An IPL through the firmware, from a disk's boot record.
@@ -154,12 +195,14 @@ pub struct Password {
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct BalloonDefinition {
+    #[serde(default)]
+    pub device: u16,
     pub free_page_reporting: bool,
     pub statistics_interval_s: std::num::NonZeroU32,
 }
 
 /// An extent of an image file. Extents of one file share their minidisk cache.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DiskDefinition {
     pub device: u16,
@@ -185,8 +228,22 @@ pub struct DiskDefinition {
     /// Its traffic counts as the guest's swapping.
     #[serde(default)]
     pub swap: bool,
+    /// Absent for a disk that no directory statement defines.
     #[serde(default)]
-    pub options: DiskOptions,
+    pub origin: Option<Origin>,
+}
+
+/// The MDISK statement behind a disk.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Origin {
+    pub owner: String,
+    pub device: u16,
+    pub volume: Option<String>,
+    /// Its read password is ALL.
+    pub anyone_reads: bool,
+    /// Its write password is ALL too.
+    pub anyone_writes: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -216,7 +273,7 @@ pub struct Layer {
 }
 
 /// On what terms a disk is shared with other links to the same bytes.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LinkMode {
     /// The other links that it cannot be granted beside.
@@ -234,14 +291,6 @@ pub enum Others {
     None,
     Writers,
     Any,
-}
-
-/// What gives QEMU the disk. CP puts one of the lists before the other arguments.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct DiskOptions {
-    pub writable: Vec<String>,
-    pub read_only: Vec<String>,
 }
 
 /// Connections to a Unix socket on the host reach a TCP port in the guest.

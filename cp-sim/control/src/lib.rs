@@ -5,6 +5,7 @@ mod definition;
 mod model;
 mod protocol;
 mod sample;
+mod settings;
 mod system;
 
 pub use clients::*;
@@ -12,4 +13,5 @@ pub use definition::*;
 pub use model::*;
 pub use protocol::*;
 pub use sample::*;
+pub use settings::*;
 pub use system::*;

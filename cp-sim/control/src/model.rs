@@ -46,6 +46,7 @@ pub enum LinuxKind {
 pub enum MachineType {
     Z9,
     Z990,
+    Z16,
 }
 
 #[derive(Clone, Debug, Deserialize)]

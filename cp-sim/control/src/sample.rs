@@ -1,12 +1,13 @@
 //! Monitor data. Counters only grow, so a rate is the difference between two samples.
 
-use crate::{DeviceModel, EssaKind};
+use crate::{DeviceModel, EssaKind, Level};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Sample {
     /// Seconds since CP started.
     pub time_s: f64,
+    pub level: Level,
     pub processors: u32,
     /// Processor time of CP itself; each user reports its own.
     pub cp_cpu_s: f64,
@@ -43,6 +44,8 @@ pub struct StorageSample {
     pub paging_pages: u64,
     pub paging_used: u64,
     pub paging_high: u64,
+    /// On level 7's aging list.
+    pub aging_pages: u64,
     pub last_used_s: LastUsed,
 }
 
@@ -111,6 +114,10 @@ pub struct UserSample {
     pub resident_pages: u64,
     pub xstor_pages: u64,
     pub dasd_pages: u64,
+    /// At level 7: resident pages that have a slot in paging space too.
+    pub kept_slots: u64,
+    /// At level 7: pages that were made invalid but resident, and are not on the aging list yet.
+    pub invalid_pages: u64,
     pub reserved_pages: u64,
     /// Pages that are merged with others.
     pub shared_pages: u64,

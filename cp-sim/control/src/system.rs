@@ -1,13 +1,20 @@
 //! What CP commands can ask of a running CP, whichever engine it is.
 
-use crate::{DiskIpl, Limits, Sample, SmsgSetting, SpecialMessage};
+use crate::{
+    AgeList, DiskIpl, Limits, LinkMode, MachineReport, Sample, Share, SmsgSetting, SpecialMessage,
+    StorageLayout, SystemReport,
+};
 
 pub trait System {
-    /// With `census_of`, that user's entry also counts its pages by state.
+    /// With `census_of`, that user's entry also counts its pages by state; with `*`, all do.
     fn sample(&mut self, census_of: Option<&str>) -> Sample;
 
     /// The oldest sample of about the last minute, for rates.
     fn earlier_sample(&self) -> Sample;
+
+    fn report(&self) -> SystemReport;
+
+    fn machine(&self, userid: &str) -> Result<MachineReport, Refusal>;
 
     /// Carries out an order. The caller has checked the issuer's privilege class.
     fn order(&mut self, order: Order) -> Result<(), Refusal>;
@@ -92,6 +99,69 @@ pub enum Order {
         pages: std::ops::Range<u64>,
         to_dasd: bool,
     },
+    SetAgeList(AgeList),
+    SetPagingWarning {
+        percent: u64,
+    },
+    /// `None`: as the directory has it.
+    SetShare {
+        userid: String,
+        share: Option<Share>,
+    },
+    SetQuickDispatch {
+        userid: String,
+        on: bool,
+    },
+    /// Keeps pages in real storage, or lets them go again.
+    Lock {
+        userid: String,
+        pages: std::ops::Range<u64>,
+        on: bool,
+    },
+    /// Shows a line on the user's console.
+    Message {
+        userid: String,
+        text: String,
+    },
+    /// Types a line on it.
+    Type {
+        userid: String,
+        text: String,
+    },
+    Reconfigure {
+        userid: String,
+        change: Reconfiguration,
+    },
+    /// Signals every guest, and ends CP when they have gone or the time is up.
+    Shutdown {
+        by: String,
+        within_s: Option<u32>,
+    },
+}
+
+/// A change to a running guest's machine. It lasts until logoff.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reconfiguration {
+    /// This resets the machine, unless it only moves storage between standby and reserved.
+    Storage(StorageLayout),
+    /// Fewer than it has reset the machine.
+    Cpus(u32),
+    VirtualDisk {
+        device: u16,
+        blocks: u64,
+    },
+    Link {
+        owner: String,
+        owner_device: u16,
+        device: u16,
+        writable: bool,
+        mode: LinkMode,
+        /// A privileged user asks for it, who stands in for the password.
+        is_vouched: bool,
+    },
+    Detach {
+        device: u16,
+    },
 }
 
 /// The controls of same-page merging. Those that are `None` stay as they are.
@@ -127,6 +197,13 @@ pub enum Refusal {
     TooManyMessages,
     NoSuchDevice,
     NoBalloon,
+    DeviceExists,
+    /// The directory does not let the user have this link.
+    LinkNotAllowed,
+    /// Another link is in the way; the text says whose.
+    NotLinked(String),
+    /// Likewise, but the disk was linked read-only.
+    ForcedReadOnly(String),
     /// A page beyond the guest's storage, or a size outside `min..=max` pages.
     OutOfRange {
         min: u64,

@@ -155,4 +155,9 @@ impl Dasd {
             .entry(block)
             .or_insert_with(|| self.volumes.start(volume, pages, now))
     }
+
+    /// A block whose pages keep their slots can be read again later.
+    pub fn end_read(&mut self, block: Block) {
+        self.reads.remove(&block);
+    }
 }

@@ -61,10 +61,10 @@ impl EssaOp {
 /// Everything about a page, in one word so that one compare-and-swap changes it.
 ///
 /// ```text
-///  63        28 27     26 25     8     6         5         4      3   2  1     0
-/// +------------+---------+--------+---------+----------+---------+-------+-------+
-/// | referenced | sharing |  pins  | on DASD | released | changed | usage |content|
-/// +------------+---------+--------+---------+----------+---------+-------+-------+
+///  63        28 27     26 25   8     7         6         5         4      3   2  1     0
+/// +------------+---------+------+---------+---------+----------+---------+-------+-------+
+/// | referenced | sharing | pins | written | on DASD | released | changed | usage |content|
+/// +------------+---------+------+---------+---------+----------+---------+-------+-------+
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PageWord(u64);
@@ -74,6 +74,7 @@ const USAGE: u64 = 0b1100;
 const CHANGED: u64 = 1 << 4;
 const RELEASED: u64 = 1 << 5;
 const ON_DASD: u64 = 1 << 6;
+const WRITTEN: u64 = 1 << 7;
 const PIN_SHIFT: u32 = 8;
 const MAX_PINS: u32 = (1 << 18) - 1;
 const SHARING_SHIFT: u32 = 26;
@@ -151,6 +152,12 @@ impl PageWord {
         self.0 & ON_DASD != 0
     }
 
+    /// Nothing has stored into this resident page since CP read or wrote its slot in paging space.
+    /// TLB entries for it are read-only, so that the next store comes back to clear this.
+    pub fn is_written(self) -> bool {
+        self.0 & WRITTEN != 0
+    }
+
     pub fn pins(self) -> u32 {
         (self.0 >> PIN_SHIFT) as u32 & MAX_PINS
     }
@@ -187,7 +194,9 @@ impl PageWord {
         let word = word.with_flag(ON_DASD, self.on_dasd() && content == Content::Preserved);
         match content {
             Content::Resident | Content::Busy => word,
-            Content::Preserved | Content::Zero => word.with_sharing(Sharing::Private),
+            Content::Preserved | Content::Zero => {
+                word.with_sharing(Sharing::Private).with_written(false)
+            }
         }
     }
 
@@ -207,6 +216,11 @@ impl PageWord {
         self.with_flag(RELEASED, released)
     }
 
+    /// A device stores into a pinned page without a touch, so that never counts as written.
+    pub(crate) fn with_written(self, written: bool) -> Self {
+        self.with_flag(WRITTEN, written && self.pins() == 0)
+    }
+
     pub(crate) fn moved_to_dasd(self) -> Self {
         self.with_flag(ON_DASD, true)
     }
@@ -218,7 +232,7 @@ impl PageWord {
 
     /// A count that overflows sticks, which keeps the page resident for good.
     pub(crate) fn pinned(self) -> Self {
-        Self(self.0 + (u64::from(self.pins() < MAX_PINS) << PIN_SHIFT))
+        Self(self.0 + (u64::from(self.pins() < MAX_PINS) << PIN_SHIFT)).with_written(false)
     }
 
     pub(crate) fn unpinned(self) -> Self {

@@ -9,7 +9,7 @@ use cp_control::{Census, Counters};
 use std::ops::Range;
 use std::sync::atomic::Ordering::*;
 
-const GROUP_PAGES: Page = 512;
+pub(crate) const GROUP_PAGES: Page = 512;
 
 const PURGED: usize = 0;
 const LAST_REFERENCE: usize = 1;
@@ -148,6 +148,16 @@ impl PageTable {
             .filter(|group| self.hints()[*group as usize].load(SeqCst) != 0)
             .flat_map(move |group| self.scan(part(group)))
             .filter(|(_, word)| word.is_resident())
+    }
+
+    /// Like `scan_runs` within one group, unless that has no resident stable page.
+    pub(crate) fn stable_runs(
+        &self,
+        pages: Range<Page>,
+    ) -> impl Iterator<Item = (Range<Page>, PageWord)> {
+        let hints = self.hints()[(pages.start / GROUP_PAGES) as usize].load(SeqCst);
+        let is_hinted = hints & Hint::Stable as u64 != 0;
+        self.scan_runs(pages.start..if is_hinted { pages.end } else { pages.start })
     }
 
     pub(crate) fn scan(&self, pages: Range<Page>) -> impl Iterator<Item = (Page, PageWord)> {

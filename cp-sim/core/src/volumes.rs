@@ -1,4 +1,4 @@
-//! The disk model: each volume serves one I/O at a time, in order of arrival.
+//! The disk model: each volume serves a few I/Os at a time, in order of arrival.
 
 use cp_control::DeviceModel;
 
@@ -9,8 +9,10 @@ pub(crate) struct Volumes {
     pub delay: bool,
     io_time: Micros,
     page_time: Micros,
+    overlap: usize,
+    /// For each volume, when each of its paths is free.
     idle_at: Vec<Micros>,
-    pub busy_time: Micros,
+    busy_time: Micros,
 }
 
 impl Volumes {
@@ -19,13 +21,26 @@ impl Volumes {
             delay: model.delay,
             io_time: (model.io_ms * 1e3).round() as Micros,
             page_time: (model.page_ms * 1e3).round() as Micros,
-            idle_at: vec![0; count as usize],
+            overlap: model.overlap as usize,
+            idle_at: vec![0; (count * model.overlap) as usize],
             busy_time: 0,
         }
     }
 
     pub fn count(&self) -> u32 {
-        self.idle_at.len() as u32
+        (self.idle_at.len() / self.overlap) as u32
+    }
+
+    /// Summed over the volumes. One is busy for a second when all of its paths are.
+    pub fn busy_s(&self) -> f64 {
+        self.busy_time as f64 / 1e6 / self.overlap as f64
+    }
+
+    fn first_free_path(&self, volume: u32) -> usize {
+        let first = volume as usize * self.overlap;
+        (first..first + self.overlap)
+            .min_by_key(|path| self.idle_at[*path])
+            .expect("a volume has a path")
     }
 
     /// Queues an I/O, and returns when it ends.
@@ -34,7 +49,8 @@ impl Volumes {
             return now;
         }
         let service = self.io_time + pages * self.page_time;
-        let idle_at = &mut self.idle_at[volume as usize];
+        let path = self.first_free_path(volume);
+        let idle_at = &mut self.idle_at[path];
         *idle_at = now.max(*idle_at) + service;
         self.busy_time += service;
         *idle_at
@@ -43,7 +59,7 @@ impl Volumes {
     /// From when the volume has about one I/O left to do.
     pub fn nearly_idle_at(&self, volume: u32) -> Micros {
         if self.delay {
-            self.idle_at[volume as usize].saturating_sub(self.io_time)
+            self.idle_at[self.first_free_path(volume)].saturating_sub(self.io_time)
         } else {
             0
         }

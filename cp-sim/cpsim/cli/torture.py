@@ -9,6 +9,7 @@ import click
 from cpsim.cli.selection import progress
 from cpsim.config.modes import Mode
 from cpsim.image.debian import FileSystem
+from cpsim.spec import Level
 from cpsim.torture.mechanisms import DEFAULT_MODE
 from cpsim.torture.run import Injection, torture
 
@@ -51,6 +52,13 @@ YEAR_S = 365 * 24 * 3600
     show_default=True,
     help="Of the disks that the guests write. XFS needs the kernel for distributions.",
 )
+@click.option(
+    "--level",
+    type=click.Choice(get_args(Level)),
+    default="5.4",
+    show_default=True,
+    help="Which z/VM's way of paging CP has.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def command(
     mode: str,
@@ -58,6 +66,7 @@ def command(
     seed: int,
     inject: Injection | None,
     file_system: FileSystem,
+    level: Level,
     as_json: bool,
 ) -> None:
     """Check that no guest loses a byte while CP discards all that it may.
@@ -66,6 +75,6 @@ def command(
     while balloons move, guests re-IPL and files are rewritten. Any corruption, oops or stall gives
     exit status 1.
     """
-    report = torture(seconds, seed, inject, progress, Mode.parse(mode), file_system)
+    report = torture(seconds, seed, inject, progress, Mode.parse(mode), file_system, level)
     click.echo(json.dumps(report.document(), indent=2) if as_json else "\n".join(report.lines()))
     sys.exit(0 if report.passed else 1)

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from cpsim.config.experiment import Experiment
 from cpsim.config.management import USUAL_SLEEP_S
-from cpsim.config.values import STRETCHES, Table
+from cpsim.config.values import SLOWS, STRETCHES, Table
 
 
 def dilated(experiment: Experiment) -> Experiment:
@@ -24,6 +24,8 @@ def _stretched(value: Any, factor: float, is_time: bool) -> Any:
             marks = [*field.metadata, *_parts(field.annotation)]
             before = getattr(value, key)
             after = _stretched(before, factor, any(mark is STRETCHES for mark in marks))
+            if any(mark is SLOWS for mark in marks):
+                after = before / factor
             if after != before:  # An update would make a key that was left out count as set.
                 changes[key] = after
         return value.model_copy(update=changes)

@@ -7,8 +7,7 @@ from cpsim.config.experiment import Experiment, Model
 from cpsim.config.installation import BUSYBOX
 from cpsim.config.management import Ksm, Vmrm
 from cpsim.config.values import Table
-from cpsim.config.work import KINDS
-from cpsim.config.workload import Workload
+from cpsim.config.workload import KINDS, Workload
 from cpsim.types import EngineName
 
 
@@ -31,11 +30,18 @@ def unused_settings(experiments: Sequence[Experiment], engine: EngineName) -> li
             found += _unused("ksm", ksm, "without mode ksm")
         if experiment.cpuplugd.conf and not any(mode.cpuplugd for mode in modes):
             found += _unused("cpuplugd", {"conf"}, "without mode cpuplugd")
+        if experiment.system.ignores_xstor:
+            found += _unused("system", {"xstor"}, "at level 7, which has none")
+        if experiment.assumed:
+            found.append("[assumed] has an effect only in `cpsim capacity`")
+        groups = experiment.server_groups()
+        if any(g.table.swap_on_vdisk and not any(map(g.swap_of, g.machines)) for g in groups):
+            found += _unused("servers", {"swap_on_vdisk"}, "without a swap disk")
         if experiment.system.mdc_arbiter and not any(each.system.mdc for each in experiments):
             found += _unused("system", {"mdc_arbiter"}, "with system.mdc off")
         if not any(each.system.disk_delay for each in experiments):
             disks = experiment.disks
-            timing = _changed(disks, type(disks)().scaled_to(experiment.system.storage)) - {"block"}
+            timing = _changed(disks, type(disks)().scaled_to(experiment.system)) - {"block"}
             found += _unused("disks", timing, "with system.disk_delay off")
     return list(dict.fromkeys(found))
 
@@ -59,7 +65,7 @@ def _on_the_model(experiment: Experiment) -> list[str]:
 
 
 def _on_real_guests(experiment: Experiment) -> Iterator[str]:
-    for key in sorted(_changed(experiment.model, Model().scaled_to(experiment.system.storage))):
+    for key in sorted(_changed(experiment.model, Model().scaled_to(experiment.system))):
         yield f"model.{key} has an effect only with --engine model"
     if experiment.directory and "saved_system" in experiment.run.model_fields_set:
         yield "run.saved_system has no effect on a directory, whose guests each boot"

@@ -1,5 +1,6 @@
 """An experiment, which a system file is too. The defaults are those of IBM's Apache study."""
 
+from collections.abc import Iterator
 from itertools import count, islice
 from typing import Annotated, Any, Literal, Self
 
@@ -45,16 +46,28 @@ class Run(Table):
 class Model(Table):
     """The machine that the model engine imitates."""
 
-    machine: Annotated[Literal["z9", "z990"], ANY_CASE] = "z9"
+    machine: Annotated[Literal["z9", "z990", "z16"], ANY_CASE] = "z9"
     processors: Count = Field(default=STUDY_PROCESSORS, ge=1, le=4096)
     linux: Annotated[Literal["cpsim", "sles10"], ANY_CASE] = "cpsim"
     # Guests of the same system that receive what Apache sends.
     clients: Count = Field(default=0, ge=0, le=99)
 
-    def scaled_to(self, storage: int) -> Self:
+    def scaled_to(self, system: System) -> Self:
         """By default, a machine several times the study's size has processors to match."""
-        processors = STUDY_PROCESSORS * max(1, storage // STUDY_STORAGE)
+        processors = STUDY_PROCESSORS * max(1, system.storage // STUDY_STORAGE)
         return self.with_defaults(processors=min(processors, 4096))
+
+
+def _ranges(value: object, key: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, str]]]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _ranges(inner, (*key, name))
+    elif isinstance(value, list | tuple) and len(value) == 2:
+        yield ".".join(key), (str(value[0]), str(value[1]))
+    else:
+        raise ValueError(
+            f'{".".join(key)} needs its kindest and harshest value, as in ["5%", "60%"]'
+        )
 
 
 class Experiment(Table):
@@ -74,12 +87,19 @@ class Experiment(Table):
     volumes: dict[Name, File] = Field(default={})
     ipl: dict[IplTarget, Boot] = Field(default={})
     users: dict[Name, UserTable] = Field(default={})
+    # By dotted key, the kindest and the harshest value of what was not measured.
+    assumed: dict[str, tuple[str, str]] = Field(default={})
 
     @field_validator("disks", "model")
     @classmethod
     def _scale(cls, table: Disks | Model, info: ValidationInfo) -> Disks | Model:
         system = info.data.get("system")
-        return table.scaled_to(system.storage) if system else table
+        return table.scaled_to(system) if system else table
+
+    @field_validator("assumed", mode="before")
+    @classmethod
+    def _by_dotted_key(cls, table: object) -> object:
+        return dict(_ranges(table, ())) if isinstance(table, dict) else table
 
     @field_validator("groups")
     @classmethod

@@ -56,8 +56,8 @@ def _with_directory(experiment: Experiment) -> Experiment:
         update={
             "directory": experiment.directory.model_copy(update={"guests": guests}),
             "system": system,
-            "disks": experiment.disks.scaled_to(system.storage),
-            "model": experiment.model.scaled_to(system.storage),
+            "disks": experiment.disks.scaled_to(system),
+            "model": experiment.model.scaled_to(system),
         }
         | ({"groups": _with_the_rest(experiment, list(guests))} if experiment.groups else {})
     )

@@ -26,6 +26,7 @@ class Servers(Linux):
     image: Image = BUSYBOX
     # None: a swap disk as large as the storage, if the workload needs one.
     swap: Annotated[Size, size_between("0", "1T", granule=MIB)] | None = None
+    swap_on_vdisk: bool = False
 
 
 class Group(Servers):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cpbase.errors import InputError
-from cpbase.units import format_size
+from cpbase.units import MIB, format_size
 from cpbase.words import some_of
 from cpsim.config.dilation import dilated
 from cpsim.config.directory import Directory, User
@@ -26,7 +26,15 @@ from cpsim.config.modes import Mode
 from cpsim.config.servers import ServerGroup
 from cpsim.config.workload import Workload
 from cpsim.disk_image import DiskImage
-from cpsim.spec import BUILT_KERNEL_CPUS, CONSOLE, MAX_PARM_BYTES, GuestSpec, ModelSpec, SystemSpec
+from cpsim.spec import (
+    BUILT_KERNEL_CPUS,
+    CONSOLE,
+    MAX_PARM_BYTES,
+    DiskSpec,
+    GuestSpec,
+    ModelSpec,
+    SystemSpec,
+)
 from cpsim.types import EngineName
 
 
@@ -54,7 +62,7 @@ def plan_system(
     notes, groups = Notes(), experiment.server_groups()
     group_of = {userid: group for group in groups for userid in group.machines}
     directory = read_directory(experiment.directory) if experiment.directory else None
-    guests, blank_minidisks = _guests_of(experiment, notes, measured)
+    guests, minidisks = _guests_of(experiment, notes, measured)
 
     run, images = experiment.run, _images_of(guests)
     modes = {g.userid: group_of[g.userid].mode if g.autolog else run.mode for g in guests}
@@ -89,6 +97,7 @@ def plan_system(
     spec = replace(
         empty_system(experiment.system, experiment.disks, run.seed),
         guests=tuple(guests),
+        absent_users=_absent_users(directory, guests, None if measured else minidisks),
         vmrm=vmrm,
         model=ModelSpec(
             model.machine,
@@ -106,9 +115,19 @@ def plan_system(
         copies_disks=measured,
     )
     loaded = groups if is_loaded else []
+    blank_minidisks = minidisks.blank_minidisks if minidisks else None
     return SystemPlan(
         asked, experiment, engine, spec, notes.lines(), loaded, directory, blank_minidisks, images
     )
+
+
+def _absent_users(
+    directory: Directory | None, guests: list[GuestSpec], minidisks: MinidiskPlanner | None
+) -> tuple[tuple[str, tuple[DiskSpec, ...]], ...]:
+    """Without `minidisks` none can be linked, as a measurement must leave them unchanged."""
+    present = {guest.userid for guest in guests}
+    users = (u for u in directory.users.values() if u.userid not in present) if directory else ()
+    return tuple((user.userid, minidisks.linkable(user) if minidisks else ()) for user in users)
 
 
 def stored_images(experiment: Experiment) -> set[Path]:
@@ -132,14 +151,14 @@ def change_times(images: Iterable[Path]) -> dict[Path, int]:
 
 def _guests_of(
     experiment: Experiment, notes: Notes, measured: bool
-) -> tuple[list[GuestSpec], BlankMinidisks | None]:
+) -> tuple[list[GuestSpec], MinidiskPlanner | None]:
     group_of = {userid: group for group in experiment.server_groups() for userid in group.machines}
     if not experiment.directory:
         return _from_servers(experiment, group_of, notes), None
     directory = read_directory(experiment.directory)
-    guests, blank_minidisks = _from_directory(experiment, directory, group_of, notes)
+    guests, minidisks = _from_directory(experiment, directory, group_of, notes)
     # Nobody is there to log the others on, and their disks would all have to be copied.
-    return [guest for guest in guests if guest.autolog or not measured], blank_minidisks
+    return [guest for guest in guests if guest.autolog or not measured], minidisks
 
 
 def _from_servers(
@@ -154,7 +173,7 @@ def _from_servers(
 
 def _from_directory(
     experiment: Experiment, directory: Directory, group_of: dict[str, ServerGroup], notes: Notes
-) -> tuple[list[GuestSpec], BlankMinidisks]:
+) -> tuple[list[GuestSpec], MinidiskPlanner]:
     started, waiting = choose_logons(experiment, directory, notes)
     if {user.userid for user in started} != group_of.keys():
         raise InputError(f"{directory.path} has changed while cpsim was using it; start again")
@@ -172,6 +191,10 @@ def _from_directory(
             user.userid,
             user.storage_bytes,
             user.max_storage_bytes,
+            # Each possible CPU costs QEMU a part of its buffer for translated code.
+            max_cpus=min(user.max_cpus, BUILT_KERNEL_CPUS),
+            standby_bytes=user.standby_bytes // MIB * MIB,
+            reserved_bytes=user.reserved_bytes // MIB * MIB,
             classes=user.classes,
             memassist=user.memassist,
             autolog=group is not None,
@@ -186,7 +209,7 @@ def _from_directory(
         {name for user in users for name in user.no_effect}.union(directory.no_effect)
     ):
         notes.add(f"accepted, with no effect here: {', '.join(names)}")
-    return guests, minidisks.blank_minidisks
+    return guests, minidisks
 
 
 def _usable_cpus(user: User, guest: GuestSpec, notes: Notes) -> int:

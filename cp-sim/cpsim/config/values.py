@@ -87,6 +87,8 @@ ANY_CASE = BeforeValidator(_lower_case)
 
 # Marks the keys that `run.dilation` multiplies.
 STRETCHES = object()
+# And those that it divides.
+SLOWS = object()
 
 Size = Annotated[int, _with_unit(parse_size)]
 Time = Annotated[float, _with_unit(parse_time), Field(ge=0), STRETCHES]
@@ -96,5 +98,7 @@ LongTime = Annotated[
 """A time of a scale at which a bare number can only mean seconds."""
 Count = Annotated[int, BeforeValidator(_not_a_switch)]
 Factor = Annotated[float, BeforeValidator(_not_a_switch)]
+Portion = Annotated[float, Field(ge=0), BeforeValidator(_share)]
+"""A share that may exceed the whole."""
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share)]
 ModeName = Annotated[Mode, PlainValidator(_mode), PlainSerializer(str, return_type=str)]

@@ -1,4 +1,4 @@
-"""The kinds of workload. Each class has all that Python knows of one kind.
+"""The kinds of workload, but for profile.py's. Each class has all that Python knows of one kind.
 
 The guest's side is linux-guest/programs/workload, and the clients' is cp-sim/load.
 """
@@ -22,8 +22,8 @@ SPARE_THREADS = 4
 LONGEST_EXPIRY = (2**31 - 1) // 10
 # What one step of pgbench's scale takes, and the most that cpsim will wait for.
 SCALE_BYTES, MOST_DATABASE_BYTES = 16 * MIB, 64 * GIB
-_PACE = frozenset({"timeout", "load", "load_step"})
-_PAUSES = _PACE | {"connections", "think", "think_sd"}
+PACE = frozenset({"timeout", "load", "load_step"})
+_PAUSES = PACE | {"connections", "think", "think_sd"}
 
 # A key that does not fit the others, and what to do about it.
 Contradiction = tuple[str, str] | None
@@ -38,7 +38,6 @@ class Work:
     needs_real_guests: ClassVar[bool] = False
     has_swap: ClassVar[bool] = False
     has_web_disk: ClassVar[bool] = False
-    has_data_disk: ClassVar[bool] = False
     # Its anonymous memory comes and goes.
     holds_memory: ClassVar[bool] = False
 
@@ -48,9 +47,27 @@ class Work:
         return self.table.connections
 
     @property
+    def think_s(self) -> tuple[float, float]:
+        """The mean of a client's pause between requests, and its standard deviation."""
+        return self.table.think, self.table.think_sd
+
+    @property
     def offered_per_s(self) -> float | None:
         """Of one server at full load, if all were answered at once. None without think time."""
         return self.clients / self.table.think if self.table.think else None
+
+    @property
+    def has_data_disk(self) -> bool:
+        return False
+
+    @property
+    def data_bytes(self) -> int:
+        return self.table.size
+
+    @property
+    def stated_bytes(self) -> int:
+        """Memory that the guest is said to have, and not just asked to use."""
+        return 0
 
     @property
     def priming_requests(self) -> int:
@@ -101,6 +118,10 @@ class Work:
         """The keys that differ while the load pushes out what priming left."""
         return {"think": self.table.think / HURRY, "think_sd": self.table.think_sd / HURRY}
 
+    def resized(self, factor: float) -> dict[str, object]:
+        """The keys that differ for a server with so many times the data and the requests."""
+        return {"think": self.table.think / factor, "think_sd": self.table.think_sd / factor}
+
 
 class Apache(Work):
     keys = _PAUSES | {"files", "file_size", "delivery"}
@@ -115,6 +136,9 @@ class Apache(Work):
 
     def web_server(self) -> Mapping[str, object]:
         return {"apache": self.table.delivery, "threads": self.clients + SPARE_THREADS}
+
+    def resized(self, factor: float) -> dict[str, object]:
+        return super().resized(factor) | {"files": max(1, round(self.table.files * factor))}
 
 
 class _Chunked(Work):
@@ -150,6 +174,11 @@ class _Chunked(Work):
         data = {"count": self.chunks, "bytes": self.table.step, "alike": self.alike_chunks}
         return {"kind": self.table.kind, "data": data}
 
+    def resized(self, factor: float) -> dict[str, object]:
+        size = max(self.clients, round(self.chunks * factor)) * self.table.step
+        least = min(size, round(self.table.min_size * factor))
+        return super().resized(factor) | {"size": size, "min_size": least}
+
 
 class Memknobs(_Chunked):
     keys = _PAUSES | {"size", "step", "alike", "period", "min_size"}
@@ -179,7 +208,7 @@ class Memknobs(_Chunked):
 
 
 class Cycle(_Chunked):
-    keys = _PACE | {"size", "step", "alike", "period", "duty", "duty_spread"}
+    keys = PACE | {"size", "step", "alike", "period", "duty", "duty_spread"}
     holds_memory = True
     # Its steps follow one another without a pause.
     clients, offered_per_s, priming_requests = 1, None, 0
@@ -267,6 +296,11 @@ class Postgres(Work):
         mix = {"buffer_bytes": self.table.buffers, "writes": self.table.writes}
         return super().for_clients() | {"data": data} | mix
 
+    def resized(self, factor: float) -> dict[str, object]:
+        size = max(1, round(self.scale * factor)) * SCALE_BYTES
+        buffers = max(MIB, round(self.table.buffers * factor))
+        return super().resized(factor) | {"size": size, "buffers": buffers}
+
 
 class Command(Work):
     keys = _PAUSES | {"size", "command", "expect", "directory"}
@@ -296,9 +330,3 @@ class Idle(Work):
 
     def for_clients(self) -> dict[str, object]:
         return {"kind": "apache"}  # Any kind would do, since there are no clients.
-
-
-KINDS: dict[str, type[Work]] = {
-    kind.__name__.lower(): kind
-    for kind in (Apache, Memknobs, Cycle, Dirty, Postgres, Command, Idle)
-}

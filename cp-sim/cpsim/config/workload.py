@@ -6,10 +6,38 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from cpbase.units import MIB
 from cpsim.config.installation import located
-from cpsim.config.values import ANY_CASE, Count, LongTime, Share, Size, Table, Time, size_between
-from cpsim.config.work import KINDS, Contradiction, Work
+from cpsim.config.profile import Profile
+from cpsim.config.values import (
+    ANY_CASE,
+    SLOWS,
+    Count,
+    Factor,
+    LongTime,
+    Portion,
+    Share,
+    Size,
+    Table,
+    Time,
+    size_between,
+)
+from cpsim.config.work import (
+    Apache,
+    Command,
+    Contradiction,
+    Cycle,
+    Dirty,
+    Idle,
+    Memknobs,
+    Postgres,
+    Work,
+)
 
 LONGEST_TEXT = 4096
+KINDS: dict[str, type[Work]] = {
+    kind.__name__.lower(): kind
+    for kind in (Apache, Memknobs, Cycle, Dirty, Postgres, Profile, Command, Idle)
+}
+Amount = Annotated[Size, size_between("0", "1T")]
 
 
 def _known_kind(name: str) -> str:
@@ -51,6 +79,16 @@ class Workload(Table):
     dirty_limit: Share = 0.8
     dirty_expiry: LongTime = Field(default=30.0, ge=1)
     buffers: Annotated[Size, size_between("1M", "64G")] = 16 * MIB
+    anonymous: Amount = 0
+    clean: Amount = 0
+    dirty: Amount = 0
+    free: Amount = 0
+    anonymous_busy: Share = 0.3
+    clean_busy: Share = 0.2
+    dirty_busy: Share = 1.0
+    free_busy: Share = 0.0
+    rate: Annotated[Factor, SLOWS] = Field(default=10.0, ge=0.001, le=1_000_000)
+    cpu: Annotated[Portion, SLOWS] = 0.0
     command: Script = ""
     setup: Script = ""
     expect: Script = ""

@@ -87,7 +87,14 @@ def describe_run(
         ),
         whole_run=_whole_run(monitor.whole),
         host=run.host and with_limit(run.host, span, offered_per_s, dilation),
-        device_model=Devices(**end["devices"]),
+        # Stored baselines have no `overlap`, and must still match.
+        device_model=Devices.model_validate(
+            {key: value for key, value in end["devices"].items() if (key, value) != ("overlap", 1)}
+        ),
+        mean_latency_ms={
+            group.name: latency.mean_ms(run.measured, group, experiment.run.dilation)
+            for group in experiment.server_groups()
+        },
         config=_as_it_ran(experiment, run),
         versions=versions,
         problems=[],

@@ -49,5 +49,5 @@ def _waits(experiment: Experiment, span: Span) -> bool:
     fewest = min(filter(None, (group.clients for group in experiment.server_groups())), default=1)
     return (
         io_share * (paging + counts["disk_reads"] * (1 - cached)) > WAITING_SHARE * fewest
-        or io_share * paging > QUEUEING_SHARE * devices["paging_volumes"]
+        or io_share * paging > QUEUEING_SHARE * devices["paging_volumes"] * devices["overlap"]
     )

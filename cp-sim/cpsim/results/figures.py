@@ -58,12 +58,14 @@ def _per_transaction(per_s: Callable[[Run], float | None]) -> Callable[[Run], fl
 
 def _paging_ms_per_s(run: Run) -> float | None:
     devices = run.device_model
-    return 1000 * (run.paging_busy or 0) * devices.paging_volumes if devices else None
+    paths = devices and devices.paging_volumes * devices.overlap
+    return 1000 * (run.paging_busy or 0) * paths if paths else None
 
 
 def _minidisk_ms_per_s(run: Run) -> float | None:
     devices = run.device_model
-    return 1000 * (run.user_disk_busy or 0) * devices.user_volumes if devices else None
+    paths = devices and devices.user_volumes * devices.overlap
+    return 1000 * (run.user_disk_busy or 0) * paths if paths else None
 
 
 def _swapped(run: Run) -> int:

@@ -57,6 +57,10 @@ is_verdict = _marked(b'<testsuites name="cpsim check"')
 UNFINISHED = "unfinished.json"
 RESULT: Kinds = {"result.json": is_result, UNFINISHED: is_result}
 BENCHMARK: Kinds = {"bench.json": lambda path: _fields(path).keys() >= {"targets", "departures"}}
+CAPACITY: Kinds = {
+    "capacity.json": lambda path: _fields(path).keys() >= {"modes", "assumptions"},
+    "report.html": _marked(b"<title>cpsim capacity</title>"),
+}
 _CHARTS = "chart-[0-9]*-*.svg"
 _PAGE_AND_TABLES: Kinds = {
     "report.html": _marked(b"<title>cpsim report</title>"),

@@ -124,6 +124,7 @@ class Devices(Part):
     delay: bool
     paging_volumes: Positive
     user_volumes: Positive
+    overlap: Positive = 1
     io_ms: Amount
     page_ms: Amount
     block_pages: Positive
@@ -229,6 +230,8 @@ class Run(Service):
     dilation: Amount = 1
     equivalent_tx_per_s: Amount | None = None
     equivalent_latency_ms: Latency | None = None
+    # By group.
+    mean_latency_ms: dict[Text, Amount | None] = {}
     cpu_ms_per_tx: Amount | None
     cpu_cores: Amount
     processors: Positive

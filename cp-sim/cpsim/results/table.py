@@ -155,9 +155,10 @@ def _provenance(run: Run) -> str:
     source = f"Figures are from the {run.engine} engine"
     if not ((devices := run.device_model) and devices.delay):
         return f"{source}, with disks at the host's speed."
+    overlap = f" of {devices.overlap} I/Os at a time" * (devices.overlap > 1)
     return (
         f"{source}. Disk service time is modelled: {devices.paging_volumes} paging and "
-        f"{devices.user_volumes} user volumes, {devices.io_ms:g} ms an I/O plus "
+        f"{devices.user_volumes} user volumes{overlap}, {devices.io_ms:g} ms an I/O plus "
         f"{devices.page_ms:g} ms a page, paging blocks of {devices.block_pages} pages. "
         "Priming ran without that delay."
     )

@@ -128,9 +128,13 @@ def _check_cpus(spec: SystemSpec) -> None:
             )
 
 
+def _addressable(guest: GuestSpec) -> int:
+    return guest.storage_bytes + guest.standby_bytes + guest.reserved_bytes
+
+
 def _check_memory(spec: SystemSpec) -> None:
     guests = sum(guest.autolog for guest in spec.guests)
-    tables = int(PAGE_TABLE_SHARE * sum(g.storage_bytes for g in spec.guests if g.autolog))
+    tables = int(PAGE_TABLE_SHARE * sum(_addressable(g) for g in spec.guests if g.autolog))
     overhead = FIXED_OVERHEAD_BYTES + guests * GUEST_OVERHEAD_BYTES + tables
     needed, limit = spec.storage_bytes + spec.xstor_bytes + overhead, host_memory_limit()
     if needed > limit:
@@ -144,7 +148,7 @@ def _check_memory(spec: SystemSpec) -> None:
 
 def _check_addresses(spec: SystemSpec) -> None:
     """Each QEMU maps its guest's storage and the shared frames, which are half of real storage."""
-    largest = max((guest.storage_bytes for guest in spec.guests), default=0)
+    largest = max(map(_addressable, spec.guests), default=0)
     needed = QEMU_ADDRESS_BYTES + largest + spec.storage_bytes // 2
     limit, _ = resource.getrlimit(resource.RLIMIT_AS)
     if limit != resource.RLIM_INFINITY and needed > limit:
@@ -181,7 +185,8 @@ def _check_paging(spec: SystemSpec) -> None:
             f"host's memory. To page to a disk, {move} on one."
         )
     free = shutil.disk_usage(existing).free
-    private = sum(disk.size_bytes for guest in spec.guests for disk in guest.temporary_disks)
+    own = (disk for guest in spec.guests for disk in guest.temporary_disks)
+    private = sum(disk.size_bytes for disk in own if disk.medium == "image")
     disks = (disk for guest in spec.guests for disk in guest.disks if spec.copies_disks)
     copied = {
         disk.path

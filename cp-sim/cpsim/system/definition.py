@@ -12,8 +12,9 @@ from cpsim.passwords import passwords_in
 from cpsim.spec import VMRM_USERID, DiskSpec, GuestSpec, SystemSpec
 from cpsim.system.logs import Logs
 from cpsim.system.qemu import (
+    BALLOON_DEVICE,
     all_disks,
-    disk_options,
+    card_devices,
     extent_bytes,
     guest_argv,
     kernel_parameters,
@@ -31,8 +32,24 @@ def paging_directory(spec: SystemSpec) -> Path:
     return (spec.paging_directory or cache_directory()).absolute()
 
 
-def _path_for_cp(disk: DiskSpec) -> str:
-    return str(disk.path) if disk.descriptor is None else f"/proc/self/fd/{disk.descriptor}"
+def disk_document(disk: DiskSpec) -> dict[str, object]:
+    path = disk.path.absolute() if disk.descriptor is None else f"/proc/self/fd/{disk.descriptor}"
+    return {
+        "device": disk.device,
+        "medium": disk.medium,
+        "path": str(path),
+        "format": disk.format,
+        "backing": [
+            {"path": str(layer.path.absolute()), "format": layer.format} for layer in disk.backing
+        ],
+        "offset_bytes": disk.offset_bytes,
+        "size_bytes": extent_bytes(disk),
+        "writable": disk.writable,
+        "cached": disk.cached,
+        "swap": disk.swap,
+        "link": asdict(disk.link),
+        "origin": disk.origin and asdict(disk.origin),
+    }
 
 
 @dataclass(frozen=True)
@@ -49,6 +66,7 @@ class Definition(ABC):
         return {
             "control_socket": str(self.directory.control_socket),
             "paging_directory": str(paging_directory(spec)),
+            "level": spec.level,
             "storage_pages": spec.storage_bytes // PAGE_BYTES,
             "xstor_pages": spec.xstor_bytes // PAGE_BYTES,
             "paging_pages": spec.paging_bytes // PAGE_BYTES,
@@ -61,6 +79,10 @@ class Definition(ABC):
             "inject": spec.inject,
             "devices": asdict(spec.devices),
             "users": [*guests, self._vmrm(VMRM_USERID in autolog)],
+            "absent_users": [
+                {"userid": userid, "disks": [*map(disk_document, disks)]}
+                for userid, disks in spec.absent_users
+            ],
         }
 
     @abstractmethod
@@ -93,12 +115,17 @@ class Definition(ABC):
         }
 
     def _machine(self, guest: GuestSpec) -> dict[str, object]:
+        device = {"device": guest.free_device(BALLOON_DEVICE)}
         return {
             "storage_pages": guest.storage_bytes // PAGE_BYTES,
             "max_storage_pages": (guest.max_storage_bytes or guest.storage_bytes) // PAGE_BYTES,
+            "standby_pages": guest.standby_bytes // PAGE_BYTES,
+            "reserved_pages": guest.reserved_bytes // PAGE_BYTES,
             "cpus": guest.cpus,
+            "max_cpus": max(guest.cpus, guest.max_cpus),
+            "cards": card_devices(guest),
             "memassist": guest.memassist,
-            "balloon": asdict(guest.balloon) if guest.balloon else None,
+            "balloon": asdict(guest.balloon) | device if guest.balloon else None,
             **self._devices(guest),
         }
 
@@ -130,32 +157,9 @@ class LiveDefinition(Definition):
             {"socket": str(self.directory.agent_socket(guest.userid)), "port": AGENT_PORT},
             {"socket": str(self.directory.ssh_socket(guest.userid)), "port": SSH_PORT},
         ]
-        disks = [
-            {
-                "device": disk.device,
-                "medium": disk.medium,
-                "path": _path_for_cp(disk),
-                "format": disk.format,
-                "backing": [
-                    {"path": str(layer.path.absolute()), "format": layer.format}
-                    for layer in disk.backing
-                ],
-                "offset_bytes": disk.offset_bytes,
-                "size_bytes": extent_bytes(disk),
-                "writable": disk.writable,
-                "cached": disk.cached,
-                "swap": disk.swap,
-                "link": asdict(disk.link),
-                "options": {
-                    "writable": disk_options(disk, writable=True),
-                    "read_only": disk_options(disk, writable=False),
-                },
-            }
-            for disk in all_disks(guest, self.products)
-        ]
         ipl, parameters = guest.ipl, kernel_parameters(guest)
         return {
-            "disks": disks,
+            "disks": [*map(disk_document, all_disks(guest, self.products))],
             "forwards": forwards if guest.has_network else [],
             "parameters": "" if ipl else parameters,
             "ipl": ipl and {"device": ipl.device, "loadparm": ipl.loadparm, "parm": parameters},

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
 from cpsim.spec import DATA_DEVICE, ROOT_DEVICE, SWAP_DEVICE, WEB_DEVICE, DiskSpec, GuestSpec
-from cpsim.system.definition import Definition
+from cpsim.system.definition import Definition, disk_document
 from cpsim.system.running import RunningSystem
 
 BOOT_POLL_S = 0.25
@@ -25,12 +25,16 @@ class ModelDefinition(Definition):
     def _devices(self, guest: GuestSpec) -> dict[str, object]:
         """A modelled guest uses none of its user's minidisks, so ours can take their numbers."""
         shared = {"path": "", "offset_bytes": 0, "size_bytes": 0, "writable": False, "cached": True}
-        disks = {disk.device: shared | {"cached": disk.cached} for disk in guest.disks}
+        disks = {
+            disk.device: disk_document(disk) if disk.origin else shared | {"cached": disk.cached}
+            for disk in guest.disks
+        }
         disks = {ROOT_DEVICE: shared} | disks | {WEB_DEVICE: shared}
         root = guest.ipl and guest.ipl.device
         for disk in (disk for disk in guest.temporary_disks if disk.device != root):
-            own = {"size_bytes": disk.size_bytes, "swap": disk.swap}
-            private = shared | {"writable": True, "cached": False} | own
+            own = {"size_bytes": disk.size_bytes, "swap": disk.swap, "medium": disk.medium}
+            name = {"path": f"/{guest.userid}/{disk.device:04X}"}
+            private = shared | {"writable": True, "cached": False} | own | name
             disks[SWAP_DEVICE if disk.swap else DATA_DEVICE] = private
         return {"disks": [disk | {"device": device} for device, disk in disks.items()]}
 

@@ -52,19 +52,14 @@ def mode_parm(guest: GuestSpec) -> str:
 
 
 def guest_argv(guest: GuestSpec, products: Products, console_socket: Path) -> list[str]:
-    """CP adds the disks that it grants at logon, and passes the kernel's parameters privately."""
-    size = guest.storage_bytes
+    """CP adds the storage, CPUs and disks, and passes the kernel's parameters privately."""
     options = [
         ("-display", "none"),
         ("-name", f"guest={_quoted(guest.userid)}"),
         ("-bios", str(products.bios)),
         ("-action", "panic=exit-failure"),
         ("-accel", "tcg,thread=multi,tb-size=32"),
-        # With room for one CPU only, TCG's compare-and-swap is not atomic against devices.
-        ("-smp", f"{guest.cpus},maxcpus={max(guest.cpus, 2)}"),
-        ("-object", f"memory-backend-file,id=ram,mem-path=/proc/self/fd/3,share=on,size={size}"),
         ("-machine", "s390-ccw-virtio,memory-backend=ram"),
-        ("-m", f"{size}B"),
         ("-object", f"cpsim,id=cp,library={_quoted(products.assist)}"),
         ("-chardev", "cpsim-log,id=log"),
         # A socket with no client fails each write, which Linux then repeats. A hub hides that.
@@ -79,17 +74,9 @@ def guest_argv(guest: GuestSpec, products: Products, console_socket: Path) -> li
     return [str(products.qemu), "-nodefaults", "-no-user-config", *words]
 
 
-def disk_options(disk: DiskSpec, writable: bool) -> list[str]:
-    number = f"{disk.device:04x}"
-    access = f"size={extent_bytes(disk)},read-only={'off' if writable else 'on'}"
-    return [
-        *("-drive", f"if=none,id=d{number},driver=minidisk,vdev={disk.device},{access}"),
-        "-device",
-        f"virtio-blk-ccw,drive=d{number},devno=fe.0.{number},serial={number},"
-        # A stated geometry keeps QEMU from reading the disk to guess one.
-        "cyls=1024,heads=16,secs=63,discard=off,write-zeroes=off,"
-        f"werror=report,rerror=report,num-queues=1,{IN_CPU_THREAD}",
-    ]
+def card_devices(guest: GuestSpec) -> list[int]:
+    wanted = {NETWORK_DEVICE: guest.has_network, OUTSIDE_DEVICE: guest.outside_network}
+    return [guest.free_device(device) for device, is_wanted in wanted.items() if is_wanted]
 
 
 def _device_options(guest: GuestSpec) -> list[tuple[str, str]]:

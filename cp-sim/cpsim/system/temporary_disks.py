@@ -109,6 +109,12 @@ def run_disk_tool(
 def _equipped(guest: GuestSpec, volume: int, new_file: Callable[[], int]) -> GuestSpec:
     made = []
     for disk in guest.temporary_disks:
+        if disk.medium == "v-disk":
+            name = Path(f"/{guest.userid}/{disk.device:04X}")
+            made.append(
+                DiskSpec(disk.device, name, 0, disk.size_bytes, True, False, True, medium="v-disk")
+            )
+            continue
         if not (base := disk.base):
             made.append(_append(disk, volume))
             continue

@@ -18,7 +18,7 @@ from cpsim.config.guests.cooperation import in_mode
 from cpsim.config.guests.notes import Notes
 from cpsim.config.modes import Mode
 from cpsim.image.debian import FileSystem
-from cpsim.spec import DeviceModel, DiskSpec, GuestSpec, SystemSpec
+from cpsim.spec import DeviceModel, DiskSpec, GuestSpec, Level, SystemSpec
 from cpsim.system import RunningSystem, start
 from cpsim.torture import disks, mechanisms
 from cpsim.torture.guest import POLL_S, READ_ONLY_DEVICE, WRITABLE_DEVICE, GuestDriver
@@ -51,12 +51,14 @@ def torture(
     progress: Progress,
     mode: Mode = mechanisms.DEFAULT_MODE,
     file_system: FileSystem = "ext4",
+    level: Level = "5.4",
 ) -> Report:
     mechanisms.check_mode(mode)
     report = Report(seed, inject, mode)
     # A build that fails is no finding of ours, so it must not end up in the report.
     ensure_products()
-    make_system = partial(_make_system, mode, seed, inject, file_system, _kernel_for(file_system))
+    kernel = _kernel_for(file_system)
+    make_system = partial(_make_system, level, mode, seed, inject, file_system, kernel)
     try:
         with _started(make_system, progress) as (system, images):
             _drive(system, images, seconds, report, progress)
@@ -95,6 +97,7 @@ def _started(
 
 
 def _make_system(
+    level: Level,
     mode: Mode,
     seed: int,
     inject: Injection | None,
@@ -115,7 +118,8 @@ def _make_system(
         guests.append(in_mode(guest, mode, Notes()))
     return SystemSpec(
         storage_bytes=BOOT_STORAGE_MIB * MIB,
-        xstor_bytes=12 * MIB,
+        level=level,
+        xstor_bytes=12 * MIB if level == "5.4" else 0,
         paging_bytes=512 * MIB,
         guests=tuple(guests),
         discard="eager",

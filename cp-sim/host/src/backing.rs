@@ -50,7 +50,8 @@ impl HostBacking {
         let directory = &definition.paging_directory;
         let file = DirectFile::temporary(directory)
             .with_context(|| format!("cannot make a paging file in {}", directory.display()))?;
-        let transit_pages = TRANSIT_BLOCKS * u64::from(MAX_BLOCK_PAGES);
+        // One more for an early write.
+        let transit_pages = (TRANSIT_BLOCKS + 1) * u64::from(MAX_BLOCK_PAGES);
         let mut xstor = Arena::new(PAGE_BYTES);
         xstor
             .make((definition.xstor_pages + transit_pages) as u32)

@@ -127,6 +127,22 @@ fn answer(cp: &mut Cp, id: GuestId, call: Call) -> Answer {
             result: simulate_essa(cp, id, page, code),
         },
         Call::Usage => Answer::Usage(cp.usage(id)),
+        Call::Storage => {
+            let guest = cp.guest_mut(id).expect("the guest is logged on");
+            let layout = guest.machine.layout();
+            Answer::Storage {
+                increment_pages: layout.increment() as Page
+                    * Page::from(layout.total() > layout.initial),
+                assigned: guest.assigned.iter().copied().collect(),
+            }
+        }
+        Call::Increment { number, assign } => {
+            let guest = cp.guest_mut(id).expect("the guest is logged on");
+            match guest.assign_increment(number, assign) {
+                true => Answer::Done,
+                false => Answer::Refused,
+            }
+        }
         Call::Saved { error } => {
             note_saved(cp, id, error);
             Answer::Done
@@ -142,10 +158,7 @@ fn answer(cp: &mut Cp, id: GuestId, call: Call) -> Answer {
 
 fn guest_command(cp: &mut Cp, id: GuestId, text: &str, collect: bool) -> Response {
     let definition = &cp.user(id).definition;
-    let issuer = Issuer {
-        userid: definition.userid.clone(),
-        classes: definition.classes.clone(),
-    };
+    let issuer = Issuer::new(&definition.userid, &definition.classes);
     // So that a trace shows all that the guest did before it asked.
     serve_notices(cp, id);
     let mut response = cp_commands::execute(cp, &issuer, text);

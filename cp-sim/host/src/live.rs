@@ -4,6 +4,7 @@ use crate::arena::check_host_page_size;
 use crate::backing::{GuestMemory, HostBacking};
 use crate::disk::{self, Disks, Minidisks};
 use crate::intercepts::{finish_io, serve_call, serve_notices};
+use crate::qemu_options;
 use crate::saved_systems::{self, SavedSystems};
 use anyhow::Result;
 use cp_control::{Definition, DiskDefinition, MachineDefinition, Reply, SavedSystemRequest};
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::SeqCst;
 
 /// How soon CP tries again to reach a guest whose socket was full.
 const OUTBOX_RETRY: Micros = 2_000;
@@ -58,6 +60,16 @@ impl Link for QemuLink {
         self.disks.has_boot_record(device)
     }
 
+    fn file_id(&self, device: u16) -> Option<(u64, u64)> {
+        self.disks.file_id(device)
+    }
+
+    fn runnable_cpus(&self, area: &GuestArea) -> u32 {
+        let is_synchronous = |(_, notice): &&(Page, Option<PageNotice>)| notice.is_none();
+        let in_page_wait = self.page_reads.values().flatten().filter(is_synchronous);
+        (area.flags().runnable_cpus.load(SeqCst)).saturating_sub(in_page_wait.count() as u32)
+    }
+
     fn waits_for_page(&self) -> bool {
         !self.page_reads.is_empty()
     }
@@ -94,6 +106,7 @@ impl Program for Live {
                 control.serve_waiting_clients(cp),
                 finish_what_is_due(cp),
                 Some(cp.manage_storage()),
+                cp.schedule(),
             ];
             // Blocks that the host refuses stay in memory, and a later page-out meets the error.
             let _ = cp.storage.backing.paging.flush();
@@ -138,9 +151,9 @@ impl Engine for Live {
         machine: &MachineDefinition,
     ) -> Result<Started<QemuLink>> {
         let disks = Minidisks::attach(cp, id, &machine.disks)?;
-        let pages = machine.storage_pages as Page;
+        let pages = machine.layout().total() as Page;
         let name = |part: &str| format!("cpsim-{}-{part}", cp.userid(id));
-        let memory = create_memory(&name("storage"), machine.storage_pages * PAGE_BYTES as u64)?;
+        let memory = create_memory(&name("storage"), u64::from(pages) * PAGE_BYTES as u64)?;
         let area_memory = create_memory(&name("pages"), GuestArea::bytes_for(pages))?;
         let area = GuestArea::map(&area_memory, pages)?;
         let (notices, their_notices) = Channel::pair()?;
@@ -166,11 +179,7 @@ impl Engine for Live {
             (fd::CALLS, their_calls.as_fd()),
             (fd::SHARED_FRAMES, shared_frames.as_fd()),
         ];
-        let options = machine.disks.iter().flat_map(|disk| match disk.writable {
-            true => disk.options.writable.clone(),
-            false => disk.options.read_only.clone(),
-        });
-        let (user, options) = (&cp.user(id).definition, Vec::from_iter(options));
+        let (user, options) = (&cp.user(id).definition, qemu_options::at_start(machine));
         let process = Some(ChildProcess::start(events, id, user, &options, &inherited)?);
         let memory = GuestMemory {
             file: memory,
@@ -189,6 +198,21 @@ impl Engine for Live {
             area,
             link,
         })
+    }
+
+    fn attach_disk(cp: &mut Cp, id: GuestId, disk: &DiskDefinition) -> Result<()> {
+        let handle = disk::attach(cp, id, disk)?;
+        (qemu_options::add_disk(handle, disk).into_iter()).for_each(|line| monitor(cp, id, line));
+        Ok(())
+    }
+
+    fn detach_disk(cp: &mut Cp, id: GuestId, device: u16) {
+        let handle = disk::detach(cp, id, device);
+        monitor(cp, id, qemu_options::remove_disk(handle));
+    }
+
+    fn add_cpu(cp: &mut Cp, id: GuestId, address: u32) {
+        monitor(cp, id, qemu_options::add_cpu(address));
     }
 
     fn end_guest(cp: &mut Cp, id: GuestId) {
@@ -224,6 +248,11 @@ impl Engine for Live {
     fn user_cpu_s(&self, _id: GuestId, pid: Option<u32>) -> f64 {
         pid.map_or(0.0, cpu_seconds)
     }
+}
+
+fn monitor(cp: &mut Cp, id: GuestId, command: String) {
+    let guest = cp.guest_mut(id).expect("the guest is logged on");
+    guest.send(ToGuest::Monitor(command));
 }
 
 /// When CP next has something to do for this user unasked.

@@ -10,6 +10,7 @@ mod disk;
 mod intercepts;
 mod live;
 mod paging_file;
+mod qemu_options;
 mod saved_systems;
 
 fn main() -> std::process::ExitCode {

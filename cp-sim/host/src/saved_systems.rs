@@ -104,6 +104,13 @@ pub fn note_saved(cp: &mut Cp, id: GuestId, error: Option<String>) {
     let directory = cp.engine.saved.directory.display();
     let outcome = match error {
         Some(error) => Err(format!("cannot write to {directory}: {error}")),
+        None if cp
+            .user(id)
+            .guest()
+            .is_some_and(|guest| guest.is_reconfigured) =>
+        {
+            Err("a command has changed its machine".into())
+        }
         None if user.counters.disk_writes > 0 => {
             Err("it has written to a minidisk, and other guests' disks would not match".into())
         }
@@ -133,8 +140,8 @@ fn outline(machine: &MachineDefinition) -> impl PartialEq {
         .map(|disk| (disk.device, disk.size_bytes, disk.writable))
         .collect();
     (
-        machine.storage_pages,
-        machine.cpus,
+        machine.layout(),
+        (machine.cpus, machine.max_cpus),
         machine.memassist,
         machine.balloon.map(|balloon| balloon.free_page_reporting),
         disks,

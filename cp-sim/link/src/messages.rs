@@ -69,7 +69,8 @@ pub struct PageNotice {
 #[derive(Debug, Deserialize, Serialize)]
 pub struct DiskRequest {
     pub tag: u64,
-    pub device: u16,
+    /// CP's name for the link. Unlike a device number, it is never used for another disk.
+    pub handle: u16,
     pub operation: DiskOperation,
     pub offset: u64,
     /// Pinned until CP has answered. Their pages may be paged out.
@@ -115,6 +116,12 @@ pub enum ToGuest {
     Save(PathBuf),
     /// The pages that the virtio balloon should hold.
     BalloonTarget(Page),
+    /// A command of QEMU's monitor, which adds or removes a device.
+    Monitor(String),
+    /// Text to show on the console.
+    Message(String),
+    /// Text to type on it.
+    Type(String),
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -135,6 +142,13 @@ pub enum Call {
         error: Option<String>,
     },
     Usage,
+    /// Which parts the guest's storage has, and which increments are in use.
+    Storage,
+    /// Take an increment of standby storage into use, or give it up.
+    Increment {
+        number: u16,
+        assign: bool,
+    },
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -146,6 +160,12 @@ pub enum Answer {
     },
     Done,
     Usage(Usage),
+    /// Increments are numbered from 1. There are none unless it has standby or reserved storage.
+    Storage {
+        increment_pages: Page,
+        assigned: Vec<u16>,
+    },
+    Refused,
 }
 
 /// The guests that the caller may see: all with privilege class B, or else itself.

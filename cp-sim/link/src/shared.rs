@@ -73,6 +73,12 @@ pub struct Flags {
     pub listening: AtomicBool,
     /// Special messages that CP has sent and the guest has not yet received.
     pub messages_waiting: AtomicU32,
+    /// The guest's share keeps its CPUs from running. CP wakes the guest when it clears this.
+    pub held: AtomicBool,
+    /// Its CPUs do not queue for a turn.
+    pub quick_dispatch: AtomicBool,
+    /// Those that are not in the wait state.
+    pub runnable_cpus: AtomicU32,
     trace_start: AtomicU32,
     trace_end: AtomicU32,
 }

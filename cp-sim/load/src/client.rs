@@ -3,7 +3,7 @@
 use crate::files;
 use crate::http::Connection;
 use crate::tally::{Outcome, Server};
-use cp_control::{ClientPlan, Task};
+use cp_control::{ClientPlan, Task, Work};
 use cpsim_load::{Itinerary, PAUSE_AFTER_FAILURE, Visit, itineraries};
 use serde::Deserialize;
 use std::io;
@@ -80,8 +80,14 @@ impl Client {
             Task::Fetch { file } => self.group.checksums[file],
             _ => xxh3_64(INTACT),
         };
+        let path = match self.group.plan.work {
+            Work::Profile(profile) if profile.cpu_us > 0 && !self.group.plan.prime => {
+                format!("{}?cpu={}", path(task), profile.cpu_us)
+            }
+            _ => path(task),
+        };
         let answered = self.server.record(self.number, task, || {
-            match self.connection.get(&path(task), deadline) {
+            match self.connection.get(&path, deadline) {
                 Ok(checksum) if checksum == expected => Outcome::Good,
                 Ok(_) => Outcome::BadBody,
                 Err(failure) => Outcome::Failed(failure),
@@ -103,6 +109,7 @@ fn path(task: Task) -> String {
         Task::Free => "free".into(),
         Task::Read { chunk } => format!("read/{chunk}"),
         Task::Update { chunk } => format!("update/{chunk}"),
+        Task::Store { chunk } => format!("store/{chunk}"),
         Task::Prewarm { chunk } => format!("prewarm/{chunk}"),
         Task::Transact { .. } => "transact".into(),
         Task::Run => "run".into(),

@@ -1,6 +1,7 @@
 //! What the clients request, and when. The model engine uses this too.
 
 mod pace;
+mod profile;
 
 use cp_control::{ClientPlan, Task, Work};
 use fastrand::Rng;
@@ -107,7 +108,9 @@ impl Itinerary {
             Work::Postgres { data, .. } => share(data.count)
                 .map(|chunk| Task::Prewarm { chunk })
                 .collect(),
-            Work::Cycle { .. } | Work::Command => Vec::new(),
+            // One connection, or the others would take the frames of what it has freed.
+            Work::Profile(profile) if self.connection == 0 => profile::priming(&profile),
+            Work::Cycle { .. } | Work::Profile(_) | Work::Command => Vec::new(),
         }
     }
 
@@ -146,6 +149,10 @@ impl Itinerary {
                 draw: self.random.u64(..),
                 updates: self.random.f64() < writes,
             },
+            Work::Profile(profile) => {
+                let place = (self.connection, self.plan.connections);
+                profile::next(&profile, place, &mut self.cursor, &mut self.random)
+            }
             Work::Command => Task::Run,
         };
         self.queued.push_back((at_s, task));

@@ -13,7 +13,7 @@ use std::ops::Range;
 
 pub struct NoBytes {
     pub now: Micros,
-    /// One for each user.
+    /// One for each user, and then for each V-DISK.
     pub recorders: Vec<Recorder>,
     /// Likewise.
     pub contents: Vec<Contents>,
@@ -39,6 +39,13 @@ impl NoBytes {
             shared: HashMap::new(),
             private_stores: 0,
         }
+    }
+
+    /// Makes room for a V-DISK, and returns its name in real storage.
+    pub fn add_space(&mut self) -> GuestId {
+        self.recorders.push(Recorder::default());
+        self.contents.push(Contents::default());
+        GuestId(self.contents.len() as u32 - 1)
     }
 
     fn bytes(&self, guest: GuestId, page: Page) -> Bytes {

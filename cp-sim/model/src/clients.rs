@@ -26,6 +26,7 @@ pub struct Request {
     pub task: Task,
     pub work: Work,
     pub site: Site,
+    pub is_priming: bool,
 }
 
 #[derive(Default)]
@@ -148,6 +149,7 @@ impl Clients {
 
     /// Returns what to request.
     pub fn begin(&mut self, ticket: Ticket, now: Micros, agenda: &mut Agenda) -> Option<Request> {
+        let is_priming = self.priming;
         let (_, connection) = self.find(ticket)?;
         let State::Thinking { task } = connection.state else {
             return None;
@@ -161,6 +163,7 @@ impl Clients {
             task,
             work: *connection.itinerary.work(),
             site: connection.site,
+            is_priming,
         })
     }
 

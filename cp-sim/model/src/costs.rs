@@ -40,6 +40,9 @@ const Z990: Measured = Measured {
     },
 };
 
+/// Assumed: a processor of today does a z9's work in this share of the time.
+const Z16_OVER_Z9: f64 = 0.25;
+
 const PAGES_PER_TRANSACTION: f64 = 256.0;
 /// Each page becomes stable before it is sent, and volatile afterwards. Two pages of buffers
 /// become stable and unused.
@@ -93,6 +96,10 @@ impl Costs {
         let machine = match model.machine {
             MachineType::Z9 => &Z9,
             MachineType::Z990 => &Z990,
+            MachineType::Z16 => &Measured {
+                cmma_off: Z9.cmma_off * Z16_OVER_Z9,
+                cmma_on: Z9.cmma_on * Z16_OVER_Z9,
+            },
         };
         let simulated = machine.essa_as_on(&Z990);
         let slowness = machine.cmma_off.total() / Z9.cmma_off.total();

@@ -21,6 +21,7 @@ pub struct Dispatcher {
     chores_us: f64,
     /// When CP next looks after its storage unasked.
     storage_due: Micros,
+    shares_due: Micros,
 }
 
 impl Dispatcher {
@@ -31,6 +32,7 @@ impl Dispatcher {
             wanting_frames: Vec::new(),
             chores_us: 0.0,
             storage_due: 0,
+            shares_due: 0,
         }
     }
 }
@@ -38,13 +40,16 @@ impl Dispatcher {
 /// Moves the clock to `horizon`, through everything that happens before it.
 pub fn advance(cp: &mut Cp, horizon: Micros) {
     queue_chores(cp); // Those of commands.
+    divide_processors(cp);
     while cp.now() < horizon {
         if cp.storage.pool().should_ring() || cp.engine.dispatcher.storage_due <= cp.now() {
             manage_storage(cp);
+        } else if cp.engine.dispatcher.shares_due <= cp.now() {
+            divide_processors(cp);
         } else if cp.engine.dispatcher.chores_us >= 1.0 && cp.engine.dispatcher.idle_processors > 0
         {
             do_chores(cp);
-        } else if let Some(task) = next_to_run(&mut cp.engine.dispatcher) {
+        } else if let Some(task) = next_to_run(cp) {
             run_burst(cp, task);
         } else if cp.engine.agenda.next_at() <= cp.now() {
             let event = cp.engine.agenda.pop().expect("an event is due");
@@ -54,7 +59,8 @@ pub fn advance(cp: &mut Cp, horizon: Micros) {
                 .engine
                 .agenda
                 .next_at()
-                .min(cp.engine.dispatcher.storage_due);
+                .min(cp.engine.dispatcher.storage_due)
+                .min(cp.engine.dispatcher.shares_due);
             cp.storage.backing.now = next.min(horizon);
         }
     }
@@ -89,8 +95,35 @@ fn do_chores(cp: &mut Cp) {
     model.agenda.add(now + time as Micros, Event::ChoresEnd);
 }
 
-fn next_to_run(dispatcher: &mut Dispatcher) -> Option<Task> {
-    (dispatcher.idle_processors > 0).then(|| dispatcher.wanting_processor.pop_front())?
+fn divide_processors(cp: &mut Cp) {
+    cp.engine.dispatcher.shares_due = cp.schedule().unwrap_or(Micros::MAX);
+    deliver_mail(cp);
+}
+
+/// In order of arrival, except that QUICKDSP goes first, and a guest that its share holds back
+/// last. One that is over a hard limit does not go at all.
+fn next_to_run(cp: &mut Cp) -> Option<Task> {
+    let dispatcher = &cp.engine.dispatcher;
+    if dispatcher.idle_processors == 0 {
+        return None;
+    }
+    let rank = |task: &Task| match cp.user(task.guest).guest() {
+        Some(guest) if guest.area.flags().held.load(SeqCst) => {
+            (!guest.claim.is_limited()).then_some(2)
+        }
+        Some(guest) if guest.area.flags().quick_dispatch.load(SeqCst) => Some(0),
+        _ => Some(1),
+    };
+    let ranked = dispatcher.wanting_processor.iter().enumerate();
+    let (_, place) = ranked
+        .filter_map(|(place, task)| Some((rank(task)?, place)))
+        .min()?;
+    cp.engine.dispatcher.wanting_processor.remove(place)
+}
+
+pub fn add_cpu(cp: &mut Cp, id: GuestId) {
+    let task = linux_of(cp, id).and_then(|linux| linux.cpus.add());
+    cp.engine.dispatcher.wanting_processor.extend(task);
 }
 
 /// Nothing, if the task's guest has been reset or has logged off since.
@@ -111,6 +144,7 @@ fn run_burst(cp: &mut Cp, mut task: Task) {
     let uncached = Disk::ALL.map(|disk| Some(disk).filter(|&disk| !machine.is_cached(disk)));
     let linux = machine.linux.as_mut().expect("it has an owner");
     let mut host = Host::new(&mut cp.storage, id, &model.costs, &uncached);
+    host.swap_space = model.swap_spaces.get(&id);
     let stop = linux.run(&mut task, &mut host);
     host.pay_for_chores();
     linux.cpus.in_page_wait += u32::from(matches!(stop, Stop::PageFault(_)));

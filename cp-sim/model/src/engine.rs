@@ -4,17 +4,18 @@ use crate::agenda::Agenda;
 use crate::backing::NoBytes;
 use crate::clients::Clients;
 use crate::costs::Costs;
-use crate::dispatcher::{Dispatcher, make_ready};
+use crate::dispatcher::{self, Dispatcher, make_ready};
 use crate::linux::{self, Disk, Driver, Hints, Linux};
 use crate::pace::Pace;
 use anyhow::{Context, Result, ensure};
 use cp_control::{
-    Chunks, ClockRequest, Definition, MachineDefinition, ModelDefinition, Reply, Site, Work,
-    WorkloadRequest,
+    Chunks, ClockRequest, Definition, DiskDefinition, MachineDefinition, Medium, ModelDefinition,
+    Reply, Site, Work, WorkloadRequest,
 };
-use cp_core::{FramePool, GuestId, GuestStorage, Micros, Page, private_cells};
+use cp_core::{FramePool, GuestId, GuestStorage, Micros, PAGE_BYTES, Page, private_cells};
 use cp_link::{GuestArea, ToGuest};
 use cp_nucleus::{Engine, Link, MAX_PAGES, Recorder, Started};
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
@@ -31,6 +32,8 @@ pub struct Model {
     /// Microseconds of processor time: CP's, and each user's since its logon.
     pub cp_time: f64,
     pub user_times: Vec<f64>,
+    /// The pages of the swap disks that are V-DISKs, by their guests.
+    pub swap_spaces: BTreeMap<GuestId, (GuestId, GuestStorage)>,
     mailbox: Sender<(GuestId, ToGuest)>,
     mail: Receiver<(GuestId, ToGuest)>,
 }
@@ -59,6 +62,10 @@ impl Link for Machine {
     fn caching(&mut self, device: u16) -> Option<&mut bool> {
         let disk = self.disks.iter_mut().find(|(number, _)| *number == device);
         disk.map(|(_, cached)| cached)
+    }
+
+    fn runnable_cpus(&self, _: &GuestArea) -> u32 {
+        self.linux.as_ref().map_or(0, |linux| linux.cpus.runnable())
     }
 
     fn waits_for_page(&self) -> bool {
@@ -91,6 +98,7 @@ impl Model {
             pace: Pace::default(),
             cp_time: 0.0,
             user_times: vec![0.0; users],
+            swap_spaces: BTreeMap::new(),
             mailbox,
             mail,
         };
@@ -133,6 +141,17 @@ impl Engine for Model {
             linux: None,
         };
         let area = GuestArea::private(pages)?;
+        if let Some(disk) =
+            (machine.disks.iter()).find(|disk| disk.swap && disk.medium == Medium::VDisk)
+        {
+            let space = storage_of(
+                cp,
+                &GuestArea::private((disk.size_bytes / PAGE_BYTES as u64) as Page)?,
+            );
+            let name = cp.storage.backing.add_space();
+            cp.storage.add_virtual_disk(name, space.table.clone(), id);
+            cp.engine.swap_spaces.insert(id, (name, space));
+        }
         link.try_send(&ToGuest::Ipl(None));
         cp.engine.user_times[id.0 as usize] = 0.0;
         Ok(Started {
@@ -142,7 +161,26 @@ impl Engine for Model {
         })
     }
 
+    fn attach_disk(cp: &mut Cp, id: GuestId, disk: &DiskDefinition) -> Result<()> {
+        let guest = cp.guest_mut(id).expect("the guest is logged on");
+        guest.link.disks.push((disk.device, disk.cached));
+        Ok(())
+    }
+
+    fn detach_disk(cp: &mut Cp, id: GuestId, device: u16) {
+        let guest = cp.guest_mut(id).expect("the guest is logged on");
+        guest.link.disks.retain(|(number, _)| *number != device);
+    }
+
+    fn add_cpu(cp: &mut Cp, id: GuestId, _address: u32) {
+        dispatcher::add_cpu(cp, id);
+    }
+
     fn end_guest(cp: &mut Cp, id: GuestId) {
+        if let Some((name, _)) = cp.engine.swap_spaces.remove(&id) {
+            let counters = cp.storage.remove_guest(name);
+            cp.user_mut(id).counters += counters;
+        }
         *Self::recorder(&mut cp.storage.backing, id) = Recorder::default();
         drop_connections(cp, id);
     }
@@ -257,23 +295,30 @@ pub fn deliver_mail(cp: &mut Cp) {
             }
             ToGuest::Ipl(_) => load(cp, id),
             ToGuest::SignalShutdown => cp.logoff(id, false, "powered off".into()),
-            ToGuest::Save(_) | ToGuest::PageArrived(_) | ToGuest::DiskDone { .. } => {}
+            ToGuest::Message(text) | ToGuest::Type(text) => cp.log_for(id, &[text]),
+            ToGuest::Save(_)
+            | ToGuest::Monitor(_)
+            | ToGuest::PageArrived(_)
+            | ToGuest::DiskDone { .. } => {}
         }
+    }
+}
+
+fn storage_of(cp: &Cp, area: &GuestArea) -> GuestStorage {
+    GuestStorage {
+        table: area.table.clone(),
+        pool: cp.storage.pool().clone(),
+        pause: || unreachable!("CP leaves no page busy"),
     }
 }
 
 /// A clearing IPL.
 fn load(cp: &mut Cp, id: GuestId) {
     cp.run_directory_commands();
-    let pool = cp.storage.pool().clone();
     let Some(guest) = cp.user(id).guest() else {
         return;
     };
-    let pages = GuestStorage {
-        table: guest.area.table.clone(),
-        pool,
-        pause: || unreachable!("CP leaves no page busy"),
-    };
+    let pages = storage_of(cp, &guest.area);
     if guest.started {
         pages.clear_all();
     }
@@ -281,7 +326,7 @@ fn load(cp: &mut Cp, id: GuestId) {
     let hints = Hints::chosen_by(&definition.argv, flags.essa_offered.load(SeqCst));
     flags.essa_active.store(hints != Hints::None, SeqCst);
     flags.listening.store(false, SeqCst);
-    let machine = definition.machine.clone().expect("it is a guest");
+    let machine = guest.machine.clone();
     cp.note_reset(id);
     drop_connections(cp, id);
     let (linux, tasks) = Linux::boot(

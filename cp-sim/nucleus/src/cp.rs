@@ -1,11 +1,12 @@
 //! CP's state.
 
 use crate::engine::Engine;
+use crate::scheduler::Scheduler;
 use crate::shortage::Shortage;
 use crate::surroundings::Surroundings;
 use crate::user::{Guest, User};
 use anyhow::{Context, Result};
-use cp_control::{Definition, EssaKind, Sample};
+use cp_control::{AbsentUser, Definition, EssaKind, Sample};
 use cp_core::{Config, FramePool, GuestId, Micros, RealStorage};
 use std::collections::{BTreeSet, VecDeque};
 
@@ -17,11 +18,17 @@ pub struct Cp<E: Engine> {
     /// A user's place here is its id.
     pub users: Vec<User<E::Link>>,
     pub logged_on: BTreeSet<GuestId>,
+    pub(crate) absent_users: Vec<AbsentUser>,
     /// Users whose directory commands have not run yet.
     pub newly_logged_on: Vec<GuestId>,
     pub(crate) essa: EssaKind,
     pub(crate) memassist: bool,
     pub shortage: Shortage,
+    pub(crate) scheduler: Scheduler,
+    /// Makes the name of each V-DISK that a command defines a new one.
+    pub(crate) defined_disks: u64,
+    /// CP stops once the last guest has logged off.
+    pub(crate) is_shutting_down: bool,
     pub(crate) surroundings: Box<dyn Surroundings>,
     pub(crate) history: VecDeque<Sample>,
     pub(crate) warnings: VecDeque<String>,
@@ -35,6 +42,7 @@ impl<E: Engine> Cp<E> {
         surroundings: Box<dyn Surroundings>,
     ) -> Result<Self> {
         let config = Config {
+            level: definition.level,
             frames: definition.storage_pages,
             xstor_pages: definition.xstor_pages,
             paging_pages: definition.paging_pages,
@@ -50,6 +58,10 @@ impl<E: Engine> Cp<E> {
             shortage: Shortage::new(definition.discard, definition.seed),
             users: definition.users.into_iter().map(User::new).collect(),
             logged_on: BTreeSet::new(),
+            absent_users: definition.absent_users,
+            scheduler: Scheduler::default(),
+            defined_disks: 0,
+            is_shutting_down: false,
             newly_logged_on: Vec::new(),
             essa: definition.essa,
             memassist: true,

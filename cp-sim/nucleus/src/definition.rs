@@ -1,7 +1,7 @@
 //! Refuses a definition that CP could not run.
 
 use anyhow::{Result, ensure};
-use cp_control::{Definition, UserDefinition};
+use cp_control::{Definition, Level, MachineDefinition};
 use std::collections::HashSet;
 
 /// Below this the watermarks and the reserve leave nothing to run in.
@@ -10,6 +10,7 @@ pub const MIN_STORAGE_PAGES: u64 = 1024;
 pub const MAX_PAGES: u64 = 1 << 30;
 pub const MAX_BLOCK_PAGES: u32 = 256;
 const MAX_VOLUMES: u32 = 4096;
+const MAX_OVERLAP: u64 = 64;
 
 pub fn check_definition(definition: &Definition, max_storage_pages: u64) -> Result<()> {
     let devices = &definition.devices;
@@ -36,6 +37,7 @@ pub fn check_definition(definition: &Definition, max_storage_pages: u64) -> Resu
             devices.user_volumes.into(),
             1..=MAX_VOLUMES.into(),
         ),
+        ("overlap", devices.overlap.into(), 1..=MAX_OVERLAP),
     ];
     for (key, value, range) in ranges {
         ensure!(
@@ -49,6 +51,10 @@ pub fn check_definition(definition: &Definition, max_storage_pages: u64) -> Resu
             "{key} is {ms}, outside 0..=60000"
         );
     }
+    ensure!(
+        definition.level == Level::Five || definition.xstor_pages == 0,
+        "level 7 has no xstor"
+    );
     let mut userids = HashSet::new();
     for user in &definition.users {
         ensure!(
@@ -62,13 +68,11 @@ pub fn check_definition(definition: &Definition, max_storage_pages: u64) -> Resu
 }
 
 /// Checked at logon, so that one odd entry does not stop a whole directory.
-pub fn check_machine(user: &UserDefinition) -> Result<()> {
-    let pages = user
-        .machine
-        .as_ref()
-        .map_or(1, |machine| machine.storage_pages);
+pub fn check_machine(machine: &MachineDefinition) -> Result<()> {
+    let parts = [machine.standby_pages, machine.reserved_pages];
+    let pages = (parts.into_iter()).fold(machine.storage_pages, u64::saturating_add);
     ensure!(
-        (1..=MAX_PAGES).contains(&pages),
+        machine.storage_pages > 0 && pages <= MAX_PAGES,
         "a guest can have at most 4T of storage"
     );
     Ok(())

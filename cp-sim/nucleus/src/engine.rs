@@ -26,6 +26,13 @@ pub trait Engine: Sized {
         machine: &MachineDefinition,
     ) -> Result<Started<Self::Link>>;
 
+    /// Gives a running guest a disk that CP has granted.
+    fn attach_disk(cp: &mut Cp<Self>, id: GuestId, disk: &DiskDefinition) -> Result<()>;
+
+    fn detach_disk(cp: &mut Cp<Self>, id: GuestId, device: u16);
+
+    fn add_cpu(cp: &mut Cp<Self>, id: GuestId, address: u32);
+
     /// The guest has stopped, and CP has taken back its frames.
     fn end_guest(cp: &mut Cp<Self>, id: GuestId);
 
@@ -77,6 +84,14 @@ pub trait Link {
     fn has_boot_record(&self, _device: u16) -> std::io::Result<bool> {
         Ok(false)
     }
+
+    /// The device and inode of the file that holds this disk, which a T-DISK has no other name for.
+    fn file_id(&self, _device: u16) -> Option<(u64, u64)> {
+        None
+    }
+
+    /// The CPUs that run, or wait only for a processor.
+    fn runnable_cpus(&self, area: &GuestArea) -> u32;
 
     /// Whether a page is on its way from DASD.
     fn waits_for_page(&self) -> bool;

@@ -1,4 +1,4 @@
-//! Link modes: which of its disks a guest gets at logon, beside those who are logged on already.
+//! Link modes: which disks a guest gets, beside those who have them already.
 
 use crate::cp::Cp;
 use crate::engine::Engine;
@@ -74,18 +74,24 @@ impl<E: Engine> Cp<E> {
     ) -> (Vec<DiskDefinition>, Vec<String>) {
         let (mut granted, mut shortfalls) = (Vec::new(), Vec::new());
         for disk in wanted {
-            let others = self
-                .logged_on
-                .iter()
-                .filter_map(|other| Some((self.userid(*other), &self.user(*other).guest()?.disks)));
-            let held: Vec<_> = (others.chain([(self.userid(id), &granted)]))
-                .flat_map(|(userid, disks)| disks.iter().map(move |held| (userid, held)))
-                .filter(|(_, held)| overlap(&disk, held))
-                .collect();
-            let (link, shortfall) = grant(disk, &held);
+            let (link, shortfall) = self.grant_link(disk, (id, &granted));
             granted.extend(link);
             shortfalls.extend(shortfall);
         }
         (granted, shortfalls)
+    }
+
+    /// `own`: the disks of a guest that is not logged on yet.
+    pub(crate) fn grant_link(
+        &self,
+        disk: DiskDefinition,
+        own: (GuestId, &[DiskDefinition]),
+    ) -> (Option<DiskDefinition>, Option<String>) {
+        let disks_of = |id: &GuestId| Some((*id, &self.user(*id).guest()?.machine.disks[..]));
+        let held: Vec<_> = (self.logged_on.iter().filter_map(disks_of).chain([own]))
+            .flat_map(|(id, disks)| disks.iter().map(move |held| (self.userid(id), held)))
+            .filter(|(_, held)| overlap(&disk, held))
+            .collect();
+        grant(disk, &held)
     }
 }

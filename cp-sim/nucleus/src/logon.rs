@@ -16,7 +16,7 @@ pub const ALL_CLASSES: &str = "ABCDEFG";
 impl<E: Engine> Cp<E> {
     pub fn logon(&mut self, id: GuestId) -> Result<()> {
         let definition = &self.user(id).definition;
-        check_machine(definition)?;
+        ensure!(!self.is_shutting_down, "the system is shutting down");
         let (process, guest) = match definition.machine.clone() {
             Some(machine) => self
                 .start_guest(id, machine)
@@ -39,11 +39,13 @@ impl<E: Engine> Cp<E> {
         Ok(())
     }
 
-    fn start_guest(
+    pub(crate) fn start_guest(
         &mut self,
         id: GuestId,
         mut machine: MachineDefinition,
     ) -> Result<(OwnProcess, Guest<E::Link>)> {
+        check_machine(&machine)?;
+        machine.set_layout(machine.layout().rounded());
         E::identify(&mut machine.disks)?;
         let shortfalls;
         (machine.disks, shortfalls) = self.grant_links(id, machine.disks);
@@ -94,10 +96,7 @@ impl<E: Engine> Cp<E> {
     /// These come before the guest's first instruction, as its reset waits for CP's answer.
     pub fn run_directory_commands(&mut self) {
         for id in std::mem::take(&mut self.newly_logged_on) {
-            let issuer = Issuer {
-                userid: self.userid(id).into(),
-                classes: ALL_CLASSES.into(),
-            };
+            let issuer = Issuer::new(self.userid(id), ALL_CLASSES);
             for command in self.user(id).definition.commands.clone() {
                 let response = cp_commands::execute(self, &issuer, &command);
                 self.log_for(id, &response.lines);
@@ -105,6 +104,9 @@ impl<E: Engine> Cp<E> {
                     let (userid, cause) = (self.userid(id), response.lines.join(" "));
                     self.warn(format!("{userid}: COMMAND {command} failed: {cause}"));
                 }
+            }
+            if let Some(guest) = self.guest_mut(id) {
+                guest.claim.initial_share = guest.claim.share;
             }
         }
     }
@@ -129,6 +131,12 @@ impl<E: Engine> Cp<E> {
         }
         self.user_mut(id).ended = Some(Ending { failed, reason });
         self.shortage.look_again();
+        self.stop_if_shut_down();
+    }
+
+    pub(crate) fn stop_if_shut_down(&mut self) {
+        let has_guests = || (self.logged_on.iter()).any(|id| self.user(*id).guest().is_some());
+        self.stopping |= self.is_shutting_down && !has_guests();
     }
 
     pub fn notice_exit(&mut self, id: GuestId) {

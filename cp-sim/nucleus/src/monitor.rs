@@ -61,7 +61,8 @@ impl<E: Engine> Cp<E> {
         }
         if let Some(guest) = user.guest() {
             let flags = guest.area.flags();
-            sample.devices = guest.disks.iter().map(|disk| disk.device).collect();
+            (sample.cpus, sample.storage_pages) = (guest.machine.cpus, guest.layout().initial);
+            sample.devices = guest.machine.disks.iter().map(|disk| disk.device).collect();
             let ipl_device = guest.ipl.as_ref().map(|ipl| ipl.device);
             (sample.devices).sort_by_key(|device| Some(*device) != ipl_device);
             sample.memassist = Memassist {

@@ -5,7 +5,8 @@ use crate::definition::MIN_STORAGE_PAGES;
 use crate::engine::{Engine, Link};
 use crate::user::Guest;
 use cp_control::{
-    DiskIpl, Order, PageReport, Refusal, Sample, SmsgSetting, SpecialMessage, System, Trace,
+    DiskIpl, MachineReport, OPERATOR, Order, PageReport, Refusal, Sample, SmsgSetting,
+    SpecialMessage, System, SystemReport, Trace,
 };
 use cp_core::{GuestId, Micros, Page, Progress};
 use cp_link::{MESSAGE_LIMIT, ToGuest};
@@ -19,11 +20,41 @@ const MIN_CAP_PAGES: u64 = 4096;
 
 impl<E: Engine> System for Cp<E> {
     fn sample(&mut self, census_of: Option<&str>) -> Sample {
-        self.take_sample(|userid| Some(userid) == census_of)
+        self.take_sample(|userid| census_of.is_some_and(|named| named == userid || named == "*"))
     }
 
     fn earlier_sample(&self) -> Sample {
         self.history.front().cloned().unwrap_or_default()
+    }
+
+    fn report(&self) -> SystemReport {
+        let absent = self.absent_users.iter().map(|user| user.userid.clone());
+        SystemReport {
+            age_list: self.storage.age_list(),
+            paging_warning_percent: self.shortage.warning_percent,
+            unix_time_s: self.surroundings.time_of_day_s(),
+            absent_users: absent.collect(),
+        }
+    }
+
+    fn machine(&self, userid: &str) -> Result<MachineReport, Refusal> {
+        let id = self.logged_on_user(userid)?;
+        let guest = self.user(id).guest().ok_or(Refusal::NotAGuest)?;
+        let deadline = self.user(id).session.iter().flat_map(|each| &each.deadline);
+        let left_s = deadline.map(|(at, _)| at.saturating_sub(self.now()).div_ceil(1_000_000));
+        let mut machine = guest.machine.clone();
+        machine.set_layout(guest.layout());
+        Ok(MachineReport {
+            machine,
+            directory_pages: (self.user(id).definition.machine.as_ref())
+                .map_or(0, |defined| defined.storage_pages),
+            share: guest.claim.share,
+            quick_dispatch: guest.area.flags().quick_dispatch.load(SeqCst),
+            locked_pages: self.storage.locked_pages(id),
+            is_runnable: guest.link.runnable_cpus(&guest.area) > 0,
+            is_limited: guest.claim.is_limited(),
+            signalled_s: left_s.min(),
+        })
     }
 
     fn order(&mut self, order: Order) -> Result<(), Refusal> {
@@ -34,8 +65,7 @@ impl<E: Engine> System for Cp<E> {
                 if self.logged_on.contains(&id) {
                     return Err(Refusal::AlreadyLoggedOn);
                 }
-                self.logon(id)
-                    .map_err(|error| Refusal::Failed(self.surroundings.explain(&error)))?;
+                self.logon(id).map_err(|error| self.failure(&error))?;
             }
             Order::Force {
                 userid,
@@ -77,6 +107,27 @@ impl<E: Engine> System for Cp<E> {
                 pages,
                 to_dasd,
             } => self.steal(&userid, pages, to_dasd)?,
+            Order::SetAgeList(settings) => self.storage.set_age_list(settings),
+            Order::SetPagingWarning { percent } => self.shortage.warning_percent = percent,
+            Order::SetShare { userid, share } => {
+                let claim = &mut self.guest_named(&userid)?.1.claim;
+                claim.share = share.unwrap_or(claim.initial_share);
+                self.scheduler.look_again();
+            }
+            Order::SetQuickDispatch { userid, on } => {
+                let flags = self.guest_named(&userid)?.1.area.flags();
+                flags.quick_dispatch.store(on, SeqCst);
+            }
+            Order::Lock { userid, pages, on } => self.lock(&userid, pages, on)?,
+            Order::Message { userid, text } => self.message(&userid, text)?,
+            Order::Type { userid, text } => {
+                self.guest_named(&userid)?.1.order(ToGuest::Type(text))?;
+            }
+            Order::Reconfigure { userid, change } => {
+                let id = self.guest_named(&userid)?.0;
+                self.reconfigure(id, change)?;
+            }
+            Order::Shutdown { by, within_s } => self.begin_shutdown(&by, within_s),
         }
         Ok(())
     }
@@ -105,10 +156,15 @@ impl<L: Link> Guest<L> {
         Ok(pages.start as Page..pages.end as Page)
     }
 
-    fn order(&mut self, notice: ToGuest) -> Result<(), Refusal> {
-        if self.outbox.len() >= MAX_UNREAD_ORDERS {
-            return Err(Refusal::TooManyMessages);
+    pub(crate) fn check_room(&self) -> Result<(), Refusal> {
+        match self.outbox.len() < MAX_UNREAD_ORDERS {
+            true => Ok(()),
+            false => Err(Refusal::TooManyMessages),
         }
+    }
+
+    fn order(&mut self, notice: ToGuest) -> Result<(), Refusal> {
+        self.check_room()?;
         self.send(notice);
         Ok(())
     }
@@ -196,25 +252,70 @@ impl<E: Engine> Cp<E> {
         Ok(())
     }
 
-    fn reserved_pages(&self, except: Option<GuestId>) -> u64 {
-        let others = self.logged_on.iter().filter(|id| Some(**id) != except);
-        others
-            .map(|id| self.sample_user(*id, false).reserved_pages)
+    fn message(&mut self, userid: &str, text: String) -> Result<(), Refusal> {
+        if userid == OPERATOR {
+            self.log(&text);
+            return Ok(());
+        }
+        let id = self.logged_on_user(userid)?;
+        match self.guest_mut(id) {
+            Some(guest) => guest.order(ToGuest::Message(text))?,
+            None => self.log_for(id, &[text]),
+        }
+        Ok(())
+    }
+
+    fn begin_shutdown(&mut self, by: &str, within_s: Option<u32>) {
+        self.is_shutting_down = true;
+        for id in self.logged_on.clone() {
+            let userid = self.userid(id).to_owned();
+            // One that has not read a thousand orders would not read the signal either.
+            if self.force(&userid, by, within_s).is_err() {
+                self.logoff(id, false, "CP shut down".into());
+            }
+        }
+        self.stop_if_shut_down();
+    }
+
+    /// Reserved and locked frames, which CP may not steal.
+    fn promised_pages(&self) -> u64 {
+        let guests = self
+            .logged_on
+            .iter()
+            .filter(|id| self.user(**id).guest().is_some());
+        guests
+            .map(|id| self.sample_user(*id, false).reserved_pages + self.storage.locked_pages(*id))
             .sum()
     }
 
     /// A quarter of real storage always stays stealable, so that every guest can run.
+    fn unpromised_pages(&self, released: u64) -> u64 {
+        (self.storage.pageable_frames() * 3 / 4).saturating_sub(self.promised_pages() - released)
+    }
+
     fn reserve(&mut self, userid: &str, pages: u64) -> Result<(), Refusal> {
         let (id, guest) = self.guest_named(userid)?;
         let size = u64::from(guest.area.table.pages());
-        let max = size.min(
-            (self.storage.pageable_frames() * 3 / 4).saturating_sub(self.reserved_pages(Some(id))),
-        );
+        let max = size.min(self.unpromised_pages(self.sample_user(id, false).reserved_pages));
         if pages > max {
             return Err(Refusal::OutOfRange { min: 0, max });
         }
         self.storage.set_reserved(id, pages);
         Ok(())
+    }
+
+    fn lock(&mut self, userid: &str, pages: Range<u64>, on: bool) -> Result<(), Refusal> {
+        let (id, guest) = self.guest_named(userid)?;
+        let pages = guest.check_range(pages)?;
+        let max = self.unpromised_pages(0);
+        let outcome = match on {
+            true if self.storage.unlocked_among(id, &pages) > max => {
+                return Err(Refusal::OutOfRange { min: 0, max });
+            }
+            true => self.storage.lock(id, pages, self.now()),
+            false => self.storage.unlock(id, pages),
+        };
+        outcome.map_err(|error| Refusal::Failed(error.to_string()))
     }
 
     fn cap(&mut self, userid: &str, pages: Option<u64>) -> Result<(), Refusal> {
@@ -229,7 +330,7 @@ impl<E: Engine> Cp<E> {
     }
 
     fn resize(&mut self, pages: u64) -> Result<(), Refusal> {
-        let min = MIN_STORAGE_PAGES.max(self.reserved_pages(None) * 4 / 3);
+        let min = MIN_STORAGE_PAGES.max(self.promised_pages() * 4 / 3);
         let max = E::max_storage_pages();
         if !(min..=max).contains(&pages) {
             return Err(Refusal::OutOfRange { min, max });

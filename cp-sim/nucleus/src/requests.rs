@@ -13,20 +13,14 @@ impl<E: Engine> Cp<E> {
             Request::Command { user, text } => {
                 let issuer = match user.map(|userid| userid.to_uppercase()) {
                     Some(userid) if userid != OPERATOR => match self.find(&userid) {
-                        Some(id) => Issuer {
-                            userid,
-                            classes: self.user(id).definition.classes.clone(),
-                        },
+                        Some(id) => Issuer::new(&userid, &self.user(id).definition.classes),
                         None => {
                             return Reply::Refused {
                                 error: format!("{userid} is not in the directory"),
                             };
                         }
                     },
-                    _ => Issuer {
-                        userid: OPERATOR.into(),
-                        classes: ALL_CLASSES.into(),
-                    },
+                    _ => Issuer::new(OPERATOR, ALL_CLASSES),
                 };
                 return Reply::Command(cp_commands::execute(self, &issuer, &text));
             }

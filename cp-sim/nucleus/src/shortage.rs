@@ -33,6 +33,7 @@ pub struct Shortage {
     pub is_blocked: bool,
     /// Since when guests have waited for frames that CP could not free.
     stuck_since: Option<Micros>,
+    pub(crate) warning_percent: u64,
     warned_of_paging_space: bool,
 }
 
@@ -46,6 +47,7 @@ impl Shortage {
             caps_due_at: 0,
             is_blocked: false,
             stuck_since: None,
+            warning_percent: 90,
             warned_of_paging_space: false,
         }
     }
@@ -61,7 +63,8 @@ impl<E: Engine> Cp<E> {
     pub fn manage_storage(&mut self) -> Micros {
         let now = self.now();
         let scan_due = self.storage.scan(now).unwrap_or(Micros::MAX);
-        self.keep_frames_free(now).min(scan_due)
+        let due = self.keep_frames_free(now).min(scan_due);
+        due.min(self.storage.age(now).unwrap_or(Micros::MAX))
     }
 
     fn keep_frames_free(&mut self, now: Micros) -> Micros {
@@ -187,11 +190,14 @@ impl<E: Engine> Cp<E> {
 
     fn watch_paging_space(&mut self) {
         let (used, capacity) = self.storage.paging_use();
-        if used * 10 < capacity * 8 {
+        let percent = self.shortage.warning_percent;
+        if used * 100 < capacity * percent * 8 / 9 {
             self.shortage.warned_of_paging_space = false;
-        } else if used > 0 && used * 10 >= capacity * 9 && !self.shortage.warned_of_paging_space {
-            self.shortage.warned_of_paging_space = true;
-            self.warn("90 percent of paging space is in use".into());
+        } else if used > 0
+            && used * 100 >= capacity * percent
+            && !std::mem::replace(&mut self.shortage.warned_of_paging_space, true)
+        {
+            self.warn(format!("{percent} percent of paging space is in use"));
         }
     }
 

@@ -8,6 +8,9 @@ pub trait Surroundings {
     /// Starts a user that is no guest. When it ends, `Cp::notice_exit` is due.
     fn start_service(&self, id: GuestId, user: &UserDefinition) -> Result<Box<dyn Process>>;
 
+    /// Seconds since 1970.
+    fn time_of_day_s(&self) -> u64;
+
     fn log(&self, line: &str);
 
     fn log_for(&self, user: &UserDefinition, lines: &[String]);

@@ -2,14 +2,14 @@
 
 use crate::balloon::Balloon;
 use crate::engine::Link;
+use crate::scheduler::Claim;
 use crate::surroundings::Process;
 use cp_control::{
-    Counters, DiskDefinition, DiskIpl, Ending, MachineDefinition, SmsgSetting, SpecialMessage,
-    UserDefinition,
+    Counters, DiskIpl, Ending, MachineDefinition, SmsgSetting, SpecialMessage, UserDefinition,
 };
 use cp_core::Micros;
 use cp_link::{GuestArea, ToGuest};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 /// A modelled guest has none.
 pub type OwnProcess = Option<Box<dyn Process>>;
@@ -34,8 +34,12 @@ pub struct Session<L> {
 pub struct Guest<L> {
     pub area: GuestArea,
     pub link: L,
-    /// As they were granted at logon.
-    pub disks: Vec<DiskDefinition>,
+    /// As it is now: with the disks that were granted, and what commands have changed since.
+    pub machine: MachineDefinition,
+    pub is_reconfigured: bool,
+    /// The increments of storage that are in use, if it has standby or reserved storage.
+    pub assigned: BTreeSet<u16>,
+    pub claim: Claim,
     /// What it last booted from, if not a kernel of the host's.
     pub ipl: Option<DiskIpl>,
     pub memassist: bool,
@@ -74,10 +78,18 @@ impl<L: Link> User<L> {
 
 impl<L: Link> Guest<L> {
     pub fn new(area: GuestArea, link: L, machine: &MachineDefinition) -> Self {
+        let layout = machine.layout();
+        let increments = match layout.total() > layout.initial {
+            true => layout.initial / layout.increment(),
+            false => 0,
+        };
         Self {
             area,
             link,
-            disks: machine.disks.clone(),
+            machine: machine.clone(),
+            is_reconfigured: false,
+            assigned: (1..=increments as u16).collect(),
+            claim: Claim::default(),
             ipl: machine.ipl.clone(),
             memassist: machine.memassist,
             balloon: machine.balloon.map(|_| Balloon::default()),

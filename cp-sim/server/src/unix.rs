@@ -20,6 +20,11 @@ impl Surroundings for Unix {
         ChildProcess::start(&self.0, id, user, &[], &[])
     }
 
+    fn time_of_day_s(&self) -> u64 {
+        let elapsed = std::time::UNIX_EPOCH.elapsed();
+        elapsed.map_or(0, |time| time.as_secs())
+    }
+
     fn log(&self, line: &str) {
         append(stderr(), line);
     }

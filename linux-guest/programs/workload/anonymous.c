@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Chunks in anonymous memory, for memknobs and cycle. */
+/* Chunks in anonymous memory, for memknobs, cycle and profile. */
 #include <err.h>
 #include <errno.h>
 #include <pthread.h>

@@ -23,7 +23,7 @@ static pthread_mutex_t locks[LOCKS];
 
 void chunks_init(void)
 {
-	states = calloc(data.chunks, sizeof(*states));
+	states = calloc(data.chunks + data.file_chunks, sizeof(*states));
 	if (!states)
 		err(1, "%zu chunks", data.chunks);
 	for (size_t i = 0; i < LOCKS; i++)

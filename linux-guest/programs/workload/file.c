@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Chunks in a file, for dirty. The kernel alone decides when they reach the disk. */
+/* Chunks in a file, for dirty and profile. The kernel decides when an update reaches the disk. */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@ static int file;
 void file_init(void)
 {
 	file = open(NAME, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	if (file < 0 || (errno = posix_fallocate(file, 0, data.chunks * data.chunk_bytes)) ||
+	if (file < 0 || (errno = posix_fallocate(file, 0, data.file_chunks * data.chunk_bytes)) ||
 	    (errno = posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM)))
 		err(1, NAME);
 }
@@ -29,7 +29,7 @@ static bool whole(ssize_t transferred)
 
 static enum outcome transfer(size_t chunk, void *bytes, bool update)
 {
-	off_t offset = chunk * data.chunk_bytes;
+	off_t offset = (chunk - data.chunks) * data.chunk_bytes;
 	enum outcome outcome;
 
 	errno = ENODATA;
@@ -51,6 +51,7 @@ static enum outcome work_on(size_t chunk, bool update)
 
 	if (!bytes)
 		return FAILED;
+	chunk += data.chunks;
 	chunk_lock(chunk);
 	outcome = transfer(chunk, bytes, update);
 	chunk_unlock(chunk);
@@ -66,4 +67,11 @@ enum outcome file_read(size_t chunk)
 enum outcome file_update(size_t chunk)
 {
 	return work_on(chunk, true);
+}
+
+enum outcome file_store(size_t chunk)
+{
+	enum outcome outcome = work_on(chunk, true);
+
+	return outcome == INTACT && fdatasync(file) ? FAILED : outcome;
 }

@@ -11,6 +11,9 @@
  *   workload file SEED CHUNKS CHUNK_BYTES ALIKE
  *       /read/N        check chunk N of a file in the current directory
  *       /update/N      check it if it exists, and write it
+ *       /store/N       write it, and wait until it is on the disk
+ *   workload profile SEED CHUNKS CHUNK_BYTES FILE_CHUNKS
+ *       all of the above; ?cpu=N after a path adds N microseconds of computing
  *   workload postgres SCRIPT CHUNKS CLIENTS
  *       /prewarm/N     read part N of the database into its buffers
  *       /transact      let pgbench run one transaction
@@ -30,6 +33,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "workload.h"
@@ -38,8 +42,25 @@
 
 struct data data;
 
-static enum { ANONYMOUS, FILE_DATA, POSTGRES, COMMAND } kind;
+static enum { CHUNKS, POSTGRES, COMMAND } kind;
 static const char *script, *expected;
+
+static uint64_t thread_cpu_us(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
+static void compute(const char *request)
+{
+	const char *query = strstr(request, "?cpu=");
+	uint64_t end = query ? thread_cpu_us() + strtoull(query + 5, NULL, 10) : 0;
+
+	while (end && thread_cpu_us() < end)
+		;
+}
 
 static enum outcome perform(const char *request, int client, int *status)
 {
@@ -47,7 +68,8 @@ static enum outcome perform(const char *request, int client, int *status)
 	size_t chunk = 0, keep = 0;
 
 	sscanf(request, "GET /%15[a-z]/%zu/%zu", verb, &chunk, &keep);
-	if (kind == ANONYMOUS && chunk < data.chunks) {
+	compute(request);
+	if (kind == CHUNKS && chunk < data.chunks) {
 		if (!strcmp(verb, "touch"))
 			return anonymous_write(chunk);
 		if (!strcmp(verb, "rewrite"))
@@ -56,11 +78,14 @@ static enum outcome perform(const char *request, int client, int *status)
 			return anonymous_check(chunk);
 		if (!strcmp(verb, "free"))
 			return anonymous_keep(0);
-	} else if (kind == FILE_DATA && chunk < data.chunks) {
+	}
+	if (kind == CHUNKS && chunk < data.file_chunks) {
 		if (!strcmp(verb, "read"))
 			return file_read(chunk);
 		if (!strcmp(verb, "update"))
 			return file_update(chunk);
+		if (!strcmp(verb, "store"))
+			return file_store(chunk);
 	} else if (kind == POSTGRES && chunk < data.chunks) {
 		if (!strcmp(verb, "prewarm"))
 			return postgres_prewarm(chunk);
@@ -153,17 +178,18 @@ static void prepare(int argc, char **argv)
 		postgres_init(argv[2], number(argv[4]));
 		return;
 	}
-	if (argc != 6 || (strcmp(argv[1], "anonymous") && strcmp(argv[1], "file")))
-		errx(2, "usage: anonymous|file SEED CHUNKS CHUNK_BYTES ALIKE,\n"
+	if (argc != 6)
+		errx(2, "usage: anonymous|file|profile SEED CHUNKS CHUNK_BYTES ALIKE|FILE_CHUNKS,\n"
 			"postgres SCRIPT CHUNKS CLIENTS, or command SCRIPT EXPECTED");
-	kind = strcmp(argv[1], "file") ? ANONYMOUS : FILE_DATA;
-	data = (struct data){ number(argv[2]), number(argv[3]), number(argv[4]), number(argv[5]) };
+	data = (struct data){ .seed = number(argv[2]), .chunk_bytes = number(argv[4]) };
+	*(strcmp(argv[1], "file") ? &data.chunks : &data.file_chunks) = number(argv[3]);
+	*(strcmp(argv[1], "profile") ? &data.alike : &data.file_chunks) = number(argv[5]);
 	if (data.chunk_bytes % PAGE_BYTES)
 		errx(2, "a chunk must be a whole number of pages");
 	chunks_init();
-	if (kind == ANONYMOUS)
+	if (data.chunks)
 		anonymous_init();
-	else
+	if (data.file_chunks)
 		file_init();
 }
 

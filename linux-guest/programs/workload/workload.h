@@ -11,10 +11,10 @@
 /* FAILED leaves its cause in errno. */
 enum outcome { INTACT, WRONG, FAILED };
 
-/* The server's data, anonymous or in a file, is an array of chunks. */
+/* The server's data is an array of chunks: the anonymous ones, and then those of a file. */
 extern struct data {
 	uint64_t seed;
-	size_t chunks, chunk_bytes;
+	size_t chunks, file_chunks, chunk_bytes;
 	size_t alike;		/* the first so many are the same in every server */
 } data;
 
@@ -38,6 +38,7 @@ enum outcome anonymous_keep(size_t chunks);
 void file_init(void);
 enum outcome file_read(size_t chunk);
 enum outcome file_update(size_t chunk);
+enum outcome file_store(size_t chunk);
 
 /* postgres.c: `script` starts the database, and then runs pgbench with so many clients. */
 void postgres_init(const char *script, size_t clients);

@@ -9,6 +9,7 @@ pub const GIB: u64 = 262_144;
 pub struct Double {
     pub now: Sample,
     pub earlier: Sample,
+    pub machine: MachineReport,
     pub refusal: Option<Refusal>,
     pub orders: Vec<Order>,
     /// Users whose pages were examined.
@@ -27,6 +28,32 @@ fn user(userid: &str, classes: &str, guest: bool, logged_on: bool) -> UserSample
     }
 }
 
+fn machine() -> MachineReport {
+    let disk = |device, medium, size_bytes| DiskDefinition {
+        device,
+        medium,
+        size_bytes,
+        writable: medium == Medium::VDisk,
+        ..DiskDefinition::default()
+    };
+    MachineReport {
+        machine: MachineDefinition {
+            storage_pages: GIB,
+            max_storage_pages: 100 * GIB,
+            cpus: 2,
+            max_cpus: 4,
+            cards: vec![0x600],
+            disks: vec![
+                disk(0x152, Medium::VDisk, 102_400_000),
+                disk(0x100, Medium::Image, 1 << 20),
+            ],
+            ..MachineDefinition::default()
+        },
+        directory_pages: GIB / 2,
+        ..MachineReport::default()
+    }
+}
+
 impl Double {
     pub fn new() -> Self {
         let now = Sample {
@@ -41,6 +68,7 @@ impl Double {
                 paging_pages: 40 * GIB,
                 paging_used: GIB,
                 paging_high: 300_000,
+                aging_pages: 2560,
                 last_used_s: Default::default(),
             },
             users: vec![
@@ -53,17 +81,14 @@ impl Double {
         };
         Self {
             earlier: now.clone(),
+            machine: machine(),
             now,
             ..Self::default()
         }
     }
 
     pub fn run(&mut self, userid: &str, classes: &str, text: &str) -> Response {
-        let issuer = Issuer {
-            userid: userid.into(),
-            classes: classes.into(),
-        };
-        execute(self, &issuer, text)
+        execute(self, &Issuer::new(userid, classes), text)
     }
 
     pub fn operator(&mut self, text: &str) -> Response {
@@ -83,6 +108,23 @@ impl System for Double {
 
     fn earlier_sample(&self) -> Sample {
         self.earlier.clone()
+    }
+
+    fn report(&self) -> SystemReport {
+        SystemReport {
+            age_list: (self.now.level == Level::Seven).then(AgeList::default),
+            paging_warning_percent: 90,
+            unix_time_s: 1_206_383_110,
+            absent_users: vec!["MAINT".into()],
+        }
+    }
+
+    fn machine(&self, userid: &str) -> Result<MachineReport, Refusal> {
+        match self.now.users.iter().find(|user| user.userid == userid) {
+            Some(user) if user.logged_on && user.guest => Ok(self.machine.clone()),
+            Some(user) if user.logged_on => Err(Refusal::NotAGuest),
+            _ => Err(Refusal::NotLoggedOn),
+        }
     }
 
     fn order(&mut self, order: Order) -> Result<(), Refusal> {

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-const OPERANDS: &str = "* LINUX01 LINUX02 LINUX02 VMRMSVM ALL USER FOR CMD ON OFF FLUSH PAGE WITHIN DASD 0 100 1M 16E 0-END FFFFFFFFFFFFFFFF 0-FFFFFFFFFFFFFFFF 18446744073709551615K - é 1é LOGOFF";
+const OPERANDS: &str = "* LINUX01 LINUX02 LINUX02 VMRMSVM ALL USER FOR CMD ON OFF FLUSH PAGE WITHIN DASD 0 100 1M 16E 0-END FFFFFFFFFFFFFFFF 0-FFFFFFFFFFFFFFFF 18446744073709551615K - é 1é LOGOFF STANDBY RESERVED REL ABS 5% 1-3 SIZE CONFIG 0.1G +1G MW";
 
 /// Each command's keywords, taken from HELP so that a new command is covered too.
 fn command_names() -> Vec<String> {
@@ -35,8 +35,10 @@ fn plausible_command() -> impl Strategy<Value = String> {
 fn concerns_only_linux01(order: &Order) -> bool {
     match order {
         Order::Smsg { message, .. } => message.sender == "LINUX01",
+        Order::Message { text, .. } => text.contains("MSG FROM LINUX01"),
         Order::Force { userid, .. }
         | Order::Ipl { userid, .. }
+        | Order::Reconfigure { userid, .. }
         | Order::SetSmsg { userid, .. }
         | Order::SetMemassist {
             userid: Some(userid),

@@ -50,6 +50,7 @@ fn touched(word: PageWord, store: bool, epoch: u64) -> PageWord {
         (_, Content::Resident) | (Usage::Stable, Content::Zero) => word
             .with_content(Content::Resident)
             .with_changed(word.changed() || store)
+            .with_written(word.is_written() && !store)
             .with_released(false)
             .referenced_in(epoch),
         _ => word,
@@ -77,7 +78,7 @@ impl GuestStorage {
 
     /// Accounts for the frames that touching this many pages took.
     fn conclude_touch(&self, Change { old, new }: Change, pages: Page) -> Touch {
-        let writable = new.changed() && new.sharing() == Sharing::Private;
+        let writable = new.changed() && new.sharing() == Sharing::Private && !new.is_written();
         match (old.usage(), old.content()) {
             (_, Content::Preserved) => Touch::Preserved {
                 on_dasd: old.on_dasd(),

@@ -106,7 +106,7 @@ impl GuestStorage {
                 let word = self.table.get(page).with_content(Content::Resident);
                 self.table.publish(page, reason.applied_to(word));
                 count += Page::from(word.has_own_frame());
-                if word.is_shared() {
+                if word.is_shared() || word.is_written() {
                     self.table.note_dropped(page..page + 1);
                 }
             }

@@ -163,6 +163,7 @@ impl Machine {
         );
         let table = PageTable::new(private_cells(PageTable::cells_for(PAGES)), PAGES);
         let config = Config {
+            level: cp_control::Level::Five,
             frames: 64,
             xstor_pages: 64,
             paging_pages: 0,
@@ -170,6 +171,7 @@ impl Machine {
             mdc_arbiter: false,
             cp_storage: false,
             devices: DeviceModel {
+                overlap: 1,
                 paging_volumes: 1,
                 user_volumes: 1,
                 block_pages: 1,

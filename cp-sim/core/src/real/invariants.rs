@@ -12,13 +12,13 @@ impl<B: Backing> RealStorage<B> {
         let (mut slots, mut on_dasd) = (HashSet::new(), 0);
         let (mut block_owners, mut frame_users) = (HashMap::new(), HashMap::new());
         for (&id, guest) in &self.guests {
-            on_dasd += guest.dasd_pages;
+            on_dasd += guest.dasd_pages + guest.kept_slots;
             for page in 0..guest.table.pages() {
                 match self.saved(id, page) {
                     Some(Saved::Xstor(slot)) => {
                         assert!(slots.insert(slot), "{slot:?} has two pages")
                     }
-                    Some(Saved::Dasd(block)) => {
+                    Some(Saved::Dasd(block) | Saved::Kept(block)) => {
                         let owner = *block_owners.entry(block).or_insert(id);
                         let listed = self.dasd.contents(block).any(|slot| slot == Some(page));
                         assert!(
@@ -66,7 +66,9 @@ impl<B: Backing> RealStorage<B> {
             let saved = self.saved(id, page);
             let is_sound = match word.content() {
                 Content::Busy => false,
-                Content::Preserved => word.usage() == Usage::Stable && saved.is_some(),
+                Content::Preserved => {
+                    word.usage() == Usage::Stable && !matches!(saved, None | Some(Saved::Kept(_)))
+                }
                 Content::Zero => word.usage() != Usage::PotentiallyVolatile && !word.is_shared(),
                 Content::Resident if word.is_shared() => {
                     let frame = guest.merge_records.frame(page);

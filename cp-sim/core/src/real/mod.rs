@@ -4,7 +4,9 @@ mod arbiter;
 mod cache;
 mod cap;
 mod choice;
+mod early_writes;
 mod invariants;
+mod locking;
 mod merging;
 mod own;
 mod paging;
@@ -28,12 +30,13 @@ use crate::{Backing, Content, FramePool, GuestId, Micros, Page, PageTable, PageW
 use arbiter::Arbiter;
 use choice::Order;
 use cp_control::{
-    Counters, DeviceModel, Injection, LastUsed, Limits, MdcSample, PageReport, Place, Sample,
-    StorageSample, UserSample,
+    Counters, DeviceModel, Injection, LastUsed, Level, Limits, MdcSample, PageReport, Place,
+    Sample, StorageSample, UserSample,
 };
 use merging::Merges;
 use own::OwnStorage;
 use paging::Saved;
+use rangemap::RangeSet;
 use scanner::Scanner;
 use std::collections::BTreeMap;
 
@@ -46,6 +49,7 @@ fn last_used_s(word: PageWord) -> f64 {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Config {
+    pub level: Level,
     pub frames: u64,
     pub xstor_pages: u64,
     pub paging_pages: u64,
@@ -59,10 +63,12 @@ pub struct Config {
 
 struct Guest {
     table: PageTable,
-    /// Where each page's saved copy is. It is stale unless the page is preserved.
+    /// Where each page's saved copy is. It is stale unless the page is preserved or written.
     saved: Vec<u32>,
     merge_records: MergeRecords,
     dasd_pages: u64,
+    kept_slots: u64,
+    locked: RangeSet<Page>,
     reserved_pages: u64,
     /// The megabytes that it was using when CP last counted them.
     segments: u64,
@@ -113,7 +119,7 @@ impl<B: Backing> RealStorage<B> {
             },
             pool,
             guests: BTreeMap::new(),
-            order: Order::new(config.inject),
+            order: Order::new(&config),
             replenishing: false,
             caps: BTreeMap::new(),
             xstor: Xstor::default(),
@@ -169,6 +175,8 @@ impl<B: Backing> RealStorage<B> {
                 saved,
                 merge_records: MergeRecords::default(),
                 dasd_pages: 0,
+                kept_slots: 0,
+                locked: RangeSet::new(),
                 reserved_pages: 0,
                 segments: 0,
                 disk_of: None,
@@ -269,7 +277,8 @@ impl<B: Backing> RealStorage<B> {
         for (&id, guest) in &self.guests {
             guest.table.visit_hinted(Hint::Dropped, |pages| {
                 for (page, word) in guest.table.scan(pages) {
-                    if word.content() != Content::Preserved && guest.saved[page as usize] != 0 {
+                    let needs_copy = word.content() == Content::Preserved || word.is_written();
+                    if !needs_copy && guest.saved[page as usize] != 0 {
                         stale.push((id, page));
                     }
                     if !word.is_shared() && guest.merge_records.frame(page).is_some() {
@@ -334,8 +343,10 @@ impl<B: Backing> RealStorage<B> {
             paging_pages: self.dasd.capacity_pages(),
             paging_used: self.dasd.used_pages(),
             paging_high: self.dasd.high_pages,
+            aging_pages: self.order.aging_pages(),
             last_used_s: self.last_used_s,
         };
+        sample.level = self.config.level;
         sample.mdc = MdcSample {
             on: self.mdc.on,
             storage_pages: self.mdc.storage.pages(),
@@ -345,8 +356,8 @@ impl<B: Backing> RealStorage<B> {
         };
         sample.ksm = self.describe_ksm();
         sample.devices = self.config.devices;
-        sample.paging_busy_s = self.dasd.volumes.busy_time as f64 / 1e6;
-        sample.user_disk_busy_s = self.user_volumes.busy_time as f64 / 1e6;
+        sample.paging_busy_s = self.dasd.volumes.busy_s();
+        sample.user_disk_busy_s = self.user_volumes.busy_s();
     }
 
     /// Fills in what real storage knows of a guest, and adds to its counters.
@@ -356,6 +367,9 @@ impl<B: Backing> RealStorage<B> {
         sample.shared_pages = guest.merge_records.shared_pages;
         sample.xstor_pages = self.xstor.used_by(id);
         sample.dasd_pages = guest.dasd_pages;
+        sample.kept_slots = guest.kept_slots;
+        sample.invalid_pages =
+            (self.order.aging.as_ref()).map_or(0, |aging| aging.invalid_pages(id));
         sample.reserved_pages = guest.reserved_pages;
         sample.cap_pages = self.caps.get(&id).copied();
         sample.counters += self.counters(id);

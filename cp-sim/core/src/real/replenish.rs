@@ -38,6 +38,7 @@ impl<B: Backing> RealStorage<B> {
             }
             self.replenishing = true;
         }
+        self.chooser().fill_aging_list();
         let mut exhausted = Exhausted::default();
         let most = FRAMES_PER_CALL.max(self.config.frames.cast_signed() / CALLS_PER_STORAGE);
         let mut taken = 0;

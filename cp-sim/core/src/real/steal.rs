@@ -15,12 +15,18 @@ const INJECTED_LOSS_STRIDE: Page = 16;
 impl<B: Backing> RealStorage<B> {
     /// Steals those of the chosen pages that are in no TLB and still as they were when chosen.
     /// Returns how many that was.
-    pub(super) fn steal(&mut self, id: GuestId, mut chosen: Chosen) -> Result<i64, Progress> {
+    pub(super) fn steal(&mut self, id: GuestId, chosen: Chosen) -> Result<i64, Progress> {
+        let claimed = self.claim(id, chosen);
+        self.take_frames(id, claimed).map_err(Progress::Failed)
+    }
+
+    /// Makes those pages busy. The caller must publish each again.
+    pub(super) fn claim(&self, id: GuestId, mut chosen: Chosen) -> Chosen {
         let table = &self.guests[&id].table;
         chosen.retain(|&(page, word)| {
             table.may_steal(word) && table.replace(page, word, word.with_content(Content::Busy))
         });
-        self.take_frames(id, chosen).map_err(Progress::Failed)
+        chosen
     }
 
     /// How many pages of the class one step may steal.
@@ -65,26 +71,34 @@ impl<B: Backing> RealStorage<B> {
         failure.map_or(Ok(pages), Err)
     }
 
-    /// Copies a page to xstor if its state calls for that, and returns its next state.
+    /// Copies a page to xstor if its state calls for that and paging space has no copy. Returns
+    /// its next state.
     fn save(&mut self, id: GuestId, page: Page, word: PageWord) -> io::Result<PageWord> {
         let class = word.steal_class();
         if class != Usage::Stable {
             let counters = &mut self.guest_mut(id).counters;
             counters.stolen_unused += u64::from(class == Usage::Unused);
             counters.stolen_volatile += u64::from(class == Usage::Volatile);
+            self.drop_saved(id, page);
             return Ok(word.after_steal());
         }
         if self.config.inject == Some(Injection::DropStable)
             && page.is_multiple_of(INJECTED_LOSS_STRIDE)
         {
+            self.drop_saved(id, page);
             return Ok(word.with(Usage::Stable, Content::Zero));
+        }
+        if let Some(block) = self.current_slot(id, page, word) {
+            self.set_saved(id, page, Some(Saved::Dasd(block)));
+            self.guest_mut(id).counters.stolen_stable += 1;
+            return Ok(word.after_steal().moved_to_dasd());
         }
         if !word.has_own_frame() {
             self.copy_back(id, page)?;
         }
         self.drop_saved(id, page);
         let slot = self.xstor.add(id, page);
-        self.set_saved(id, page, Saved::Xstor(slot));
+        self.set_saved(id, page, Some(Saved::Xstor(slot)));
         if let Err(error) = self.backing.copy_to_xstor(id, page, slot) {
             self.drop_saved(id, page);
             if !word.has_own_frame() {

@@ -5,7 +5,7 @@
 mod memory;
 mod tlb;
 
-use cp_control::{DeviceModel, KsmRun, KsmSettings, Sample, UserSample};
+use cp_control::{DeviceModel, KsmRun, KsmSettings, Level, Sample, UserSample};
 use cp_core::*;
 pub use memory::{CHECKSUM_PERIOD, Memory};
 use std::collections::BTreeMap;
@@ -21,11 +21,13 @@ pub fn config(frames: u64, xstor_pages: u64, paging_pages: u64) -> Config {
         delay: true,
         paging_volumes: 2,
         user_volumes: 2,
+        overlap: 1,
         io_ms: 12.0,
         page_ms: 0.1,
         block_pages: 8,
     };
     Config {
+        level: Level::Five,
         frames,
         xstor_pages,
         paging_pages,
@@ -34,6 +36,14 @@ pub fn config(frames: u64, xstor_pages: u64, paging_pages: u64) -> Config {
         cp_storage: false,
         devices,
         inject: None,
+    }
+}
+
+pub fn at_level_7(config: Config) -> Config {
+    Config {
+        level: Level::Seven,
+        xstor_pages: 0,
+        ..config
     }
 }
 
@@ -239,6 +249,7 @@ impl Rig {
     /// Steals, waiting for the paging volumes, until there is enough or something is in the way.
     pub fn replenish(&mut self) -> Progress {
         loop {
+            self.cp.age(self.now);
             match self.cp.replenish(self.now) {
                 Progress::More => {}
                 Progress::BusyUntil(at) => self.now = at,

@@ -1,7 +1,7 @@
 """The COMMAND statement.
 
-Commands that shape the virtual machine are applied here, because a guest's hardware is fixed once
-it starts. Those that CP knows are kept for logon. Of the rest only the name is kept, since their
+Commands that shape the virtual machine are applied here, so that the guest boots with their effect.
+Others that CP knows are kept for logon. Of the rest only the name is kept, since their
 operands may hold a password.
 """
 
@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import Literal
 
 from cpsim.config.directory import operands
-from cpsim.config.directory.disks import is_access_mode, read_link
+from cpsim.config.directory.disks import is_access_mode, read_link, read_mdisk
 from cpsim.config.directory.keywords import full_names
 from cpsim.config.directory.model import DefinedStorage, Entry
 from cpsim.config.directory.operands import StatementError
@@ -19,11 +19,13 @@ _VERBS = full_names(
     "ATTach AUTOLOg COUPle DEFine DETach FORCE INDicate LINK Query SET SIGnal SMsg SPool TERMinal "
     "VARY XAUTOlog"
 )
-_SUBJECTS = full_names("BALLOON CAP CPU KSM MDCache MEMAssist REServed SMsg STorage")
+_SUBJECTS = full_names(
+    "AGELIST BALLOON CAP CPU KSM MDCache MEMAssist QUICKDSp REServed SHARE SMsg STorage"
+) | {"VFB-512": "VFB-512"}
 _RUN_BY_CP = frozenset(
     {"FORCE", "INDICATE", "QUERY", "SIGNAL", "SMSG"}
     | {"SET MDCACHE", "SET MEMASSIST", "SET RESERVED", "SET SMSG"}
-    | {"SET BALLOON", "SET CAP", "SET KSM"}
+    | {"SET AGELIST", "SET BALLOON", "SET CAP", "SET KSM", "SET QUICKDSP", "SET SHARE"}
 )
 _ONESELF = frozenset({"FOR", "*", "USER", "&USERID"})
 _STORAGE_WORDS = full_names("AS CONFIGuration INCrement INItial MAXimum REMainder RESERVED STANDBY")
@@ -50,6 +52,9 @@ def _apply(entry: Entry, command: str, rest: list[str], line: int) -> None:
     elif command == "DEFINE CPU":
         for word in takewhile(lambda word: word != "TYPE", rest):
             entry.defined_cpu_addresses.update(operands.cpu_addresses(word))
+    elif command == "DEFINE VFB-512":
+        device, *blocks = [word for word in rest if word not in ("AS", "BLK")] or [""]
+        read_mdisk(entry, [device, "FB-512", "V-DISK", *blocks[:1], "W"], line)
     elif command == "LINK":
         read_link(entry, _link_operands(rest), line)
     elif command == "SET MEMASSIST" and rest[:1] in (["ON"], ["OFF"]) and {*rest[1:]} <= _ONESELF:
@@ -73,7 +78,8 @@ def _split_name(words: list[str]) -> tuple[str, list[str]]:
 def _define_storage(entry: Entry, words: list[str]) -> None:
     rest = deque(_STORAGE_WORDS.get(word, word) for word in operands.join_units(words))
     initial: int | Literal["maximum"] | None = None
-    offline, left_out = 0, []
+    standby: int | Literal["remainder"] = 0
+    reserved, left_out = 0, []
     if not rest:
         raise StatementError("it has no operand; write a size, as in DEFINE STORAGE 2G")
     while rest:
@@ -86,15 +92,19 @@ def _define_storage(entry: Entry, words: list[str]) -> None:
                 initial = sum(_size(extent.partition(".")[2]) for extent in rest)
                 left_out += ["CONFIGURATION's gaps"] * (len(rest) > 1)
                 rest.clear()
-            case "STANDBY" | "RESERVED" | "INCREMENT":
+            case "STANDBY":
                 size = rest.popleft() if rest else ""
-                offline += 0 if size == "REMAINDER" else _size(size) * (word != "INCREMENT")
+                standby = "remainder" if size == "REMAINDER" else _size(size)
+            case "RESERVED":
+                reserved = _size(rest.popleft() if rest else "")
+            case "INCREMENT":
+                _size(rest.popleft() if rest else "")
                 left_out.append(word)
             case _:
                 initial = _size(word)
     if initial is None and entry.defined_storage:
         initial = entry.defined_storage.initial_bytes
-    entry.defined_storage = DefinedStorage(initial, offline)
+    entry.defined_storage = DefinedStorage(initial, standby, reserved)
     entry.no_effect += [f"COMMAND DEFINE STORAGE {word}" for word in left_out]
 
 

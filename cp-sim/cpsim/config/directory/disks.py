@@ -63,6 +63,8 @@ def read_mdisk(entry: Entry, words: list[str], line: int) -> None:
     size = None if count is None else -(-count * unit_bytes // SECTOR_BYTES) * SECTOR_BYTES
     medium = _TEMPORARY.get(start_word, "image")
     entry.last_minidisk = Minidisk(device, mode, line, volume, start * unit_bytes, size, medium)
+    entry.last_minidisk.anyone_reads = rest[1:2] == ["ALL"]
+    entry.last_minidisk.anyone_writes = rest[1:3] == ["ALL", "ALL"]
     _attach(entry, entry.last_minidisk)
 
 

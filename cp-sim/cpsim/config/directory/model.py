@@ -29,6 +29,9 @@ class Minidisk:
     """None: to the end of the volume."""
     medium: Medium = "image"
     cached: bool = True
+    anyone_reads: bool = False
+    """Its read password is ALL, which is no secret."""
+    anyone_writes: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +57,8 @@ class Ipl:
 class DefinedStorage:
     initial_bytes: int | Literal["maximum"] | None
     """None: as it was."""
-    offline_bytes: int = 0
-    """Standby and reserved storage, which counts towards the maximum."""
+    standby_bytes: int | Literal["remainder"] = 0
+    reserved_bytes: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +104,8 @@ class User:
     nolog: bool
     storage_bytes: int
     max_storage_bytes: int
+    standby_bytes: int
+    reserved_bytes: int
     classes: str
     machine: str | None
     cpus: int

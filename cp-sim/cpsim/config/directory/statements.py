@@ -139,10 +139,18 @@ def _read_machine(entry: Entry, words: list[str], _line: int) -> None:
             raise StatementError(f"MACHINE's number of CPUs is out of range; use 1 to {MAX_CPUS}")
 
 
+def _read_share(entry: Entry, words: list[str], _line: int) -> None:
+    """CP reads the operands at logon, as those of its own command."""
+    entry.commands.append(" ".join(["SET SHARE &USERID", *words]))
+
+
 def _read_option(entry: Entry, words: list[str], _line: int) -> None:
     others = [word for word in words if not (len(word) > 4 and "NOMEMASSIST".startswith(word))]
     if len(others) < len(words):
         entry.memassist = False
+    if quick := [word for word in others if len(word) > 2 and "QUICKDSP".startswith(word)]:
+        entry.commands.append("SET QUICKDSP &USERID ON")
+        others = [word for word in others if word not in quick]
     if any(word.startswith("NOMEM") for word in others):
         raise StatementError("unknown OPTION; did you mean NOMEMASSIST?")
     if others:
@@ -162,6 +170,7 @@ READERS: dict[str, Callable[[Entry, list[str], int], None]] = {
     "MINIOPT": read_miniopt,
     "OPTION": _read_option,
     "POOL": _read_pool,
+    "SHARE": _read_share,
     "STORAGE": _read_storage,
     "SYSAFFIN": _read_sysaffin,
 }

@@ -110,13 +110,15 @@ class _Index:
 
 def _combine(layers: list[Entry], warnings: list[str]) -> User:
     own = next(layer for layer in layers if layer.kind != "PROFILE")
-    storage, max_storage = _storage(own.name, layers, warnings)
+    storage, max_storage, standby, reserved = _storage(own.name, layers, warnings)
     cpus, max_cpus = _cpus(own.name, layers, warnings)
     return User(
         userid=own.name,
         nolog=own.nolog,
         storage_bytes=storage,
         max_storage_bytes=max_storage,
+        standby_bytes=standby,
+        reserved_bytes=reserved,
         classes=_last([layer.classes for layer in layers]) or "G",
         machine=_last([layer.machine for layer in layers]),
         cpus=cpus,
@@ -134,7 +136,9 @@ def _last(values: list[Value | None]) -> Value | None:
     return next((value for value in reversed(values) if value is not None), None)
 
 
-def _storage(userid: str, layers: list[Entry], warnings: list[str]) -> tuple[int, int]:
+def _storage(userid: str, layers: list[Entry], warnings: list[str]) -> tuple[int, int, int, int]:
+    """Its size, its maximum, and its standby and reserved storage."""
+    standby = reserved = 0
     storage = _last([layer.storage_bytes for layer in layers])
     maximum = _last([layer.max_storage_bytes for layer in layers])
     defined = _last([layer.defined_storage for layer in layers])
@@ -146,14 +150,16 @@ def _storage(userid: str, layers: list[Entry], warnings: list[str]) -> tuple[int
     if defined:
         asked = defined.initial_bytes or storage
         size = (maximum or storage) if asked == "maximum" else asked
-        if maximum is not None and size + defined.offline_bytes > maximum:
+        rest = max(0, (maximum or 0) - size - defined.reserved_bytes)
+        offered = rest if defined.standby_bytes == "remainder" else defined.standby_bytes
+        if maximum is not None and (total := size + offered + defined.reserved_bytes) > maximum:
             warnings.append(
-                f"{userid}: DEFINE STORAGE {format_size(size + defined.offline_bytes)} is ignored, "
+                f"{userid}: DEFINE STORAGE {format_size(total)} is ignored, "
                 f"because the maximum is {format_size(maximum)}; raise the maximum"
             )
         else:
-            storage = size
-    return storage, max(storage, maximum or 0)
+            storage, standby, reserved = size, offered, defined.reserved_bytes
+    return storage, max(storage + standby + reserved, maximum or 0), standby, reserved
 
 
 def _cpus(userid: str, layers: list[Entry], warnings: list[str]) -> tuple[int, int]:

@@ -50,6 +50,11 @@ def with_workload(
 ) -> GuestSpec:
     """linux-guest/rootfs/overlay/etc/init.d explains the parameters and the variables."""
     workload, work = group.workload, group.workload.work
+    if (held := work.stated_bytes) > (size := group.machines[guest.userid].storage):
+        raise InputError(
+            f"{guest.userid} of group {group.name} has {format_size(size)} of storage, and its "
+            f"profile's anonymous, clean, dirty and free memory add up to {format_size(held)}"
+        )
     variables: dict[str, object] = {**work.variables(), "SETUP": workload.setup}
     web_server = dict(work.web_server())
     if work.has_web_disk:
@@ -83,10 +88,12 @@ def with_workload(
 def _private_disks(group: ServerGroup, userid: str) -> dict[str, TemporaryDisk]:
     disks, work = {}, group.workload.work
     if swap := group.swap_of(userid):
-        disks["SWAP"] = TemporaryDisk(SWAP_DEVICE, swap, swap=True)
+        disks["SWAP"] = TemporaryDisk(
+            SWAP_DEVICE, swap, swap=True, medium="v-disk" if group.table.swap_on_vdisk else "image"
+        )
     if work.has_data_disk:
         contents = Path(work.copied_folder) if work.copied_folder else None
-        needed = group.workload.size + (room_for(contents) if contents else 0)
+        needed = work.data_bytes + (room_for(contents) if contents else 0)
         size = (needed + needed // SPARE_SHARE + SPARE_BYTES) // MIB * MIB
         disks["DATA"] = TemporaryDisk(DATA_DEVICE, size, contents=contents, base=work.stock_data)
     return disks

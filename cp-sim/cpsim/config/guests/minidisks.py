@@ -3,7 +3,8 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cpbase.errors import InputError
@@ -16,7 +17,7 @@ from cpsim.config.guests.blank_minidisks import BlankMinidisks
 from cpsim.config.guests.notes import Notes
 from cpsim.config.installation import BUSYBOX, DEBIAN
 from cpsim.disk_image import DiskImage, inspect_image
-from cpsim.spec import DiskSpec, LinkMode, Medium, Others
+from cpsim.spec import DiskSpec, LinkMode, Medium, Origin, Others
 
 LONGEST_LINK_CHAIN = 50
 _READ_IF_REFUSED = ("WR", "MR")
@@ -58,15 +59,30 @@ class MinidiskPlanner:
         for user in users:
             unplaced = []
             for disk in user.disks.values():
-                extent, cached = self._locate(user.userid, disk.device)
+                extent, cached, origin = self._locate(user.userid, disk.device)
                 if extent is None:
                     unplaced.append(_describe(disk))
                 elif spec := self._request(user.userid, disk, extent, cached):
-                    attached[user.userid].append(spec)
+                    attached[user.userid].append(replace(spec, origin=origin))
             if unplaced:
                 self._notes.add(f"no file is mapped for {some_of(unplaced)}; left out", user.userid)
         self._note_overlaps()
         return attached
+
+    def linkable(self, user: User) -> tuple[DiskSpec, ...]:
+        """The minidisks of one who cannot log on, as far as files are mapped for them."""
+        table, found = self._experiment.users.get(user.userid), []
+        for device, disk in user.disks.items():
+            is_on_volume = isinstance(disk, Minidisk) and disk.volume in self._experiment.volumes
+            if not (is_on_volume or (table and device in table.minidisks)):
+                continue
+            # One that lies beyond its volume's file is a fault only for those who link it.
+            with suppress(InputError):
+                extent, cached, origin = self._locate(user.userid, device)
+                assert extent
+                spec = self._spec(device, extent, self._can_write(extent), cached)
+                found.append(replace(spec, origin=origin))
+        return tuple(found)
 
     def _golden_images(self) -> set[Path]:
         """Those that any other disk of the experiment is based on, logged on or not."""
@@ -85,18 +101,21 @@ class MinidiskPlanner:
             self._images[path] = inspect_image(path, self._experiment.system.backing_files)
         return self._images[path]
 
-    def _locate(self, userid: str, device: int) -> tuple[_Extent | None, bool]:
+    def _locate(self, userid: str, device: int) -> tuple[_Extent | None, bool, Origin | None]:
         """Follows links to a file. Also says whether the minidisk cache may hold the disk."""
         for _ in range(LONGEST_LINK_CHAIN):
             user, table = self._directory.users.get(userid), self._experiment.users.get(userid)
             disk = user.disks.get(device) if user else None
             cached = not isinstance(disk, Minidisk) or disk.cached
+            origin = Origin(userid, device)
+            if isinstance(disk, Minidisk):
+                origin = Origin(userid, device, disk.volume, disk.anyone_reads, disk.anyone_writes)
             if table and (path := table.minidisks.get(device)):
-                return self._whole_file(path), cached
+                return self._whole_file(path), cached, origin
             if not isinstance(disk, Link):
-                return (self._extent_of(userid, disk) if disk else None), cached
+                return (self._extent_of(userid, disk) if disk else None), cached, origin
             userid, device = (userid if disk.owner == "*" else disk.owner), disk.owner_device
-        return None, True
+        return None, True, None
 
     def _whole_file(self, path: Path) -> _Extent:
         return _Extent(path, 0, self._image(path).size_bytes)
@@ -151,21 +170,22 @@ class MinidiskPlanner:
             statement = f"{userid} {disk.device:04X}"
             if (first := self._owners.setdefault(extent, statement)) != statement and _writes(mode):
                 self._notes.add(f"MDISK {disk.device:04X} is the same disk as {first}", userid)
+        link = LinkMode(_YIELDS_TO[mode.access], _BARS[mode.lock], mode.access in _READ_IF_REFUSED)
+        return replace(self._spec(disk.device, extent, _writes(mode), cached), link=link)
+
+    def _spec(self, device: int, extent: _Extent, writable: bool, cached: bool) -> DiskSpec:
         image = self._images.get(extent.path, DiskImage(extent.path, 0))
         return DiskSpec(
-            disk.device,
+            device,
             extent.path,
             extent.offset_bytes,
             extent.size_bytes,
-            _writes(mode),
+            writable,
             cached and extent.medium != "v-disk",
             medium=extent.medium,
             made_on_demand=extent.path in self.blank_minidisks,
             format=image.format,
             backing=image.backing,
-            link=LinkMode(
-                _YIELDS_TO[mode.access], _BARS[mode.lock], mode.access in _READ_IF_REFUSED
-            ),
         )
 
     def _can_write(self, extent: _Extent) -> bool:

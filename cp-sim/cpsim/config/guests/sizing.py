@@ -17,7 +17,9 @@ def sized_for(system: System, started: list[User], waiting: list[User]) -> Syste
     half = min(started_bytes // 2, host_memory_limit() // 4)
     system = system.with_defaults(storage=_whole_mib(max(LEAST_STORAGE, half)))
     paging = max(LEAST_PAGING, min(defined_bytes, MOST_PAGING))
-    return system.with_defaults(xstor=_whole_mib(system.storage // 4), paging=paging)
+    return system.with_defaults(
+        xstor=_whole_mib(system.storage // 4) * system.has_xstor, paging=paging
+    )
 
 
 def _whole_mib(size: int) -> int:

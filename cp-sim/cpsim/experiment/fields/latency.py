@@ -30,6 +30,12 @@ def percentiles(span: Span, groups: Iterable[ServerGroup], dilation: float, over
     return Latency(p50=p50, p95=p95, p99=p99)
 
 
+def mean_ms(span: Span, group: ServerGroup, dilation: float) -> float | None:
+    waits = _waits_ms(span.of(group.userids), group.workload.timeout * dilation)
+    total_ms = sum(ms * times for ms, times in waits.items())
+    return round(total_ms / waits.total(), 3) if waits else None
+
+
 def _waits_ms(span: Span, timeout_s: float) -> Counter[float]:
     """A request that is still open counts once it is late. A young one says nothing yet."""
     waits = span.total.latencies_ms

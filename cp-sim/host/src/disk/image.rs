@@ -22,6 +22,7 @@ struct Image {
     /// The cache's name for it. A file that nobody had open gets a new one.
     number: u32,
     format: Format,
+    file_id: (u64, u64),
     /// One for all links, since it caches the file's tables.
     qcow2: OnceCell<Arc<Qcow2>>,
     /// Holds the locks, which go when it is closed.
@@ -145,6 +146,7 @@ impl Images {
         let image = Rc::new(Image {
             number: self.last_number,
             format: definition.format,
+            file_id,
             qcow2: OnceCell::new(),
             lock,
             writers: Cell::new(0),
@@ -176,6 +178,10 @@ pub fn conflict_over(path: &Path, conflict: &str) -> io::Error {
 impl Claim {
     pub fn image_number(&self) -> u32 {
         self.hold.image.number
+    }
+
+    pub fn file_id(&self) -> (u64, u64) {
+        self.hold.image.file_id
     }
 }
 

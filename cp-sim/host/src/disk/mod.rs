@@ -17,7 +17,7 @@ pub use paging::bring_in_pages;
 pub use transfer::finish_host_io;
 
 use crate::live::Cp;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cp_control::{DiskDefinition, Medium};
 use cp_core::{GuestId, Micros, PAGE_BYTES};
 use cp_link::{DiskOperation, DiskRequest, ToGuest};
@@ -36,11 +36,14 @@ pub struct Disks {
     images: Images,
     virtual_disks: VirtualDisks,
     pub workers: Workers,
+    /// Guests with a disk that has been detached, and that a worker may still be using.
+    detaching: Vec<GuestId>,
 }
 
 /// One guest's disks, and its requests.
 #[derive(Default)]
 pub struct Minidisks {
+    /// A disk's place here is its handle, so one that is detached stays.
     disks: Vec<Minidisk>,
     /// Requests that wait for pages, by how many they lack and their tag.
     paging: BTreeMap<(usize, u64), Request>,
@@ -55,6 +58,7 @@ pub struct Minidisks {
 struct Minidisk {
     definition: DiskDefinition,
     store: Store,
+    is_detached: bool,
     /// Requests that wait for the host. A worker has the first since `busy_since`.
     queue: VecDeque<Request>,
     busy_since: Option<Micros>,
@@ -64,6 +68,7 @@ struct Minidisk {
 enum Store {
     File(Rc<Claim>),
     Virtual(Rc<VirtualDisk>),
+    Gone,
 }
 
 impl Disks {
@@ -72,6 +77,23 @@ impl Disks {
             images: Images::new(temporary_directory),
             virtual_disks: VirtualDisks::default(),
             workers: Workers::new()?,
+            detaching: Vec::new(),
+        })
+    }
+}
+
+impl Minidisk {
+    fn open(cp: &mut Cp, id: GuestId, definition: &DiskDefinition) -> Result<Self> {
+        let store = match definition.medium {
+            Medium::VDisk => Store::Virtual(virtual_disk::attach(cp, id, definition)?),
+            _ => Store::File(cp.engine.disks.images.attach(definition)?.into()),
+        };
+        Ok(Self {
+            definition: definition.clone(),
+            store,
+            is_detached: false,
+            queue: VecDeque::new(),
+            busy_since: None,
         })
     }
 }
@@ -79,28 +101,35 @@ impl Disks {
 impl Minidisks {
     pub fn attach(cp: &mut Cp, id: GuestId, definitions: &[DiskDefinition]) -> Result<Self> {
         forget_unused(cp);
-        let attach = |definition: &DiskDefinition| {
-            let store = match definition.medium {
-                Medium::VDisk => Store::Virtual(virtual_disk::attach(cp, id, definition)?),
-                _ => Store::File(cp.engine.disks.images.attach(definition)?.into()),
-            };
-            Ok(Minidisk {
-                definition: definition.clone(),
-                store,
-                queue: VecDeque::new(),
-                busy_since: None,
-            })
-        };
+        let disks = definitions.iter().map(|each| Minidisk::open(cp, id, each));
         Ok(Self {
-            disks: definitions.iter().map(attach).collect::<Result<_>>()?,
+            disks: disks.collect::<Result<_>>()?,
             ..Self::default()
         })
     }
 
     fn index_of(&self, device: u16) -> Option<usize> {
-        self.disks
-            .iter()
-            .position(|disk| disk.definition.device == device)
+        let is_wanted = |disk: &Minidisk| disk.definition.device == device && !disk.is_detached;
+        self.disks.iter().position(is_wanted)
+    }
+
+    /// Lets go of the detached disks whose requests have ended. Returns whether that was all.
+    fn close_detached(&mut self) -> bool {
+        let mut are_all_closed = true;
+        for disk in self.disks.iter_mut().filter(|disk| disk.is_detached) {
+            match disk.queue.is_empty() && disk.busy_since.is_none() {
+                true => disk.store = Store::Gone,
+                false => are_all_closed = false,
+            }
+        }
+        are_all_closed
+    }
+
+    pub fn file_id(&self, device: u16) -> Option<(u64, u64)> {
+        match &self.disks[self.index_of(device)?].store {
+            Store::File(claim) => Some(claim.file_id()),
+            _ => None,
+        }
     }
 
     pub fn caching(&mut self, device: u16) -> Option<&mut bool> {
@@ -130,8 +159,35 @@ impl Minidisks {
     }
 }
 
+/// Gives a running guest another disk, and returns its handle.
+pub fn attach(cp: &mut Cp, id: GuestId, definition: &DiskDefinition) -> Result<usize> {
+    forget_unused(cp);
+    let handle = minidisks(cp, id).disks.len();
+    ensure!(
+        handle <= u16::MAX.into(),
+        "it has attached too many disks; log it off and on"
+    );
+    let disk = Minidisk::open(cp, id, definition)?;
+    minidisks(cp, id).disks.push(disk);
+    Ok(handle)
+}
+
+/// Returns the disk's handle. Requests that the host already has still end.
+pub fn detach(cp: &mut Cp, id: GuestId, device: u16) -> usize {
+    let disks = minidisks(cp, id);
+    let handle = disks.index_of(device).expect("the guest has the disk");
+    disks.disks[handle].is_detached = true;
+    cp.engine.disks.detaching.push(id);
+    handle
+}
+
 /// Frees what CP held for the disks whose last link has gone.
 pub fn forget_unused(cp: &mut Cp) {
+    for id in std::mem::take(&mut cp.engine.disks.detaching) {
+        if (cp.guest_mut(id)).is_some_and(|guest| !guest.link.disks.close_detached()) {
+            cp.engine.disks.detaching.push(id);
+        }
+    }
     for image in cp.engine.disks.images.take_unused() {
         cp.storage.forget_image(image);
     }
@@ -143,7 +199,8 @@ fn minidisks(cp: &mut Cp, id: GuestId) -> &mut Minidisks {
 }
 
 pub fn start_request(cp: &mut Cp, id: GuestId, request: DiskRequest) {
-    let (tag, device) = (request.tag, request.device);
+    let disk = minidisks(cp, id).disks.get(usize::from(request.handle));
+    let (tag, device) = (request.tag, disk.map_or(0, |disk| disk.definition.device));
     match admit(cp, id, request) {
         Ok(request) => paging::start(cp, id, request),
         Err(error) => fail(cp, id, tag, device, &error),
@@ -152,8 +209,9 @@ pub fn start_request(cp: &mut Cp, id: GuestId, request: DiskRequest) {
 
 fn admit(cp: &mut Cp, id: GuestId, request: DiskRequest) -> io::Result<Request> {
     let disks = minidisks(cp, id);
-    let index = disks.index_of(request.device).ok_or(Errno::NODEV)?;
-    let definition = &disks.disks[index].definition;
+    let index = usize::from(request.handle);
+    let disk = disks.disks.get(index).filter(|disk| !disk.is_detached);
+    let definition = &disk.ok_or(Errno::NODEV)?.definition;
     let length: u64 = request.extents.iter().map(|extent| extent.length).sum();
     if request.offset.saturating_add(length) > definition.size_bytes {
         return Err(Errno::INVAL.into());

@@ -25,6 +25,7 @@ pub fn start(cp: &mut Cp, id: GuestId, mut request: Request) {
     request.ready_at = cp.now();
     let index = request.disk;
     let outcome = match minidisks(cp, id).disks[index].store.clone() {
+        Store::Gone => Err(rustix::io::Errno::NODEV.into()),
         Store::Virtual(disk) => disk.transfer(cp, id, &mut request),
         Store::File(claim) => match read_cached(cp, id, &claim, &mut request) {
             Ok(false) => {

@@ -6,7 +6,9 @@ use crate::backing::NoBytes;
 use crate::contents::{Bytes, Contents};
 use crate::costs::{Cost, Costs};
 use cp_control::GuestStats;
-use cp_core::{Change, DiskRead, GuestId, Micros, PAGE_BYTES, Page, PageIn, RealStorage};
+use cp_core::{
+    Change, DiskRead, GuestId, GuestStorage, Micros, PAGE_BYTES, Page, PageIn, RealStorage, Touch,
+};
 use std::ops::Range;
 
 pub struct Host<'a> {
@@ -17,6 +19,8 @@ pub struct Host<'a> {
     storage: &'a mut RealStorage<NoBytes>,
     id: GuestId,
     uncached: &'a [Option<Disk>],
+    /// The guest's swap disk, if that is a V-DISK.
+    pub swap_space: Option<&'a (GuestId, GuestStorage)>,
 }
 
 fn bytes_of(block: u64, pages: Page) -> Range<u64> {
@@ -37,6 +41,7 @@ impl<'a> Host<'a> {
             storage,
             id,
             uncached,
+            swap_space: None,
         }
     }
 
@@ -88,12 +93,41 @@ impl<'a> Host<'a> {
         owner * 0x10001 + disk as u32
     }
 
+    /// Returns when its pages are there, if the disk is a V-DISK. Their frames are taken at once.
+    fn use_virtual_disk(
+        &mut self,
+        disk: Disk,
+        block: u64,
+        pages: Page,
+        store: bool,
+    ) -> Option<Micros> {
+        let (id, space) = self.swap_space.filter(|_| disk == Disk::Swap)?;
+        let mut done_at = self.now();
+        for block in block..block + u64::from(pages) {
+            let page = (block % u64::from(space.table.pages())) as Page;
+            let mut at = self.now();
+            while let Touch::Preserved { .. } = space.touch_run(&mut (page..page + 1), store).0 {
+                if let Ok(PageIn::ReadyAt(ready_at)) = self.storage.page_in(*id, page, at) {
+                    (at, done_at) = (ready_at, done_at.max(ready_at));
+                }
+            }
+            if store {
+                let bytes = self.private_bytes();
+                self.storage.backing.contents[id.0 as usize].store(page..page + 1, bytes);
+            }
+        }
+        Some(done_at)
+    }
+
     /// Returns when the read ends.
     pub fn read(&mut self, disk: Disk, block: u64, pages: Page) -> Micros {
         self.spend(self.costs.transfer_page, pages);
         let counters = self.storage.counters_mut(self.id);
         counters.disk_reads += 1;
         counters.guest_swap_in += u64::from(disk == Disk::Swap) * u64::from(pages);
+        if let Some(done_at) = self.use_virtual_disk(disk, block, pages, false) {
+            return done_at;
+        }
         let read = DiskRead {
             guest: self.id,
             image: self.image(disk),
@@ -110,6 +144,9 @@ impl<'a> Host<'a> {
         let counters = self.storage.counters_mut(self.id);
         counters.disk_writes += 1;
         counters.guest_swap_out += u64::from(disk == Disk::Swap) * u64::from(pages);
+        if let Some(done_at) = self.use_virtual_disk(disk, block, pages, true) {
+            return done_at;
+        }
         let (image, now) = (self.image(disk), self.now());
         self.storage
             .start_transfer(image, &bytes_of(block, pages), now)

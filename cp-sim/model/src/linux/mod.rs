@@ -153,6 +153,7 @@ impl Linux {
             Step::Close(piece, access) => self.close(piece, access, host),
             Step::Receive(pages) => host.spent += host.costs.receive_page * pages as f64,
             Step::Query => host.spent += host.costs.query,
+            Step::Compute(time) => host.spent.guest += time as f64,
             Step::Sync(piece) => self.sync(piece, task),
             Step::Unmap(block) => self.unmap(block, task, host),
             Step::Throttle => self.throttle(task),

@@ -37,6 +37,8 @@ pub enum Step {
     Receive(u64),
     /// A database's work on one transaction.
     Query,
+    /// So many microseconds of a program's own work.
+    Compute(Micros),
     /// Wait until a piece is on its disk.
     Sync(Piece),
     /// Free the anonymous memory from this block on.
@@ -124,6 +126,7 @@ impl Task {
 }
 
 pub struct Cpus {
+    count: u32,
     idle: u32,
     pub in_page_wait: u32,
     runnable: VecDeque<Task>,
@@ -132,10 +135,21 @@ pub struct Cpus {
 impl Cpus {
     pub(super) fn new(count: u32) -> Self {
         Self {
+            count,
             idle: count,
             in_page_wait: 0,
             runnable: VecDeque::new(),
         }
+    }
+
+    pub fn runnable(&self) -> u32 {
+        self.count - self.idle - self.in_page_wait
+    }
+
+    /// Returns the task that gets the new CPU.
+    pub fn add(&mut self) -> Option<Task> {
+        self.count += 1;
+        self.release()
     }
 
     /// Returns the task if it has got a CPU, and otherwise keeps it in the queue.

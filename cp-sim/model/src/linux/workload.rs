@@ -16,6 +16,8 @@ const SITE_BLOCKS: u64 = 1 << 40;
 /// Linux's defaults.
 const USUAL_DIRTY_LIMIT: f64 = 0.2;
 const USUAL_EXPIRY: Micros = 30_000_000;
+/// As in cp-sim/cpsim/config/profile.py.
+const PROFILE_DIRTY_LIMIT: f64 = 0.8;
 
 fn pages_in(bytes: u64) -> u64 {
     bytes.div_ceil(PAGE_BYTES as u64)
@@ -31,7 +33,12 @@ fn walk(disk: Disk, kind: Kind, block: u64, pages: u64, access: Access) -> Step 
     Step::Walk(first, pages, access)
 }
 
-fn steps_of(&Request { task, work, site }: &Request, database: &mut Database) -> Vec<Step> {
+fn steps_of(
+    &Request {
+        task, work, site, ..
+    }: &Request,
+    database: &mut Database,
+) -> Vec<Step> {
     let (pages, alike) = work
         .data()
         .map_or((0, 0), |data| (pages_in(data.bytes), data.alike));
@@ -55,7 +62,7 @@ fn steps_of(&Request { task, work, site }: &Request, database: &mut Database) ->
         Asked::Touch { chunk, .. } => vec![anonymous(chunk, Access::Write)],
         Asked::Check { chunk } => vec![anonymous(chunk, Access::Read)],
         Asked::Free => vec![Step::Unmap(0)],
-        Asked::Read { chunk } => vec![data(chunk, Access::Read)],
+        Asked::Read { chunk } | Asked::Store { chunk } => vec![data(chunk, Access::Read)],
         Asked::Update { chunk } => vec![Step::Throttle, data(chunk, Access::Write)],
         Asked::Prewarm { chunk } => match work {
             Work::Postgres { data, .. } => database.prewarm(chunk, data),
@@ -89,9 +96,20 @@ impl Linux {
                 self.open_database(data, buffer_bytes);
                 self.start_flusher(USUAL_DIRTY_LIMIT, USUAL_EXPIRY)
             }
+            Work::Profile(profile) if profile.dirty.chunks > 0 => self.start_flusher(
+                PROFILE_DIRTY_LIMIT,
+                (profile.dirty_expiry_s * 1e6) as Micros,
+            ),
             _ => None,
         };
-        let steps = steps_of(request, &mut self.database);
+        let mut steps = steps_of(request, &mut self.database);
+        if let Work::Profile(profile) = request.work {
+            // Reading a clean chunk leaves the cache as writing and syncing it does.
+            let clean_pages = profile.clean.chunks as u64 * pages_in(profile.chunk_bytes);
+            self.data_blocks
+                .extend((clean_pages > 0).then_some(0..clean_pages));
+            steps.extend((!request.is_priming).then_some(Step::Compute(profile.cpu_us)));
+        }
         let task = self.run_program(Goal::Reply(ticket), steps);
         flusher.into_iter().chain([task])
     }

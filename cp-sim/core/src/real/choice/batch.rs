@@ -7,7 +7,8 @@ use super::Chosen;
 use crate::real::Guest;
 use crate::table::Hint;
 use crate::{GuestId, Page, PageTable, PageWord, Usage};
-use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::ops::Range;
 
 /// The order of the fields keeps pages that were used together next to each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,32 +52,77 @@ fn keep_oldest(batch: &mut Vec<Run>, size: usize) -> u64 {
 
 pub struct Batch {
     pub class: Usage,
-    /// The oldest is last.
-    runs: Vec<Run>,
+    /// The oldest is first.
+    runs: VecDeque<Run>,
+    pages: u64,
 }
 
 impl Batch {
     pub fn new(class: Usage) -> Self {
         Self {
             class,
-            runs: Vec::new(),
+            runs: VecDeque::new(),
+            pages: 0,
         }
+    }
+
+    /// With those that no longer hold.
+    pub fn pages(&self) -> u64 {
+        self.pages
     }
 
     pub fn peek(&self) -> Option<Victim> {
-        self.runs.last().map(|run| run.first)
+        self.runs.front().map(|run| run.first)
     }
 
     pub fn pop(&mut self) {
-        if let Some(run) = self.runs.last_mut() {
+        if let Some(run) = self.runs.front_mut() {
             run.first.page += 1;
             run.pages -= 1;
+            self.pages -= 1;
+            if run.pages == 0 {
+                self.runs.pop_front();
+            }
         }
-        self.runs.pop_if(|run| run.pages == 0);
+    }
+
+    /// Adds pages that all have this word, as the youngest.
+    pub fn push(&mut self, guest: GuestId, pages: Range<Page>, word: PageWord) {
+        let first = Victim {
+            age: word.referenced(),
+            guest,
+            page: pages.start,
+            referenced: word.referenced(),
+            merged: word.is_shared(),
+        };
+        let count = pages.end - pages.start;
+        self.pages += u64::from(count);
+        let continues = |last: &&mut Run| {
+            let page = last.first.page + last.pages;
+            Victim { page, ..last.first } == first
+        };
+        match self.runs.back_mut().filter(continues) {
+            Some(last) => last.pages += count,
+            None => self.runs.push_back(Run {
+                first,
+                pages: count,
+            }),
+        }
+    }
+
+    /// Moves all of another batch to the young end of this one.
+    pub fn append(&mut self, younger: &mut Self) {
+        self.runs.append(&mut younger.runs);
+        self.pages += std::mem::take(&mut younger.pages);
     }
 
     pub fn forget(&mut self, guest: GuestId) {
         self.runs.retain(|run| run.first.guest != guest);
+        self.count();
+    }
+
+    fn count(&mut self) {
+        self.pages = self.runs.iter().map(|run| u64::from(run.pages)).sum();
     }
 
     pub fn still_holds(&self, victim: Victim, table: &PageTable, word: PageWord) -> bool {
@@ -109,7 +155,7 @@ impl Batch {
         size: usize,
         age_if_merged: impl Fn(GuestId, Page, PageWord) -> Option<u64>,
     ) {
-        self.runs.clear();
+        let mut runs = Vec::new();
         let (class, mut gathered, mut newest_wanted) = (self.class, 0, u64::MAX);
         for (guest, table) in tables {
             table.visit_hinted(Hint::of_class(class), |group| {
@@ -129,7 +175,7 @@ impl Batch {
                             referenced,
                             merged,
                         };
-                        self.runs.push(Run { first, pages });
+                        runs.push(Run { first, pages });
                         gathered += pages as usize;
                     };
                     if !merged {
@@ -145,14 +191,16 @@ impl Batch {
                     }
                 }
                 if gathered >= 2 * size {
-                    (newest_wanted, gathered) = (keep_oldest(&mut self.runs, size), size);
+                    (newest_wanted, gathered) = (keep_oldest(&mut runs, size), size);
                 }
                 any
             });
         }
         if gathered > size {
-            keep_oldest(&mut self.runs, size);
+            keep_oldest(&mut runs, size);
         }
-        self.runs.sort_unstable_by_key(|run| Reverse(run.first));
+        runs.sort_unstable_by_key(|run| run.first);
+        self.runs = runs.into();
+        self.count();
     }
 }

@@ -1,7 +1,8 @@
-//! Which pages go next, in z/VM 5's order: unused pages, then volatile ones, then stable ones.
+//! Which pages go next: unused pages, then volatile ones, then stable ones.
 //!
-//! Within a class the least recently used page goes first. A track of the minidisk cache goes
-//! before any volatile or stable page that has been used more recently than it has.
+//! Within a class the least recently used page goes first, except that level 7 takes stable pages
+//! from its aging list. A track of the minidisk cache goes before any volatile or stable page that
+//! has been used more recently than it has.
 //!
 //! Stealing a merged page frees a frame only if it is the last to use it, so stable ones go by
 //! the age of their shared frame.
@@ -9,6 +10,7 @@
 //! This module only chooses. `steal.rs` checks, claims and saves what it names, so a bad choice
 //! costs time and never a byte.
 
+mod aging;
 mod batch;
 
 pub(super) use batch::Batch;
@@ -18,7 +20,8 @@ use super::{Config, Guest, RealStorage, TRANSIT_BLOCKS};
 use crate::mdc::Mdc;
 use crate::xstor::Xstor;
 use crate::{Backing, GuestId, Page, PageWord, SharedFrame, Usage};
-use cp_control::Injection;
+use aging::Aging;
+use cp_control::{Injection, Level};
 use std::collections::BTreeMap;
 
 /// One scan finds this fraction of the frames, and at least so many pages.
@@ -35,23 +38,41 @@ pub(super) enum Choice {
 }
 
 /// What lasts from one choice to the next: a batch for each class, in the order of stealing.
-pub(super) struct Order([Batch; 3]);
+pub(super) struct Order {
+    batches: [Batch; 3],
+    /// At level 7. The batch of stable pages is then the old end of its aging list.
+    pub aging: Option<Aging>,
+}
 
 impl Order {
-    pub fn new(inject: Option<Injection>) -> Self {
+    pub fn new(config: &Config) -> Self {
         let mut classes = [Usage::Unused, Usage::Volatile, Usage::Stable];
-        if inject == Some(Injection::StableFirst) {
+        if config.inject == Some(Injection::StableFirst) {
             classes.reverse();
         }
-        Self(classes.map(Batch::new))
+        Self {
+            batches: classes.map(Batch::new),
+            aging: (config.level == Level::Seven).then(Aging::new),
+        }
     }
 
     pub fn classes(&self) -> [Usage; 3] {
-        self.0.each_ref().map(|batch| batch.class)
+        self.batches.each_ref().map(|batch| batch.class)
     }
 
     pub fn forget(&mut self, id: GuestId) {
-        self.0.iter_mut().for_each(|batch| batch.forget(id));
+        self.batches.iter_mut().for_each(|batch| batch.forget(id));
+        self.aging.iter_mut().for_each(|aging| aging.forget(id));
+    }
+
+    pub fn aging_pages(&self) -> u64 {
+        let old_end = &self.batches[self.rank_of(Usage::Stable)];
+        (self.aging.as_ref()).map_or(0, |aging| aging.unwritten_pages() + old_end.pages())
+    }
+
+    fn rank_of(&self, class: Usage) -> usize {
+        let rank = self.batches.iter().position(|batch| batch.class == class);
+        rank.expect("each class has a batch")
     }
 }
 
@@ -93,7 +114,7 @@ impl Chooser<'_> {
                 *exhausted = true;
                 continue;
             };
-            let class = self.order.0[rank].class;
+            let class = self.order.batches[rank].class;
             let track_is_older = oldest_track.is_some_and(|referenced| referenced < victim.age);
             return Some(match track_is_older && class != Usage::Unused {
                 true => Choice::Track,
@@ -105,8 +126,36 @@ impl Chooser<'_> {
 
     /// The pages that `next` has announced.
     pub fn take(&mut self, id: GuestId, class: Usage, most: usize) -> Chosen {
-        let batch = self.order.0.iter_mut().find(|batch| batch.class == class);
-        (batch.expect("each class has a batch")).take(id, &self.guests[&id], most)
+        let rank = self.order.rank_of(class);
+        self.order.batches[rank].take(id, &self.guests[&id], most)
+    }
+
+    /// At level 7, brings the aging list up to its size.
+    pub fn fill_aging_list(&mut self) {
+        let rank = self.order.rank_of(Usage::Stable);
+        let takes_merged = !self.spares_shared();
+        let (old_end, aging) = (&mut self.order.batches[rank], &mut self.order.aging);
+        if let Some(aging) = aging {
+            let target = aging.settings.target_pages(self.config.frames);
+            let wanted = target.max(1).saturating_sub(old_end.pages());
+            aging.demand_scan(self.guests, wanted, takes_merged, self.epoch);
+            if !aging.settings.early_writes {
+                aging.advance_all(old_end);
+            }
+        }
+    }
+
+    /// The oldest pages of the aging list that no early write has considered.
+    pub fn next_to_write(&mut self, most: usize) -> Option<(GuestId, Chosen)> {
+        let rank = self.order.rank_of(Usage::Stable);
+        let old_end = &mut self.order.batches[rank];
+        (self.order.aging.as_mut()?).advance(self.guests, most, old_end)
+    }
+
+    /// Real storage may have shrunk, or more of it be reserved, since pages were merged.
+    fn spares_shared(&self) -> bool {
+        let in_use = self.merges.frames.in_use();
+        in_use == 0 || in_use <= shared_limit(self.config.frames, self.guests)
     }
 
     /// One guest's oldest pages of a class, without those that are merged.
@@ -145,8 +194,9 @@ impl Chooser<'_> {
 
     /// The class's oldest page that can be stolen now. It scans when its batch has run out.
     fn oldest(&mut self, rank: usize) -> Option<batch::Victim> {
-        for may_scan in [true, false] {
-            let batch = &mut self.order.0[rank];
+        let mut may_scan = true;
+        loop {
+            let batch = &mut self.order.batches[rank];
             while let Some(victim) = batch.peek() {
                 let guest = &self.guests[&victim.guest];
                 if batch.still_holds(victim, &guest.table, guest.table.get(victim.page))
@@ -156,19 +206,28 @@ impl Chooser<'_> {
                 }
                 batch.pop();
             }
-            if may_scan {
-                self.scan(rank);
+            // The aging list passes over merged pages, which a scan by age finds in the end.
+            if batch.class == Usage::Stable && may_scan && self.overtake_early_writes() {
+                continue;
             }
+            if !std::mem::take(&mut may_scan) {
+                return None;
+            }
+            self.scan(rank);
         }
-        None
+    }
+
+    /// Returns false if the aging list is empty, and stays so.
+    fn overtake_early_writes(&mut self) -> bool {
+        self.fill_aging_list();
+        let rank = self.order.rank_of(Usage::Stable);
+        self.next_to_write(MIN_SCAN_PAGES).is_some() || self.order.batches[rank].pages() > 0
     }
 
     fn scan(&mut self, rank: usize) {
-        let (class, guests) = (self.order.0[rank].class, self.guests);
-        // Real storage may have shrunk, or more of it be reserved, since the pages were merged.
-        let spares_shared = self.merges.frames.in_use() <= shared_limit(self.config.frames, guests);
+        let (class, guests) = (self.order.batches[rank].class, self.guests);
         let frame_ages =
-            (class == Usage::Stable && spares_shared).then(|| self.ages_of_shared_frames());
+            (class == Usage::Stable && self.spares_shared()).then(|| self.ages_of_shared_frames());
         let age_if_merged = |id, page, word: PageWord| match &frame_ages {
             Some(ages) => *ages.get(guests[&id].merge_records.frame(page)?.0 as usize)?,
             None => Some(word.referenced()),
@@ -178,7 +237,7 @@ impl Chooser<'_> {
             .filter(|(_, guest)| !guest.is_protected(class, 0));
         let size = (self.config.frames as usize / SCANS_PER_STORAGE).max(MIN_SCAN_PAGES);
         let tables = exposed.map(|(id, guest)| (*id, &guest.table));
-        self.order.0[rank].refill(tables, size, age_if_merged);
+        self.order.batches[rank].refill(tables, size, age_if_merged);
     }
 
     /// For each shared frame that stealing can free, the epoch by which its pages are ranked. One
