@@ -208,7 +208,8 @@ impl PageTable {
         }
     }
 
-    /// Has CP look for the shared frames that these pages have left.
+    /// Has CP look for the shared frames and slots that these pages have left. A word does not show
+    /// whether a page that has changed still has a slot.
     pub(crate) fn note_dropped(&self, pages: Range<Page>) {
         (pages.start / GROUP_PAGES..pages.end.div_ceil(GROUP_PAGES))
             .for_each(|group| self.add_hint(group, Hint::Dropped));
@@ -318,12 +319,13 @@ impl PageTable {
         word.is_resident() && word.pins() == 0 && word.referenced() < self.purged()
     }
 
-    /// Whether every TLB entry and pin that the page had in that epoch is gone.
-    pub(crate) fn has_let_go(&self, page: Page, epoch: u64) -> bool {
+    /// Whether every TLB entry and pin that the page had in that epoch is gone, but for the pin
+    /// of a page that `is_locked`.
+    pub(crate) fn has_let_go(&self, page: Page, epoch: u64, is_locked: bool) -> bool {
         // Read first: a device pins a page before the purge that it holds up.
         let purged = self.purged();
         let word = self.get(page);
-        word.pins() == 0 && word.referenced().min(epoch) < purged
+        word.pins() <= u32::from(is_locked) && word.referenced().min(epoch) < purged
     }
 
     /// Pages with a frame of their own. It can lag the words by a page for each thread.

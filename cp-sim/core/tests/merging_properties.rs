@@ -2,11 +2,11 @@
 
 mod rig;
 
-use cp_control::KsmRun;
-use cp_core::{Content, EssaOp, GuestId, Page, Progress, Usage};
+use cp_control::{AgeList, KsmRun};
+use cp_core::{Config, Content, EssaOp, GuestId, Page, Progress, Usage};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
-use rig::{CHECKSUM_PERIOD, Entry, GUEST, OTHER, Rig, config};
+use rig::{CHECKSUM_PERIOD, Entry, GUEST, OTHER, Rig, age_lists, at_level_7, config};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -22,6 +22,7 @@ enum Step {
     Scan,
     Run(KsmRun),
     Replenish,
+    Age(AgeList),
     DiscardAll,
     Steal(GuestId, Range<Page>),
     Resize(u64),
@@ -63,6 +64,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         30 => Just(Step::Scan),
         3 => run.prop_map(Step::Run),
         5 => Just(Step::Replenish),
+        5 => age_lists().prop_map(Step::Age),
         2 => Just(Step::DiscardAll),
         2 => (guest(), pages()).prop_map(|(id, pages)| Step::Steal(id, pages)),
         2 => (8..2 * FRAMES).prop_map(Step::Resize),
@@ -167,6 +169,10 @@ impl Judge {
             Step::Scan => self.rig.scan_batch(),
             Step::Run(run) => self.rig.set_ksm(run),
             Step::Replenish => _ = self.rig.replenish(),
+            Step::Age(settings) => {
+                self.rig.cp.set_age_list(settings);
+                self.rig.cp.age(self.rig.now);
+            }
             Step::DiscardAll => self.rig.cp.discard_all(),
             Step::Steal(id, pages) => _ = self.rig.cp.steal_range(id, pages, self.rig.now),
             Step::Resize(frames) => self.rig.cp.set_frames(frames),
@@ -210,19 +216,19 @@ impl Judge {
     }
 }
 
-#[test]
-fn frames_are_conserved_and_no_guest_sees_another_s_store() {
+/// Returns how many pages ended with a current copy in paging space.
+fn judge_histories(config: Config) -> usize {
     let settings = ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Default::default()
     };
-    let (merges, copies) = (Cell::new(0), Cell::new(0));
+    let (merges, copies, unchanged) = (Cell::new(0), Cell::new(0), Cell::new(0));
     let outcome = TestRunner::new(proptest::test_runner::contextualize_config(settings)).run(
         &steps(),
         |steps| {
             let mut judge = Judge {
-                rig: Rig::new(config(FRAMES, 32, 4096)),
+                rig: Rig::new(config),
                 expected: BTreeMap::new(),
                 io: Vec::new(),
             };
@@ -231,6 +237,7 @@ fn frames_are_conserved_and_no_guest_sees_another_s_store() {
             let counters = judge.rig.user(GUEST).counters;
             merges.update(|total| total + counters.ksm_merges);
             copies.update(|total| total + counters.cow_breaks);
+            unchanged.update(|total| total + judge.rig.unchanged_pages(GUEST));
             judge.finish();
             Ok(())
         },
@@ -240,4 +247,16 @@ fn frames_are_conserved_and_no_guest_sees_another_s_store() {
         merges.get() > 1000 && copies.get() > 1000,
         "{merges:?} {copies:?}"
     );
+    unchanged.get()
+}
+
+#[test]
+fn frames_are_conserved_and_no_guest_sees_another_s_store() {
+    assert_eq!(judge_histories(config(FRAMES, 32, 4096)), 0);
+}
+
+#[test]
+fn nor_does_one_at_level_7() {
+    let unchanged = judge_histories(at_level_7(config(FRAMES, 0, 4096)));
+    assert!(unchanged > 300, "{unchanged}");
 }

@@ -2,11 +2,11 @@
 
 mod rig;
 
-use cp_control::{Injection, Limits, Tier};
+use cp_control::{AgeList, Injection, Limits, Tier};
 use cp_core::{Config, Content, EssaOp, GuestId, Page, Progress, Usage};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rig::{GUEST, GUEST_PAGES, OTHER, Rig, config};
+use rig::{GUEST, GUEST_PAGES, OTHER, Rig, age_lists, at_level_7, config};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -15,6 +15,8 @@ enum Step {
     Guest(GuestId, Range<Page>, Action),
     Purge,
     Replenish,
+    Age,
+    SetAgeList(AgeList),
     DiscardAll,
     Cache(u64),
     LimitCache(Tier, u64),
@@ -27,12 +29,17 @@ enum Step {
 #[derive(Clone, Copy, Debug)]
 enum Action {
     Write,
+    /// Through the TLB entry that a read has just made.
+    Update,
+    /// CP stores into a page that is only pinned, and may be paged out.
+    ReadFromDisk,
     Read,
     Essa(u32),
     ClearChangeBit,
     Release,
     /// Pins the pages while CP steals all that it can.
     Hold,
+    Lock(bool),
 }
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
@@ -41,17 +48,22 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         .prop_map(|(first, count)| first..GUEST_PAGES.min(first + count));
     let action = prop_oneof![
         6 => Just(Action::Write),
-        3 => Just(Action::Read),
+        2 => Just(Action::Update),
+        1 => Just(Action::ReadFromDisk),
+        4 => Just(Action::Read),
         4 => (0..7u32).prop_map(Action::Essa),
         1 => Just(Action::ClearChangeBit),
         1 => Just(Action::Release),
         1 => Just(Action::Hold),
+        1 => prop::bool::weighted(0.3).prop_map(Action::Lock),
     ];
     let tier = prop_oneof![Just(Tier::Storage), Just(Tier::Xstor)];
     let step = prop_oneof![
         40 => (guest(), pages, action).prop_map(|(id, pages, action)| Step::Guest(id, pages, action)),
         12 => Just(Step::Purge),
         12 => Just(Step::Replenish),
+        4 => Just(Step::Age),
+        2 => age_lists().prop_map(Step::SetAgeList),
         2 => Just(Step::DiscardAll),
         8 => (0..8u64).prop_map(Step::Cache),
         1 => (tier, 0..80u64).prop_map(|(tier, pages)| Step::LimitCache(tier, pages)),
@@ -87,6 +99,23 @@ impl Judge {
                     self.expected.insert((id, page), self.last_value);
                 }
             }
+            Action::Update => {
+                self.last_value += 1;
+                if self.rig.cpu_read(id, page).is_ok() {
+                    assert!(self.rig.cpu_write(id, page, self.last_value));
+                    self.expected.insert((id, page), self.last_value);
+                }
+            }
+            Action::ReadFromDisk if self.expected.contains_key(&(id, page)) => {
+                self.last_value += 1;
+                self.rig.guest(id).pin(page);
+                self.rig.store_into_pinned(id, page, self.last_value);
+                self.rig.guest(id).unpin(page, true);
+                self.expected.insert((id, page), self.last_value);
+            }
+            Action::ReadFromDisk => {}
+            Action::Lock(true) => self.rig.cp.lock(id, page..page + 1, self.rig.now).unwrap(),
+            Action::Lock(false) => self.rig.cp.unlock(id, page..page + 1).unwrap(),
             Action::Read | Action::Hold => {
                 if let Ok(value) = self.rig.read(id, page) {
                     assert_eq!(
@@ -141,6 +170,8 @@ impl Judge {
                     assert!(!self.rig.cp.pool().is_short());
                 }
             }
+            Step::Age => _ = self.rig.cp.age(self.rig.now),
+            Step::SetAgeList(settings) => self.rig.cp.set_age_list(settings),
             Step::DiscardAll => self.rig.cp.discard_all(),
             Step::Cache(track) => self.rig.cache(track),
             Step::LimitCache(tier, max_pages) => {
@@ -198,6 +229,13 @@ proptest! {
         steps in steps(),
     ) {
         let mut judge = Judge::new(config(100, xstor_pages, paging_pages));
+        steps.into_iter().for_each(|step| judge.step(step));
+        judge.finish();
+    }
+
+    #[test]
+    fn so_they_do_at_level_7(paging_pages in 0..800u64, steps in steps()) {
+        let mut judge = Judge::new(at_level_7(config(100, 0, paging_pages)));
         steps.into_iter().for_each(|step| judge.step(step));
         judge.finish();
     }

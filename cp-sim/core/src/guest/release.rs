@@ -1,6 +1,6 @@
 //! Pages that a guest gives back. They read as zeros afterwards.
 
-use crate::{Change, Content, Event, GuestStorage, Page, PageWord, Usage};
+use crate::{Change, Content, Event, GuestStorage, Page, PageWord, Sharing, Usage};
 use std::ops::Range;
 
 /// The most pages that are busy at once, which bounds the wait of whoever meets one.
@@ -59,7 +59,7 @@ impl GuestStorage {
         reason: Reason,
         releaser: &mut impl Releaser,
     ) -> Range<Page> {
-        let cpus_stopped = releaser.cpus_stopped();
+        let (cpus_stopped, epoch) = (releaser.cpus_stopped(), self.pool.epoch());
         let mut busy = pages.start..pages.start;
         let (mut freed, mut next) = (0, pages.start);
         while next < pages.end {
@@ -67,7 +67,10 @@ impl GuestStorage {
                 if !word.is_resident() {
                     reason.applied_to(word)
                 } else if is_open_to_devices(word) {
+                    // Marked like a store, as CP may unlock the page before it has been erased.
                     word.with(Usage::Stable, Content::Resident)
+                        .with_sharing(Sharing::Private)
+                        .referenced_in(epoch)
                 } else if cpus_stopped || self.table.may_steal(word) {
                     word.with_content(Content::Busy)
                 } else {
@@ -84,6 +87,7 @@ impl GuestStorage {
             } else if is_open_to_devices(new) {
                 // A device may still store here, so the page keeps its frame.
                 releaser.erase(next..next + 1);
+                self.table.note_reference(epoch);
                 new
             } else if new.is_resident() {
                 break;
@@ -102,14 +106,12 @@ impl GuestStorage {
         let mut count = 0;
         if !busy.is_empty() {
             releaser.erase(busy.clone());
-            for page in busy {
+            for page in busy.clone() {
                 let word = self.table.get(page).with_content(Content::Resident);
                 self.table.publish(page, reason.applied_to(word));
                 count += Page::from(word.has_own_frame());
-                if word.is_shared() || word.is_written() {
-                    self.table.note_dropped(page..page + 1);
-                }
             }
+            self.table.note_dropped(busy);
             self.table.add_resident(-i64::from(count));
             self.pool.add_free(count.into());
         }

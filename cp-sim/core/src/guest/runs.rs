@@ -55,7 +55,7 @@ impl GuestStorage {
             .update_run(rest.clone(), |word| reason.applied_to(word));
         let count = pages.end - pages.start;
         let freed = count * Page::from(change.old.has_own_frame());
-        if change.old.is_shared() || change.old.is_written() {
+        if change.old.is_resident() {
             self.table.note_dropped(pages.clone());
         }
         self.table.add_resident(-i64::from(freed));

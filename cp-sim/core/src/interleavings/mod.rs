@@ -105,6 +105,23 @@ fn a_page_that_is_released_during_its_page_in_does_not_come_back() {
 }
 
 #[test]
+fn a_page_that_is_released_while_cp_unlocks_it_does_not_come_back() {
+    explore(|| {
+        let mut machine = Machine::holding(OLD);
+        machine.cp.lock(GUEST, 0..1, 0).expect("it is not busy");
+        let release = |guest: &Guest| {
+            let frames = &mut guest.frames.clone();
+            guest.pages.release(0..1, Reason::Diagnose, frames)
+        };
+        let left = machine.race(release, |cp| {
+            cp.unlock(GUEST, 0..1).expect("it is not busy");
+            steal(cp);
+        });
+        assert_eq!((left, machine.contents(0)), (1..1, Some(0)));
+    });
+}
+
+#[test]
 fn a_store_beside_a_merge_reaches_its_own_page_alone() {
     explore(|| {
         let mut machine = Machine::holding(OLD);

@@ -76,8 +76,11 @@ impl<B: Backing> RealStorage<B> {
                 }
                 Content::Resident => true,
             };
+            let may_be_written = word.is_resident()
+                && word.pins() == 0
+                && matches!(saved, None | Some(Saved::Kept(_)));
             assert!(
-                is_sound,
+                is_sound && (may_be_written || !word.is_written()),
                 "{id:?} page {page} is {word:?}, saved at {saved:?}"
             );
             own_frames += i64::from(word.has_own_frame());

@@ -70,7 +70,7 @@ impl<B: Backing> RealStorage<B> {
             Sharing::Private => table.may_steal(word),
             Sharing::Protected => {
                 let since = guest.merge_records.since[page as usize];
-                word.is_resident() && table.has_let_go(page, since)
+                word.is_resident() && guest.has_let_go(page, since)
             }
             Sharing::Merging | Sharing::Shared => false,
         };
@@ -153,7 +153,7 @@ impl<B: Backing> RealStorage<B> {
         }
         let claimed = word.is_resident()
             && word.pins() == 0
-            && table.has_let_go(page, guest.merge_records.since[page as usize])
+            && guest.has_let_go(page, guest.merge_records.since[page as usize])
             && table.replace(page, word, word.with_content(Content::Busy));
         if claimed {
             self.drop_own_frame(id, page, word);
@@ -204,7 +204,7 @@ impl<B: Backing> RealStorage<B> {
 
     fn depart(&mut self, departure: Departure) {
         let Departure { guest, page, .. } = departure;
-        if !self.guests[&guest].table.has_let_go(page, departure.epoch) {
+        if !self.guests[&guest].has_let_go(page, departure.epoch) {
             self.merges.departures.push(departure);
         } else if self.let_go(departure.frame) && departure.ballooned {
             self.guest_mut(guest).counters.balloon_frames_freed += 1;

@@ -80,6 +80,10 @@ struct Guest {
 }
 
 impl Guest {
+    fn has_let_go(&self, page: Page, epoch: u64) -> bool {
+        (self.table).has_let_go(page, epoch, self.locked.contains(&page))
+    }
+
     fn is_protected(&self, class: Usage, being_stolen: usize) -> bool {
         let shared = self.merge_records.shared_pages.cast_signed();
         let left = self.table.resident() + shared - being_stolen as i64;

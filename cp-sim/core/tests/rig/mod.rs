@@ -5,9 +5,12 @@
 mod memory;
 mod tlb;
 
-use cp_control::{DeviceModel, KsmRun, KsmSettings, Level, Sample, UserSample};
+use cp_control::{
+    AgeList, AgeListSize, DeviceModel, KsmRun, KsmSettings, Level, Sample, UserSample,
+};
 use cp_core::*;
 pub use memory::{CHECKSUM_PERIOD, Memory};
+use proptest::prelude::*;
 use std::collections::BTreeMap;
 pub use tlb::Entry;
 use tlb::{CopyOnWrite, Tlb};
@@ -45,6 +48,15 @@ pub fn at_level_7(config: Config) -> Config {
         xstor_pages: 0,
         ..config
     }
+}
+
+pub fn age_lists() -> impl Strategy<Value = AgeList> {
+    let mostly = || prop::bool::weighted(0.8);
+    (0..30u64, mostly(), mostly()).prop_map(|(pages, early_writes, keep_slot)| AgeList {
+        size: AgeListSize::Pages(pages),
+        early_writes,
+        keep_slot,
+    })
 }
 
 pub struct Rig {
@@ -169,6 +181,14 @@ impl Rig {
         let entry = self.touch(id, page, false)?;
         self.guest(id).pin(page);
         Ok(entry)
+    }
+
+    /// As CP does for a disk read: it pages in, and stores without a touch.
+    pub fn store_into_pinned(&mut self, id: GuestId, page: Page, value: u64) {
+        while let PageIn::ReadyAt(at) = self.cp.page_in(id, page, self.now).unwrap() {
+            self.now = at;
+        }
+        *self.cp.backing.frames.get_mut(&(id, page)).unwrap() = value;
     }
 
     pub fn read_through(&self, entry: Entry, id: GuestId, page: Page) -> u64 {
@@ -296,6 +316,13 @@ impl Rig {
             .chain(memory.xstor.values())
             .filter(|held| **held == value)
             .count()
+    }
+
+    /// Pages that have been written to paging space or read from it, and not changed since.
+    pub fn unchanged_pages(&self, id: GuestId) -> usize {
+        let table = &self.guest(id).table;
+        let is_unchanged = |page: &Page| table.get(*page).is_written();
+        (0..GUEST_PAGES).filter(is_unchanged).count()
     }
 
     /// Frames are conserved, each has one owner, and CP's books agree with what is really held.

@@ -24,6 +24,9 @@ struct UserList {
     invalid: Batch,
     /// The next active page to invalidate.
     hand: Page,
+    /// The pages that the hand has passed in `epoch`.
+    passed: Page,
+    epoch: u64,
 }
 
 pub struct Aging {
@@ -76,7 +79,7 @@ impl Aging {
                 return;
             };
             self.next_visit = id.0 + 1;
-            match self.visit(id, guest, takes_merged) {
+            match self.visit(id, guest, takes_merged, epoch) {
                 true => vain_visits = 0,
                 false => vain_visits += 1,
             }
@@ -88,11 +91,16 @@ impl Aging {
     }
 
     /// Returns whether it brought any page to the aging list.
-    fn visit(&mut self, id: GuestId, guest: &Guest, takes_merged: bool) -> bool {
+    fn visit(&mut self, id: GuestId, guest: &Guest, takes_merged: bool, epoch: u64) -> bool {
         let mut user = self.users.remove(&id).unwrap_or(UserList {
             invalid: Batch::new(Usage::Stable),
             hand: 0,
+            passed: 0,
+            epoch,
         });
+        if user.epoch < epoch {
+            (user.passed, user.epoch) = (0, epoch);
+        }
         let on_trial = user.invalid.pages();
         let aged = user.invalid.take(id, guest, on_trial as usize);
         for &(page, word) in &aged {
@@ -142,7 +150,8 @@ impl Aging {
 }
 
 impl UserList {
-    /// The hand goes at most once round the guest's storage.
+    /// The hand goes at most once round the guest's storage in an epoch. With few active pages it
+    /// would otherwise list them again and again, and read the whole table each time.
     fn invalidate(&mut self, id: GuestId, guest: &Guest, target: u64, takes_merged: bool) {
         let table = &guest.table;
         let is_active = |word: PageWord| {
@@ -150,10 +159,10 @@ impl UserList {
                 && word.steal_class() == Usage::Stable
                 && (takes_merged || !word.is_shared())
         };
-        let mut passed = 0;
-        while self.invalid.pages() < target && passed < table.pages() {
+        while self.invalid.pages() < target && self.passed < table.pages() {
             let first = self.hand;
             let end = (first + 1).next_multiple_of(GROUP_PAGES).min(table.pages());
+            let end = first + (end - first).min(table.pages() - self.passed);
             self.hand = end;
             for (run, word) in table.stable_runs(first..end) {
                 let room = (target - self.invalid.pages()) as Page;
@@ -170,7 +179,7 @@ impl UserList {
                     }
                 }
             }
-            passed += self.hand - first;
+            self.passed += self.hand - first;
             self.hand %= table.pages();
         }
     }
