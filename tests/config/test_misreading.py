@@ -97,17 +97,36 @@ def test_what_is_left_out_is_a_warning(write, statement, warning):
 @pytest.mark.parametrize(
     ("operands", "mib", "no_effect"),
     [
-        ("ST 2G", 2048, []),
-        ("STORAGE MAX", 4096, []),
-        ("STORAGE STANDBY 1G AS 2G", 2048, ["COMMAND DEFINE STORAGE STANDBY"]),
-        ("STORAGE CONFIG 0.2G", 2048, []),
-        ("STORAGE INI STANDBY REM", 256, ["COMMAND DEFINE STORAGE STANDBY"]),
-        ("NIC 600", 256, ["COMMAND DEFINE NIC"]),
+        ("ST 2G", [2048, 0, 0], []),
+        ("STORAGE MAX", [4096, 0, 0], []),
+        ("STORAGE STANDBY 1G AS 2G", [2048, 1024, 0], []),
+        ("STORAGE CONFIG 0.2G", [2048, 0, 0], []),
+        ("STORAGE INI STANDBY REM", [256, 3840, 0], []),
+        ("STORAGE 1G RESERVED 1G STANDBY REM", [1024, 2048, 1024], []),
+        ("STORAGE 2G STANDBY 3G", [256, 0, 0], []),
+        ("STORAGE 1G INC 2M", [1024, 0, 0], ["COMMAND DEFINE STORAGE INCREMENT"]),
+        ("NIC 600", [256, 0, 0], ["COMMAND DEFINE NIC"]),
     ],
 )
 def test_define(user, operands, mib, no_effect):
     found = user(f"COMMAND DEF {operands}")
-    assert (found.storage_bytes, found.no_effect) == (mib * MIB, no_effect)
+    sizes = found.storage_bytes, found.standby_bytes, found.reserved_bytes
+    assert ([size / MIB for size in sizes], found.no_effect) == (mib, no_effect)
+
+
+@pytest.mark.parametrize("operands", ["AS 152 BLK 2048", "152 2048"])
+def test_a_defined_v_disk_is_a_minidisk(user, operands):
+    disk = user(f"COMMAND DEF VFB-512 {operands}").disks[0x152]
+    assert (disk.medium, disk.size_bytes, disk.mode.access) == ("v-disk", MIB, "W")
+
+
+def test_share_and_quickdsp_become_commands(user):
+    found = user("SHARE REL 200 ABS 50% LIMITHARD\nOPTION QUICK APPLMON")
+    assert [command.split()[1:] for command in found.commands] == [
+        ["SHARE", found.userid, "REL", "200", "ABS", "50%", "LIMITHARD"],
+        ["QUICKDSP", found.userid, "ON"],
+    ]
+    assert not any("SHARE" in text or "QUICK" in text for text in found.no_effect)
 
 
 def test_short_and_dirmaint_forms(user):

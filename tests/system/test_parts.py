@@ -49,7 +49,8 @@ def test_a_bare_metal_image_gets_no_devices_or_parameters():
 
 def test_the_users_parameters_come_last():
     guest = linux(disks=disks(0x203, 0x191, 0x201, 0x202), parameters=("root=/dev/vdb",))
-    assert kernel_parameters(guest).endswith("no_auto=0.0.0191-0.0.0203 root=/dev/vdb")
+    held_back = "0.0.0000-0.0.00ff,0.0.0101-0.0.ffff"
+    assert kernel_parameters(guest).endswith(f"no_auto={held_back} root=/dev/vdb")
 
 
 @pytest.mark.parametrize(

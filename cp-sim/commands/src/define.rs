@@ -211,6 +211,7 @@ pub fn link(call: &mut Call) -> Lines {
     call.machine(&call.issuer.userid)?;
     call.reconfigure(change).map_err(|error| match error {
         Error::Refused(_, Refusal::NotLoggedOn) => Error::Refused(owner, Refusal::NotInDirectory),
+        Error::Refused(_, Refusal::ForcedReadOnly(other)) => Error::ForcedReadOnly(device, other),
         Error::Refused(_, refusal) => Error::NotLinked(owner, owner_device, refusal),
         other => other,
     })

@@ -2,7 +2,7 @@
 
 use crate::MAX_COMMAND_CHARS;
 use crate::units::{megabytes, megabytes_up, size};
-use cp_control::Refusal;
+use cp_control::{HeldLink, LinkKind, Refusal};
 use std::fmt;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -23,6 +23,8 @@ pub enum Error {
     NotAdded(u16, Refusal),
     /// The user id and the device number of a minidisk.
     NotLinked(String, u16, Refusal),
+    /// The new device, and the link that keeps it from being written.
+    ForcedReadOnly(u16, HeldLink),
     CpuExists(u32),
     NoCpu(u32),
     TooManyCpus(u32),
@@ -66,6 +68,15 @@ impl Error {
             ),
             Self::NotAdded(device, refusal) => refused(&format!("{device:04X}"), refusal),
             Self::NotLinked(owner, device, refusal) => not_linked(owner, *device, refusal),
+            Self::ForcedReadOnly(device, other) => (
+                "LNM",
+                if other.kind == LinkKind::Read {
+                    101
+                } else {
+                    102
+                },
+                format!("DASD {device:04X} forced R/O; {}", held_by(other)),
+            ),
             Self::CpuExists(address) => ("CPU", 92, format!("CPU {address:02X} already defined")),
             Self::NoCpu(address) => (
                 "CPU",
@@ -98,13 +109,23 @@ impl Error {
     }
 }
 
+fn held_by(link: &HeldLink) -> String {
+    let access = match link.kind {
+        LinkKind::Read => "R/O",
+        LinkKind::Write => "R/W",
+        LinkKind::Stable => "stable access",
+        LinkKind::Exclusive => "exclusive access",
+    };
+    format!("{access} by {}", link.userid)
+}
+
 fn not_linked(owner: &str, device: u16, refusal: &Refusal) -> (&'static str, u32, String) {
     let (number, cause) = match refusal {
-        Refusal::ForcedReadOnly(cause) => return ("LNM", 102, format!("DASD forced R/O; {cause}")),
-        Refusal::NotLinked(cause) => (105, cause.as_str()),
-        Refusal::NoSuchDevice => (107, "not in CP directory"),
-        Refusal::DeviceExists => (110, "your device number is already defined"),
-        Refusal::LinkNotAllowed => (114, "mode or password incorrect"),
+        Refusal::NotLinked(other) if other.kind == LinkKind::Read => (104, held_by(other)),
+        Refusal::NotLinked(other) => (105, held_by(other)),
+        Refusal::NoSuchDevice => (107, "not in CP directory".into()),
+        Refusal::DeviceExists => (110, "your device number is already defined".into()),
+        Refusal::LinkNotAllowed => (114, "mode or password incorrect".into()),
         other => return refused(owner, other),
     };
     (

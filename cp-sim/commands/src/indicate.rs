@@ -94,10 +94,12 @@ pub fn load(call: &mut Call) -> Lines {
     ));
     if call.has_class("E") {
         lines.extend(interval.queues());
-    }
-    if call.has_class("E") && interval.end.level == Level::Seven {
         let busy = interval.processor_percent();
-        let entry = |address| format!("PROC {address:04X}-{busy:03}% CP   HZ");
+        let polarization = match interval.end.level {
+            Level::Five => "",
+            Level::Seven => "   HZ",
+        };
+        let entry = |address| format!("PROC {address:04X}-{busy:03}% CP{polarization}");
         let entries: Vec<_> = (0..interval.end.processors).map(entry).collect();
         let limited = call
             .machines()?

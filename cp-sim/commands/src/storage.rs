@@ -133,16 +133,22 @@ pub fn frames(call: &mut Call) -> Lines {
     let free = sample.storage.free_frames.max(0);
     let own = sample.storage.cp_frames;
     let pageable = frames.saturating_sub(own);
+    let machines = call.machines()?;
+    let locked: u64 = machines.iter().map(|(_, each)| each.locked_pages).sum();
+    let permanent = match sample.level {
+        Level::Five => String::new(),
+        Level::Seven => format!("\n   Permanent={frames} Reconfigurable=0 Vacating=0"),
+    };
     let layout = format!(
         "\
 All Frames:
    Configured={frames}  Real={frames}  Usable={frames}  Offline=0
    Pageable={pageable}  NotInitialized=0  GlobalClearedAvail=0
-   LocalClearedAvail=0  LocalUnclearedAvail=0
+   LocalClearedAvail=0  LocalUnclearedAvail=0{permanent}
 
 Frames < 2G:
    GlobalUnclearedAvail={free}  Pageable={pageable}  LogicalFreeStorage=0
-   RealFreeStorage=0  LockedRS=0  LockedCmd=0
+   RealFreeStorage=0  LockedRS=0  LockedCmd={locked}
    MinidiskCache={cache}  Nucleus/Prefix=0  Trace=0  Other={own}
 
 Frames > 2G:
@@ -161,7 +167,8 @@ pub fn alloc_page(call: &mut Call) -> Lines {
         sample.storage,
         u64::from(sample.devices.paging_volumes.max(1)),
     );
-    let share = percent(storage.paging_used, storage.paging_pages);
+    // As on z/VM, any use at all shows.
+    let share = percent(storage.paging_used, storage.paging_pages).max(storage.paging_used.min(1));
     let row = |index: u64| {
         let part = |pages: u64| pages / volumes + u64::from(index < pages % volumes);
         let counts = [

@@ -99,7 +99,7 @@ const COMMANDS: &[Command] = commands! {
     "DETach", "vdev[-vdev] ...", "G", define::detach, "Remove disks";
     "LOCK", "[USERID] userid first-page last-page", "A", storage::lock, "Keep pages in real storage";
     "UNLOCK", "[USERID] userid first-page last-page", "A", storage::unlock, "Let them go again";
-    "Message|MSG", "userid|*|OPerator|ALL text", ANY, users::message, "Show a line on a user's console";
+    "Message|MSG", "userid|*|OPerator|ALL text", ANY, users::message, "Also MSG: show a line on a user's console";
     "SEND", "[CP] userid text", "C", users::send, "Type a line there, or run a command as that user";
     "SHUTDOWN", "[IMMEDiate | WITHin seconds]", "A", users::shutdown, "Shut all guests down, and end CP";
     "AUTOLOg", "userid", "AB", users::autolog, "Log a user on";

@@ -164,6 +164,23 @@ pub enum Reconfiguration {
     },
 }
 
+/// A link that keeps another from being granted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HeldLink {
+    pub userid: String,
+    pub device: u16,
+    /// What it is about the link that is in the way.
+    pub kind: LinkKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinkKind {
+    Read,
+    Write,
+    Stable,
+    Exclusive,
+}
+
 /// The controls of same-page merging. Those that are `None` stay as they are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct KsmSettings {
@@ -200,10 +217,10 @@ pub enum Refusal {
     DeviceExists,
     /// The directory does not let the user have this link.
     LinkNotAllowed,
-    /// Another link is in the way; the text says whose.
-    NotLinked(String),
+    /// Another link is in the way.
+    NotLinked(HeldLink),
     /// Likewise, but the disk was linked read-only.
-    ForcedReadOnly(String),
+    ForcedReadOnly(HeldLink),
     /// A page beyond the guest's storage, or a size outside `min..=max` pages.
     OutOfRange {
         min: u64,

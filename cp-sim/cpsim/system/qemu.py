@@ -37,11 +37,10 @@ def kernel_parameters(guest: GuestSpec) -> str:
         # At address 0 every store to the lowcore costs a TLB fill, for low-address protection.
         own.append("relocate_lowcore")
     if guest.has_built_root:
-        own += ["root=/dev/vda", "ro"]
-    if guest.has_built_root and guest.disks:
         # Linux names disks in the order that they answer. Holding back all but the root makes it
-        # vda; the root image's init then sets the others online in order.
-        own.append("virtio_ccw.no_auto=" + _bus_id_ranges(guest))
+        # vda, even beside disks that DEFINE or LINK adds; the root image's init then sets the
+        # others online in order.
+        own += ["root=/dev/vda", "ro", "virtio_ccw.no_auto=" + _all_but_the_root(guest)]
     return " ".join([*own, *guest.parameters])
 
 
@@ -112,12 +111,10 @@ def _boot_options(guest: GuestSpec, products: Products) -> list[tuple[str, str]]
     return options
 
 
-def _bus_id_ranges(guest: GuestSpec) -> str:
-    """One range on each side of the root, since Linux takes at most 1024 characters here."""
-    root, disks = guest.free_device(ROOT_DEVICE), guest.disks
-    below = [disk.device for disk in disks if disk.device < root]
-    above = [disk.device for disk in disks if disk.device > root]
-    return ",".join(f"0.0.{min(side):04x}-0.0.{max(side):04x}" for side in (below, above) if side)
+def _all_but_the_root(guest: GuestSpec) -> str:
+    root = guest.free_device(ROOT_DEVICE)
+    sides = range(root), range(root + 1, 1 << 16)
+    return ",".join(f"0.0.{side[0]:04x}-0.0.{side[-1]:04x}" for side in sides if side)
 
 
 def _quoted(value: object) -> str:

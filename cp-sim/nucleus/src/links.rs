@@ -2,7 +2,7 @@
 
 use crate::cp::Cp;
 use crate::engine::Engine;
-use cp_control::{DiskDefinition, Others};
+use cp_control::{DiskDefinition, HeldLink, LinkKind, Others};
 use cp_core::GuestId;
 
 fn overlap(one: &DiskDefinition, other: &DiskDefinition) -> bool {
@@ -18,51 +18,60 @@ fn includes(others: Others, writes: bool) -> bool {
 }
 
 /// What about the link that is `held` keeps the one that is `wanted` from being granted.
-fn obstacle(wanted: &DiskDefinition, held: &DiskDefinition) -> Option<&'static str> {
+fn obstacle(wanted: &DiskDefinition, held: &DiskDefinition) -> Option<LinkKind> {
     let mode = wanted.link;
     if includes(held.link.bars, wanted.writable) {
-        Some(if held.link.bars == Others::Any {
-            "an exclusive"
-        } else {
-            "a stable"
+        Some(match held.link.bars {
+            Others::Any => LinkKind::Exclusive,
+            _ => LinkKind::Stable,
         })
     } else if includes(mode.yields_to, held.writable) || includes(mode.bars, held.writable) {
-        Some(if held.writable { "a write" } else { "a read" })
+        Some(match held.writable {
+            true => LinkKind::Write,
+            false => LinkKind::Read,
+        })
     } else {
         None
     }
 }
 
-/// The link as it is granted, and why that is less than was asked for.
-fn grant(
-    mut wanted: DiskDefinition,
-    held: &[(&str, &DiskDefinition)],
-) -> (Option<DiskDefinition>, Option<String>) {
-    let refusal = |wanted: &DiskDefinition| {
+pub(crate) enum Grant {
+    AsAsked(DiskDefinition),
+    ReadOnly(DiskDefinition, HeldLink),
+    Refused(HeldLink),
+}
+
+fn grant(mut wanted: DiskDefinition, held: &[(&str, &DiskDefinition)]) -> Grant {
+    let in_the_way = |wanted: &DiskDefinition| {
         held.iter().find_map(|(userid, disk)| {
-            let kind = obstacle(wanted, disk)?;
-            Some(format!(
-                "{userid} has {kind} link to it, as {:04X}",
-                disk.device
-            ))
+            obstacle(wanted, disk).map(|kind| HeldLink {
+                userid: (*userid).into(),
+                device: disk.device,
+                kind,
+            })
         })
     };
-    let Some(cause) = refusal(&wanted) else {
-        return (Some(wanted), None);
+    let Some(other) = in_the_way(&wanted) else {
+        return Grant::AsAsked(wanted);
     };
     (wanted.writable, wanted.link.yields_to) = (false, Others::None);
-    let device = wanted.device;
-    if wanted.link.or_read && refusal(&wanted).is_none() {
-        (
-            Some(wanted),
-            Some(format!("{device:04X} is read-only, because {cause}")),
-        )
-    } else {
-        (
-            None,
-            Some(format!("{device:04X} is not linked, because {cause}")),
-        )
+    match wanted.link.or_read && in_the_way(&wanted).is_none() {
+        true => Grant::ReadOnly(wanted, other),
+        false => Grant::Refused(other),
     }
+}
+
+fn shortfall(device: u16, outcome: &str, other: &HeldLink) -> String {
+    let kind = match other.kind {
+        LinkKind::Read => "a read",
+        LinkKind::Write => "a write",
+        LinkKind::Stable => "a stable",
+        LinkKind::Exclusive => "an exclusive",
+    };
+    format!(
+        "{device:04X} is {outcome}, because {} has {kind} link to it, as {:04X}",
+        other.userid, other.device
+    )
 }
 
 impl<E: Engine> Cp<E> {
@@ -74,9 +83,15 @@ impl<E: Engine> Cp<E> {
     ) -> (Vec<DiskDefinition>, Vec<String>) {
         let (mut granted, mut shortfalls) = (Vec::new(), Vec::new());
         for disk in wanted {
-            let (link, shortfall) = self.grant_link(disk, (id, &granted));
-            granted.extend(link);
-            shortfalls.extend(shortfall);
+            let device = disk.device;
+            match self.grant_link(disk, (id, &granted)) {
+                Grant::AsAsked(disk) => granted.push(disk),
+                Grant::ReadOnly(disk, other) => {
+                    granted.push(disk);
+                    shortfalls.push(shortfall(device, "read-only", &other));
+                }
+                Grant::Refused(other) => shortfalls.push(shortfall(device, "not linked", &other)),
+            }
         }
         (granted, shortfalls)
     }
@@ -86,7 +101,7 @@ impl<E: Engine> Cp<E> {
         &self,
         disk: DiskDefinition,
         own: (GuestId, &[DiskDefinition]),
-    ) -> (Option<DiskDefinition>, Option<String>) {
+    ) -> Grant {
         let disks_of = |id: &GuestId| Some((*id, &self.user(*id).guest()?.machine.disks[..]));
         let held: Vec<_> = (self.logged_on.iter().filter_map(disks_of).chain([own]))
             .flat_map(|(id, disks)| disks.iter().map(move |held| (self.userid(id), held)))

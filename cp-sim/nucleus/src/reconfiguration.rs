@@ -2,6 +2,7 @@
 
 use crate::cp::Cp;
 use crate::engine::{Engine, Link};
+use crate::links::Grant;
 use crate::user::{Guest, Session};
 use cp_control::{
     DiskDefinition, MachineDefinition, Medium, Others, Reconfiguration, Refusal, StorageLayout,
@@ -72,13 +73,12 @@ impl<E: Engine> Cp<E> {
                 if writable && !may_write {
                     return Err(Refusal::LinkNotAllowed);
                 }
-                let link = mode;
                 self.add_disk(
                     id,
                     DiskDefinition {
                         device,
                         writable,
-                        link,
+                        link: mode,
                         ..disk
                     },
                 )
@@ -223,13 +223,14 @@ impl<E: Engine> Cp<E> {
             return Err(Refusal::Failed(format!("it can have {most} disks at most")));
         }
         E::identify(std::slice::from_mut(&mut disk)).map_err(|error| self.failure(&error))?;
-        let (granted, shortfall) = self.grant_link(disk, (id, &[]));
-        let Some(disk) = granted else {
-            return Err(Refusal::NotLinked(shortfall.unwrap_or_default()));
+        let (disk, outcome) = match self.grant_link(disk, (id, &[])) {
+            Grant::AsAsked(disk) => (disk, Ok(())),
+            Grant::ReadOnly(disk, other) => (disk, Err(Refusal::ForcedReadOnly(other))),
+            Grant::Refused(other) => return Err(Refusal::NotLinked(other)),
         };
         E::attach_disk(self, id, &disk).map_err(|error| self.failure(&error))?;
         self.running(id).machine.disks.push(disk);
-        shortfall.map_or(Ok(()), |cause| Err(Refusal::ForcedReadOnly(cause)))
+        outcome
     }
 
     pub(crate) fn failure(&self, error: &anyhow::Error) -> Refusal {

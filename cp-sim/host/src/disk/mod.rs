@@ -201,6 +201,10 @@ fn minidisks(cp: &mut Cp, id: GuestId) -> &mut Minidisks {
 pub fn start_request(cp: &mut Cp, id: GuestId, request: DiskRequest) {
     let disk = minidisks(cp, id).disks.get(usize::from(request.handle));
     let (tag, device) = (request.tag, disk.map_or(0, |disk| disk.definition.device));
+    if disk.is_some_and(|disk| disk.is_detached) {
+        // No cause for a warning: Linux has not heard yet, or QEMU flushes as it closes the disk.
+        return refuse(cp, id, tag);
+    }
     match admit(cp, id, request) {
         Ok(request) => paging::start(cp, id, request),
         Err(error) => fail(cp, id, tag, device, &error),
@@ -210,8 +214,7 @@ pub fn start_request(cp: &mut Cp, id: GuestId, request: DiskRequest) {
 fn admit(cp: &mut Cp, id: GuestId, request: DiskRequest) -> io::Result<Request> {
     let disks = minidisks(cp, id);
     let index = usize::from(request.handle);
-    let disk = disks.disks.get(index).filter(|disk| !disk.is_detached);
-    let definition = &disk.ok_or(Errno::NODEV)?.definition;
+    let definition = &disks.disks.get(index).ok_or(Errno::NODEV)?.definition;
     let length: u64 = request.extents.iter().map(|extent| extent.length).sum();
     if request.offset.saturating_add(length) > definition.size_bytes {
         return Err(Errno::INVAL.into());
@@ -261,7 +264,7 @@ fn conclude(cp: &mut Cp, id: GuestId, request: Request, outcome: io::Result<()>)
     }
 }
 
-fn fail(cp: &mut Cp, id: GuestId, tag: u64, device: u16, error: &io::Error) {
+fn refuse(cp: &mut Cp, id: GuestId, tag: u64) {
     cp.guest_mut(id)
         .expect("the guest is logged on")
         .send(ToGuest::DiskDone {
@@ -269,6 +272,10 @@ fn fail(cp: &mut Cp, id: GuestId, tag: u64, device: u16, error: &io::Error) {
             error: Errno::IO.raw_os_error(),
             took_frames: false,
         });
+}
+
+fn fail(cp: &mut Cp, id: GuestId, tag: u64, device: u16, error: &io::Error) {
+    refuse(cp, id, tag);
     cp.warn(format!(
         "I/O error on {}'s minidisk {device:04X}: {error}",
         cp.userid(id)
