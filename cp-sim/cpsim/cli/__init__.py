@@ -18,6 +18,8 @@ from cpsim import __version__
 # fmt: off
 COMMANDS = {
     "bench": ("Measure what cpsim costs the host.", "cpsim bench --only one_guest_cpu_ratio"),
+    "capacity": ("Find on the model how many guests fit.",
+        "cpsim capacity configs/capacity.toml --grow web --modes none,cmma"),
     "check": ("Compare a result with a baseline.",
         "cpsim check results/new --baseline results/old"),
     "compare": ("Measure a file in several modes, and write a report.",
@@ -35,6 +37,8 @@ COMMANDS = {
     "down": ("Stop a system.", "cpsim down --within 10"),
     "exec": ("Run a command in a guest.", "cpsim exec LINUX01 -- free -m"),
     "image": ("Make disks that guests IPL from.", "cpsim image debian --out debian.img"),
+    "import": ("Make an experiment from a real system's transcripts.",
+        "cpsim import cp.txt web01-meminfo.txt --out site.toml"),
     "init": ("Copy the example configurations, to edit.", "cpsim init my-experiments"),
     "ipl": ("Boot one kernel or image on this terminal.", "cpsim ipl --storage 128M"),
     "lesson": ("List the lessons, or run one.", "cpsim lesson balloon --answer a"),

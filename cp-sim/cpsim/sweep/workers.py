@@ -4,8 +4,8 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from concurrent.futures import as_completed
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import Future, as_completed
 from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 from pathlib import Path
@@ -27,6 +27,7 @@ CONNECT_TIMEOUT_S = 10
 
 # An experiment with its run, or with why it was aborted. Closing the iterator ends all runs.
 Outcomes = Generator[tuple[Experiment, Run | str], None, None]
+Start = Callable[[Experiment], Future[Run | str]]
 
 
 def one_by_one(
@@ -38,13 +39,24 @@ def one_by_one(
 
 
 def in_processes(experiments: Sequence[Experiment], engine: EngineName, count: int) -> Outcomes:
+    with processes(engine, count) as start:
+        futures = {start(each): each for each in experiments}
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+
+
+@contextmanager
+def processes(engine: EngineName, count: int) -> Iterator[Start]:
+    """Leaving it ends all runs."""
     spawn = multiprocessing.get_context("spawn")
     with pebble.ProcessPool(count, initializer=_follow_parent, context=spawn) as pool:
-        try:
+
+        def start(experiment: Experiment) -> Future[Run | str]:
             with _ctrl_c_held_back():
-                futures = {pool.schedule(_attempt, [each, engine]): each for each in experiments}
-            for future in as_completed(futures):
-                yield futures[future], future.result()
+                return pool.schedule(_attempt, [experiment, engine])
+
+        try:
+            yield start
         except pebble.ProcessExpired:
             raise RunError(
                 "a worker was killed, perhaps for want of memory; go on with a lower --jobs"

@@ -1,0 +1,1 @@
+"""`cpsim capacity`: how many guests fit, as the model finds it."""

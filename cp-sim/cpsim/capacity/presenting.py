@@ -1,0 +1,119 @@
+"""The answer as text, and as a page with its curves."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import jinja2
+
+from cpbase.files import write_whole
+from cpbase.units import GIB, MIB
+from cpsim.capacity.answer import Answer, InMode
+from cpsim.report.canvas import Canvas, Chart, styled
+from cpsim.results.table import WIDTH, grid, plain_lines
+
+_KERNELS = {
+    False: "With a distribution's kernel, today",
+    True: "With volatile pages, which need cpsim's kernel",
+}
+_FITTING = ("Mode", "Fits", "More", "Range", "What runs out first")
+_RULES = ("Mode", "IBM's ratio", "Instantiated / real", "IBM's paging space", "Paging space used")
+_RULES_IN_WORDS = (
+    "For that many guests: IBM's ratio is their sizes over real storage, and its rule for paging "
+    "space allows for all of their storage."
+)
+
+
+def as_json(answer: Answer) -> str:
+    return json.dumps(asdict(answer), indent=2)
+
+
+def as_text(answer: Answer) -> str:
+    parts = [_question(answer), ""]
+    tables = [grid(_RULES, _rule_rows(answer))]
+    for title, rows in _sections(answer).items():
+        parts += [f"{title}:", *(f"  {_sentence(row)}" for row in rows), ""]
+    after = ["", *_assumptions(answer), *answer.notes]
+    return "\n".join(plain_lines(WIDTH, *parts, _RULES_IN_WORDS, *tables, *after))
+
+
+def write_report(answer: Answer, folder: Path) -> Path:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    with styled():
+        chart = _curves(answer)
+    page = environment.get_template("report.html.jinja").render(
+        question=_question(answer),
+        sections=_sections(answer),
+        fitting=_FITTING,
+        chart=chart,
+        rules=(_RULES_IN_WORDS, _RULES, _rule_rows(answer)),
+        assumptions=_assumptions(answer),
+        notes=answer.notes,
+    )
+    write_whole(folder / "capacity.json", as_json(answer) + "\n")
+    write_whole(folder / "report.html", page)
+    return folder / "report.html"
+
+
+def _question(answer: Answer) -> str:
+    goals = "; ".join(answer.goals) or "no guest fails"
+    group = f"group {answer.group}, which has {answer.present}"
+    return f"Guests that fit in {group} (modelled). Goal: {goals}."
+
+
+def _sections(answer: Answer) -> dict[str, list[list[str]]]:
+    sections: dict[str, list[list[str]]] = {}
+    for name, found in sorted(answer.modes.items(), key=lambda each: each[1].needs_volatile_pages):
+        more, span = f"{found.fits - answer.present:+}", f"{found.low} to {found.high}"
+        row = [name, str(found.fits), more, span, found.limit]
+        sections.setdefault(_KERNELS[found.needs_volatile_pages], []).append(row)
+    return sections
+
+
+def _sentence(row: list[str]) -> str:
+    return "{}: {} ({}), range {}. Limit: {}.".format(*row)
+
+
+def _rule_rows(answer: Answer) -> list[list[str]]:
+    def size(mib: int | None) -> str:
+        return "-" if mib is None else f"{mib * MIB / GIB:,.1f}G"
+
+    def row(name: str, found: InMode) -> list[str]:
+        own = "-" if found.instantiated_over_real is None else f"{found.instantiated_over_real:.2f}"
+        sizes = size(found.paging_rule_mib), size(found.paging_used_mib)
+        return [name, f"{found.overcommit:.2f}", own, *sizes]
+
+    return [row(name, found) for name, found in answer.modes.items()]
+
+
+def _assumptions(answer: Answer) -> list[str]:
+    if not answer.assumptions:
+        return []
+    (mode, found), most = next(iter(answer.modes.items())), answer.assumptions[0]
+    if most.fits >= found.fits:
+        return [f"No single assumption lowers the answer for {mode}, even at its harshest."]
+    effects = "; ".join(f"{each.topic}, {each.fits}" for each in answer.assumptions)
+    return [
+        f"The assumption that matters most is {most.topic}. To measure it, {most.how_to_measure}.",
+        f"With one at a time at its harshest, {mode} fits about this many: {effects}.",
+    ]
+
+
+def _curves(answer: Answer) -> Chart:
+    canvas = Canvas(
+        "The slowest group's rate", "modelled", "A cross misses a goal, or fills paging space"
+    )
+    for name, found in answer.modes.items():
+        counts, kept = [p.count for p in found.curve], [100 * p.kept for p in found.curve]
+        (line,) = canvas.axes.plot(counts, kept, "--" if found.needs_volatile_pages else "-")
+        for point in found.curve:
+            mark = "x" if point.limit else "o"
+            canvas.axes.plot(point.count, 100 * point.kept, mark, color=line.get_color(), ms=5)
+        canvas.explain(line, name)
+    canvas.explain(canvas.axes.axvline(answer.present, color="#888888", ls=":"), "today")
+    canvas.axes.set_ylim(-3, 105)
+    return canvas.finish("curve", f"Guests in {answer.group}", "% of its rate in ample storage")
