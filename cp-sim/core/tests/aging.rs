@@ -259,3 +259,23 @@ fn unused_pages_go_first_then_volatile_ones_although_stable_ones_are_written() {
         );
     }
 }
+
+#[test]
+fn a_busy_volatile_page_outlasts_stable_ones_that_have_long_been_idle() {
+    // Without paging space, and with more to steal than CP's own buffer takes, discards go on.
+    for (paging_pages, discards) in [(400, false), (0, true)] {
+        let mut rig = small(paging_pages);
+        rig.cp.set_frames(200);
+        fill(&mut rig, GUEST, 0..180, EssaOp::SetStable);
+        (0..20).for_each(|_| rig.purge());
+        for first in (0..160).step_by(8) {
+            fill(&mut rig, OTHER, first..first + 8, EssaOp::SetVolatile);
+            (0..first).for_each(|page| _ = rig.cpu_read(OTHER, page));
+            rig.purge();
+            rig.cp.age(rig.now);
+            assert!(matches!(rig.replenish(), Progress::Enough));
+        }
+        assert_eq!(rig.user(OTHER).counters.stolen_volatile > 0, discards);
+        rig.check();
+    }
+}

@@ -53,7 +53,8 @@ def processes(engine: EngineName, count: int) -> Iterator[Start]:
 
         def start(experiment: Experiment) -> Future[Run | str]:
             with _ctrl_c_held_back():
-                return pool.schedule(_attempt, [experiment, engine])
+                future: Future[Run | str] = pool.schedule(_attempt, [experiment, engine])
+            return future
 
         try:
             yield start

@@ -62,11 +62,19 @@ impl<B: Backing> RealStorage<B> {
 
     fn steal_step(&mut self, exhausted: &mut Exhausted, now: Micros) -> Result<i64, Progress> {
         let choice = self.chooser().next(exhausted);
-        let Choice::Pages(id, class) = choice.ok_or(Progress::NeedsPurge)? else {
-            return self.demote_track(now);
+        let (id, class, room) = match choice.ok_or(Progress::NeedsPurge)? {
+            Choice::Track => return self.demote_track(now),
+            Choice::Pages(id, class) => (id, class, self.room_for(class, now)?),
+            Choice::IdlePages(id) => {
+                let Ok(room) = self.room_for(Usage::Stable, now) else {
+                    exhausted.idle_pages = true;
+                    return Ok(0);
+                };
+                (id, Usage::Stable, room)
+            }
         };
         let missing = (2 * self.pool.low_mark() - self.pool.free()).max(1) as usize;
-        let most = missing.min(self.room_for(class, now)?);
+        let most = missing.min(room);
         let chosen = self.chooser().take(id, class, most);
         match (class, chosen.last()) {
             (Usage::Unused, _) | (_, None) => {}

@@ -2,7 +2,8 @@
 //!
 //! Within a class the least recently used page goes first, except that level 7 takes stable pages
 //! from its aging list. A track of the minidisk cache goes before any volatile or stable page that
-//! has been used more recently than it has.
+//! has been used more recently than it has. At level 7 a volatile page that is busy outlasts a
+//! stable one that has long been idle.
 //!
 //! Stealing a merged page frees a frame only if it is the last to use it, so stable ones go by
 //! the age of their shared frame.
@@ -21,12 +22,15 @@ use crate::mdc::Mdc;
 use crate::xstor::Xstor;
 use crate::{Backing, GuestId, Page, PageWord, SharedFrame, Usage};
 use aging::Aging;
+use batch::Victim;
 use cp_control::{Injection, Level};
 use std::collections::BTreeMap;
 
 /// One scan finds this fraction of the frames, and at least so many pages.
 const SCANS_PER_STORAGE: usize = 16;
 const MIN_SCAN_PAGES: usize = 64;
+/// A stable page of the aging list goes before a volatile one once idle so many times as long.
+const IDLE_FACTOR: u64 = 4;
 
 /// Pages of one guest, each with the word on which the choice rests.
 pub(super) type Chosen = Vec<(Page, PageWord)>;
@@ -35,6 +39,8 @@ pub(super) enum Choice {
     /// The oldest track of the minidisk cache.
     Track,
     Pages(GuestId, Usage),
+    /// Stable pages ahead of their turn. Should they find no room, volatile pages are still there.
+    IdlePages(GuestId),
 }
 
 /// What lasts from one choice to the next: a batch for each class, in the order of stealing.
@@ -76,9 +82,13 @@ impl Order {
     }
 }
 
-/// The classes, by rank, in which this round of steals has already scanned in vain.
+/// What this round of steals has already tried in vain.
 #[derive(Default)]
-pub(super) struct Exhausted([bool; 3]);
+pub(super) struct Exhausted {
+    /// By rank.
+    classes: [bool; 3],
+    pub idle_pages: bool,
+}
 
 /// All that a choice may look at. It has no way to the pages' bytes.
 pub(super) struct Chooser<'a> {
@@ -107,21 +117,36 @@ impl<B: Backing> RealStorage<B> {
 
 impl Chooser<'_> {
     /// Among all guests. Nothing, if every page is pinned, reserved or perhaps in a TLB.
-    pub fn next(&mut self, Exhausted(exhausted): &mut Exhausted) -> Option<Choice> {
+    pub fn next(&mut self, exhausted: &mut Exhausted) -> Option<Choice> {
         let oldest_track = self.mdc.storage.oldest();
-        for (rank, exhausted) in exhausted.iter_mut().enumerate().filter(|(_, is)| !**is) {
+        let classes = exhausted.classes.iter_mut().enumerate();
+        for (rank, is_exhausted) in classes.filter(|(_, is)| !**is) {
             let Some(victim) = self.oldest(rank) else {
-                *exhausted = true;
+                *is_exhausted = true;
                 continue;
             };
             let class = self.order.batches[rank].class;
-            let track_is_older = oldest_track.is_some_and(|referenced| referenced < victim.age);
-            return Some(match track_is_older && class != Usage::Unused {
-                true => Choice::Track,
-                false => Choice::Pages(victim.guest, class),
+            let idle = (class == Usage::Volatile && !exhausted.idle_pages)
+                .then(|| self.far_idler_than(victim))
+                .flatten();
+            let age = idle.unwrap_or(victim).age;
+            if class != Usage::Unused && oldest_track.is_some_and(|referenced| referenced < age) {
+                return Some(Choice::Track);
+            }
+            return Some(match idle {
+                Some(idle) => Choice::IdlePages(idle.guest),
+                None => Choice::Pages(victim.guest, class),
             });
         }
         oldest_track.map(|_| Choice::Track)
+    }
+
+    /// The old end of the aging list, if there is one and it has been idle far longer.
+    fn far_idler_than(&mut self, volatile: Victim) -> Option<Victim> {
+        self.order.aging.as_ref()?;
+        let stable = self.first_that_holds(self.order.rank_of(Usage::Stable))?;
+        let idle = |victim: Victim| self.epoch.saturating_sub(victim.age);
+        (idle(stable) > IDLE_FACTOR * idle(volatile)).then_some(stable)
     }
 
     /// The pages that `next` has announced.
@@ -193,21 +218,15 @@ impl Chooser<'_> {
     }
 
     /// The class's oldest page that can be stolen now. It scans when its batch has run out.
-    fn oldest(&mut self, rank: usize) -> Option<batch::Victim> {
+    fn oldest(&mut self, rank: usize) -> Option<Victim> {
         let mut may_scan = true;
         loop {
-            let batch = &mut self.order.batches[rank];
-            while let Some(victim) = batch.peek() {
-                let guest = &self.guests[&victim.guest];
-                if batch.still_holds(victim, &guest.table, guest.table.get(victim.page))
-                    && !guest.is_protected(batch.class, 0)
-                {
-                    return Some(victim);
-                }
-                batch.pop();
+            if let Some(victim) = self.first_that_holds(rank) {
+                return Some(victim);
             }
             // The aging list passes over merged pages, which a scan by age finds in the end.
-            if batch.class == Usage::Stable && may_scan && self.overtake_early_writes() {
+            let is_stable = self.order.batches[rank].class == Usage::Stable;
+            if is_stable && may_scan && self.overtake_early_writes() {
                 continue;
             }
             if !std::mem::take(&mut may_scan) {
@@ -215,6 +234,20 @@ impl Chooser<'_> {
             }
             self.scan(rank);
         }
+    }
+
+    fn first_that_holds(&mut self, rank: usize) -> Option<Victim> {
+        let batch = &mut self.order.batches[rank];
+        while let Some(victim) = batch.peek() {
+            let guest = &self.guests[&victim.guest];
+            if batch.still_holds(victim, &guest.table, guest.table.get(victim.page))
+                && !guest.is_protected(batch.class, 0)
+            {
+                return Some(victim);
+            }
+            batch.pop();
+        }
+        None
     }
 
     /// Returns false if the aging list is empty, and stays so.
