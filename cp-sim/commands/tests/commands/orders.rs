@@ -215,7 +215,8 @@ fn shutdown_of_all_signals_each_running_guest() {
 fn a_bad_command_gets_its_message_and_changes_nothing() {
     let too_long = format!("SMSG * {}", "X".repeat(234));
     for (text, message) in [
-        ("DEFINE NIC 600", "HCPCMD001E Unknown CP command: DEFINE"),
+        ("COUPLE 600", "HCPCMD001E Unknown CP command: COUPLE"),
+        ("DEFINE NIC 600", "HCPCQV003E Invalid option - NIC"),
         ("FORCE LINUX02", "HCPCMD001E Unknown CP command: FORCE"),
         ("IN", "HCPCMD001E Unknown CP command: IN"),
         (&too_long, "HCPCMD002E"),
