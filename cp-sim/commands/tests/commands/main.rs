@@ -1,5 +1,6 @@
 mod balloon;
 mod double;
+mod everyday;
 mod layouts;
 mod orders;
 mod robustness;
