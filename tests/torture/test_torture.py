@@ -53,6 +53,14 @@ def test_no_byte_is_lost_while_pages_are_discarded_and_paged(cpsim):
 
 
 @pytest.mark.guests
+def test_no_byte_is_lost_at_level_7(cpsim):
+    report = passing_run(cpsim, 10, "--level", 7, reaches=lambda report: report["disk_checks"])
+
+    for count in ("bytes_verified", "discards", "stolen_stable"):
+        assert report[count] > 0, count
+
+
+@pytest.mark.guests
 def test_no_byte_is_lost_while_pages_are_reported_and_ballooned(cpsim):
     done = cpsim("torture", "--mode", "fpr+balloon", "--seconds", 8, "--json")
     report = json.loads(done.stdout)

@@ -7,7 +7,7 @@ from pathlib import Path
 from cpbase.errors import InputError
 from cpbase.units import GIB, MIB, format_size
 from cpsim.capacity.assumptions import Assumption, assumptions_of
-from cpsim.capacity.goals import Goal, Point, parse_goals
+from cpsim.capacity.goals import Goal, Point, in_words, parse_goals
 from cpsim.capacity.search import MOST_GUESTS, Search, Searcher
 from cpsim.capacity.slices import parts_of, slice_of
 from cpsim.config.effect import unused_settings
@@ -141,7 +141,7 @@ def _answer(question: Question, searcher: Searcher) -> Answer:
         "model",
         question.group,
         present,
-        [str(goal) for goal in question.goals],
+        in_words(question.goals),
         {
             search.mode.name: _in_mode(question, search, low, high)
             for search, low, high in zip(stated, lows, highs, strict=True)

@@ -1,5 +1,6 @@
 """What a number of guests must achieve to count as fitting, and what stops one that does not."""
 
+import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,13 @@ class Goal:
         if self.figure == "rate":
             return f"{self.group} keeps {self.value:.0%} of its rate in ample storage"
         return f"{self.group}'s {self.figure} is at most {self.value:g} ms"
+
+
+def in_words(goals: Sequence[Goal]) -> list[str]:
+    if len(goals) > 1 and {(goal.figure, goal.value) for goal in goals} == {("rate", USUAL_SHARE)}:
+        names = ", ".join(goal.group for goal in goals)
+        return [str(Goal(f"each of {names}", "rate", USUAL_SHARE))]
+    return [str(goal) for goal in goals]
 
 
 def parse_goals(texts: Sequence[str], experiment: Experiment) -> list[Goal]:
@@ -117,7 +125,7 @@ def _missed(
         for goal in (goal for goal in goals if goal.group == name):
             if goal.figure == "rate":
                 if shares[group.name] < goal.value:
-                    yield f"{name} keeps {shares[group.name]:.0%} of its rate"
+                    yield f"{name} keeps {math.floor(100 * shares[group.name])}% of its rate"
             elif (ms := (getattr(group.latency_ms, goal.figure) or 0) / run.dilation) > goal.value:
                 yield f"{name}'s {goal.figure} is {ms:,.0f} ms"
         if group.errors:

@@ -17,10 +17,11 @@ _KERNELS = {
     True: "With volatile pages, which need cpsim's kernel",
 }
 _FITTING = ("Mode", "Fits", "More", "Range", "What runs out first")
-_RULES = ("Mode", "IBM's ratio", "Instantiated / real", "IBM's paging space", "Paging space used")
+_RULES = ("Mode", "IBM's ratio", "Instantiated", "IBM's paging rule", "Paging used")
 _RULES_IN_WORDS = (
-    "For that many guests: IBM's ratio is their sizes over real storage, and its rule for paging "
-    "space allows for all of their storage."
+    "For that many guests: IBM's ratio is their sizes over real storage, and beside it is the "
+    "memory that CP really keeps for them, also over real storage. IBM's rule for paging space "
+    "allows for all of their sizes."
 )
 
 
@@ -33,7 +34,7 @@ def as_text(answer: Answer) -> str:
     tables = [grid(_RULES, _rule_rows(answer))]
     for title, rows in _sections(answer).items():
         parts += [f"{title}:", *(f"  {_sentence(row)}" for row in rows), ""]
-    after = ["", *_assumptions(answer), *answer.notes]
+    after = ["", *_assumptions(answer), *[""] * bool(answer.assumptions), *answer.notes]
     return "\n".join(plain_lines(WIDTH, *parts, _RULES_IN_WORDS, *tables, *after))
 
 
@@ -96,10 +97,12 @@ def _assumptions(answer: Answer) -> list[str]:
     (mode, found), most = next(iter(answer.modes.items())), answer.assumptions[0]
     if most.fits >= found.fits:
         return [f"No single assumption lowers the answer for {mode}, even at its harshest."]
-    effects = "; ".join(f"{each.topic}, {each.fits}" for each in answer.assumptions)
     return [
         f"The assumption that matters most is {most.topic}. To measure it, {most.how_to_measure}.",
-        f"With one at a time at its harshest, {mode} fits about this many: {effects}.",
+        *(
+            f"With the worst guess at {each.topic}, mode {mode} fits about {each.fits}."
+            for each in answer.assumptions
+        ),
     ]
 
 

@@ -369,8 +369,11 @@ impl<B: Backing> RealStorage<B> {
         let guest = &self.guests[&id];
         sample.resident_pages = guest.table.resident().max(0).cast_unsigned();
         sample.shared_pages = guest.merge_records.shared_pages;
-        sample.xstor_pages = self.xstor.used_by(id);
-        sample.dasd_pages = guest.dasd_pages;
+        // Without xstor, its slots only gather a block that is on its way to DASD.
+        (sample.xstor_pages, sample.dasd_pages) = match self.config.xstor_pages {
+            0 => (0, guest.dasd_pages + self.xstor.used_by(id)),
+            _ => (self.xstor.used_by(id), guest.dasd_pages),
+        };
         sample.kept_slots = guest.kept_slots;
         sample.invalid_pages =
             (self.order.aging.as_ref()).map_or(0, |aging| aging.invalid_pages(id));

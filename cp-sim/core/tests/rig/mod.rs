@@ -372,10 +372,9 @@ impl Rig {
             shared += user.shared_pages;
         }
         assert_eq!(shared, ksm.pages_shared + ksm.pages_sharing);
-        assert_eq!(
-            (resident, in_xstor),
-            (memory.frames.len() as u64, memory.xstor.len() as u64)
-        );
+        let has_xstor = self.sample().storage.xstor_pages > 0;
+        let in_slots = memory.xstor.len() as u64 * u64::from(has_xstor);
+        assert_eq!((resident, in_xstor), (memory.frames.len() as u64, in_slots));
     }
 }
 
