@@ -52,6 +52,7 @@ class Origin:
     volume: str | None = None
     anyone_reads: bool = False
     anyone_writes: bool = False
+    anyone_shares: bool = False
 
 
 @dataclass(frozen=True)

@@ -244,6 +244,8 @@ pub struct Origin {
     pub anyone_reads: bool,
     /// Its write password is ALL too.
     pub anyone_writes: bool,
+    /// And so is its password for writing beside others.
+    pub anyone_shares: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -1,11 +1,13 @@
 //! DEFINE, LINK and DETACH: changes to the machine of a guest that is logged on.
 
 use crate::cp::Cp;
+use crate::definition::check_machine;
 use crate::engine::{Engine, Link};
 use crate::links::Grant;
 use crate::user::{Guest, Session};
 use cp_control::{
-    DiskDefinition, MachineDefinition, Medium, Others, Reconfiguration, Refusal, StorageLayout,
+    DiskDefinition, LinkMode, MachineDefinition, Medium, Others, Reconfiguration, Refusal,
+    StorageLayout,
 };
 use cp_core::{GuestId, PAGE_BYTES};
 use std::sync::atomic::Ordering::SeqCst;
@@ -48,6 +50,24 @@ impl<L: Link> Guest<L> {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Access {
+    Read,
+    Write,
+    /// To write even while another user does.
+    Share,
+}
+
+impl Access {
+    fn of(writable: bool, mode: LinkMode) -> Self {
+        match (writable, mode.yields_to) {
+            (false, _) => Self::Read,
+            (true, Others::None) => Self::Share,
+            (true, _) => Self::Write,
+        }
+    }
+}
+
 impl<E: Engine> Cp<E> {
     pub(crate) fn reconfigure(
         &mut self,
@@ -69,8 +89,8 @@ impl<E: Engine> Cp<E> {
                 mode,
                 is_vouched,
             } => {
-                let (disk, may_write) = self.minidisk_for(id, &owner, owner_device, is_vouched)?;
-                if writable && !may_write {
+                let (disk, allowed) = self.minidisk_for(id, &owner, owner_device, is_vouched)?;
+                if Access::of(writable, mode) > allowed {
                     return Err(Refusal::LinkNotAllowed);
                 }
                 self.add_disk(
@@ -121,6 +141,7 @@ impl<E: Engine> Cp<E> {
             return Ok(());
         }
         machine.set_layout(layout);
+        check_machine(&machine).map_err(|error| self.failure(&error))?;
         self.restart(id, machine)
     }
 
@@ -164,7 +185,7 @@ impl<E: Engine> Cp<E> {
         self.add_disk(id, disk)
     }
 
-    /// The disk, and whether this user may write to it. CP has no passwords, so the directory
+    /// The disk, and what this user may do with it. CP has no passwords, so the directory
     /// must allow the link: to its owner, by a LINK statement, or by a password of ALL.
     fn minidisk_for(
         &self,
@@ -172,7 +193,7 @@ impl<E: Engine> Cp<E> {
         owner: &str,
         device: u16,
         is_vouched: bool,
-    ) -> Result<(DiskDefinition, bool), Refusal> {
+    ) -> Result<(DiskDefinition, Access), Refusal> {
         let disks_of = |id| {
             self.user(id)
                 .definition
@@ -196,16 +217,17 @@ impl<E: Engine> Cp<E> {
             .ok_or(Refusal::NoSuchDevice)?;
         let is_same = |own: &&DiskDefinition| own.origin.is_some() && own.origin == disk.origin;
         let is_trusted = is_vouched || owner == self.userid(id);
-        let (reads, writes) = (disk.origin.as_ref()).map_or((false, false), |origin| {
-            (origin.anyone_reads, origin.anyone_writes)
-        });
-        let own: Vec<_> = disks_of(id).filter(is_same).collect();
-        if !(is_trusted || reads || !own.is_empty()) {
-            return Err(Refusal::LinkNotAllowed);
-        }
-        let may_write =
-            ((is_trusted || writes) && disk.writable) || own.iter().any(|own| own.writable);
-        Ok((disk.clone(), may_write))
+        let offered = match &disk.origin {
+            _ if is_trusted => Some(Access::Share),
+            Some(origin) if origin.anyone_shares => Some(Access::Share),
+            Some(origin) if origin.anyone_writes => Some(Access::Write),
+            Some(origin) if origin.anyone_reads => Some(Access::Read),
+            _ => None,
+        };
+        let offered = offered.map(|access| if disk.writable { access } else { Access::Read });
+        let own = (disks_of(id).filter(is_same)).map(|own| Access::of(own.writable, own.link));
+        let allowed = own.chain(offered).max().ok_or(Refusal::LinkNotAllowed)?;
+        Ok((disk.clone(), allowed))
     }
 
     fn add_disk(&mut self, id: GuestId, mut disk: DiskDefinition) -> Result<(), Refusal> {

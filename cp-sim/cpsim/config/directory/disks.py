@@ -65,6 +65,7 @@ def read_mdisk(entry: Entry, words: list[str], line: int) -> None:
     entry.last_minidisk = Minidisk(device, mode, line, volume, start * unit_bytes, size, medium)
     entry.last_minidisk.anyone_reads = rest[1:2] == ["ALL"]
     entry.last_minidisk.anyone_writes = rest[1:3] == ["ALL", "ALL"]
+    entry.last_minidisk.anyone_shares = rest[1:4] == ["ALL", "ALL", "ALL"]
     _attach(entry, entry.last_minidisk)
 
 

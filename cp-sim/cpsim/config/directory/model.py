@@ -32,6 +32,7 @@ class Minidisk:
     anyone_reads: bool = False
     """Its read password is ALL, which is no secret."""
     anyone_writes: bool = False
+    anyone_shares: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,7 +109,8 @@ class MinidiskPlanner:
             cached = not isinstance(disk, Minidisk) or disk.cached
             origin = Origin(userid, device)
             if isinstance(disk, Minidisk):
-                origin = Origin(userid, device, disk.volume, disk.anyone_reads, disk.anyone_writes)
+                passwords = disk.anyone_reads, disk.anyone_writes, disk.anyone_shares
+                origin = Origin(userid, device, disk.volume, *passwords)
             if table and (path := table.minidisks.get(device)):
                 return self._whole_file(path), cached, origin
             if not isinstance(disk, Link):

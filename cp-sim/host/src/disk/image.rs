@@ -65,8 +65,11 @@ pub struct Images {
     temporary_directory: PathBuf,
 }
 
+/// A disk that is open already stays the same file, whatever has become of its name.
 pub fn identify(disks: &mut [DiskDefinition]) -> Result<()> {
-    for disk in disks.iter_mut().filter(|disk| disk.medium == Medium::Image) {
+    let is_new =
+        |disk: &&mut DiskDefinition| disk.medium == Medium::Image && disk.file_id.is_none();
+    for disk in disks.iter_mut().filter(is_new) {
         let path = disk.path.clone();
         let status = with_patience(move || path.metadata())
             .with_context(|| format!("cannot open {}", disk.path.display()))?;

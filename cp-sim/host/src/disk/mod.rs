@@ -172,7 +172,7 @@ pub fn attach(cp: &mut Cp, id: GuestId, definition: &DiskDefinition) -> Result<u
     Ok(handle)
 }
 
-/// Returns the disk's handle. Requests that the host already has still end.
+/// Returns the disk's handle. A part that the host already has still ends, and the rest fail.
 pub fn detach(cp: &mut Cp, id: GuestId, device: u16) -> usize {
     let disks = minidisks(cp, id);
     let handle = disks.index_of(device).expect("the guest has the disk");

@@ -11,6 +11,7 @@ use crate::backing::TRACK_BYTES;
 use crate::live::Cp;
 use cp_core::{DiskRead, GuestId, Movement, TrackKey, tracks_of};
 use cp_link::DiskOperation;
+use rustix::io::Errno;
 use std::io;
 use std::ops::Range;
 use std::rc::Rc;
@@ -24,8 +25,10 @@ fn in_track(bytes: &Range<u64>) -> Range<usize> {
 pub fn start(cp: &mut Cp, id: GuestId, mut request: Request) {
     request.ready_at = cp.now();
     let index = request.disk;
-    let outcome = match minidisks(cp, id).disks[index].store.clone() {
-        Store::Gone => Err(rustix::io::Errno::NODEV.into()),
+    let disk = &minidisks(cp, id).disks[index];
+    let outcome = match disk.store.clone() {
+        _ if disk.is_detached => Err(Errno::NODEV.into()),
+        Store::Gone => Err(Errno::NODEV.into()),
         Store::Virtual(disk) => disk.transfer(cp, id, &mut request),
         Store::File(claim) => match read_cached(cp, id, &claim, &mut request) {
             Ok(false) => {
@@ -109,6 +112,10 @@ fn run_queue(cp: &mut Cp, id: GuestId, index: usize, claim: &Rc<Claim>) {
 
 /// False if the request has ended without the host.
 fn submit(cp: &mut Cp, id: GuestId, claim: &Rc<Claim>, request: &mut Request) -> io::Result<bool> {
+    if minidisks(cp, id).disks[request.disk].is_detached {
+        // Another user may have the link by now, and a late write would undo that user's.
+        return Err(Errno::NODEV.into());
+    }
     if read_cached(cp, id, claim, request)? {
         return Ok(false);
     }
