@@ -86,7 +86,7 @@ impl Error {
             Self::TooManyCpus(most) => (
                 "CPU",
                 1462,
-                format!("An attempt was made to define more than the {most} CPUs that are allowed"),
+                format!("An attempt was made to define more CPUs than the maximum of {most}"),
             ),
             Self::ExceedsMaximum => (
                 "DST",
