@@ -24,6 +24,8 @@ _ALSO_CP1047 = str.maketrans("Ý¨¬", "[]^")
 _LINE_END = re.compile("\r+\n|\r|\x85")
 _SAVE_AS_TEXT = "save it as plain text, or transfer it from CMS as fixed 80-byte records"
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f]")
+# A window's title, a colour or another control sequence, and the bell.
+_TERMINAL_CODES = re.compile(r"\x1b(?:\][^\x07\x1b\n]*(?:\x1b\\)?|\[[0-?]*[@-~]|\(B|[=>])|\x07")
 # XEDIT writes eight digits, or a label of three letters and five digits.
 _SEQUENCE_NUMBER = re.compile(r"(?:[0-9]{3}|[A-Za-z$#@]{3})[0-9]{5}")
 PREFIX_AREA = re.compile(r"(?:[0-9]{5}|=====)(?: |$)")
@@ -51,7 +53,7 @@ def read_lines(path: Path, limit_bytes: int) -> list[str]:
     return read_text(path, limit_bytes).lines
 
 
-def read_text(path: Path, limit_bytes: int) -> Text:
+def read_text(path: Path, limit_bytes: int, from_terminal: bool = False) -> Text:
     readings = from_bytes(_read_bytes(path, limit_bytes), cp_isolation=_ENCODINGS, threshold=2)
     # They are ranked by how much they look like prose. Nothing else is valid UTF-8 by chance.
     decoded = min(
@@ -67,6 +69,7 @@ def read_text(path: Path, limit_bytes: int) -> Text:
         starts = range(0, len(exact), RECORD_LENGTH)
         exact = "\n".join(exact[start : start + RECORD_LENGTH] for start in starts)
     text = unicodedata.normalize("NFKC", exact)  # Such as the no-break spaces of a web page.
+    text = _TERMINAL_CODES.sub("", text) if from_terminal else text
     _refuse_unless_text(path, text)
     plain = [line.rstrip() for line in text.split("\n")]
     lines = _without_sequence_numbers(_without_screen(plain))

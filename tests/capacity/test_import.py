@@ -111,11 +111,22 @@ def each_line(change):
         each_line(lambda line: "[2026-03-01 09:14:02.118] " + line),
         each_line(lambda line: line + " " * 60 + "MORE...   VMSYS1\n"),
         each_line(lambda line: line.rstrip().ljust(80) + "\r\n\r\n"),
+        WHOLE.replace("root@", "\x1b[?2004h\x1b]0;a title\x07\x1b[01;32mroot\x1b[0m@"),
         codecs.BOM_UTF8 + WHOLE.encode(),
         WHOLE.encode("utf-16"),
         WHOLE.replace("  ", "\N{NO-BREAK SPACE} "),
     ],
-    ids=["mail", "time", "log", "page breaks", "padded", "BOM", "UTF-16", "no-break spaces"],
+    ids=[
+        "mail",
+        "time",
+        "log",
+        "page breaks",
+        "padded",
+        "colours",
+        "BOM",
+        "UTF-16",
+        "no-break spaces",
+    ],
 )
 def test_the_form_of_a_paste_does_not_matter(imported, text):
     assert tomllib.loads(imported(text).text) == tomllib.loads(imported(WHOLE).text)

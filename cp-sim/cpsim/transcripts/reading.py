@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cpbase.errors import FileError
-from cpbase.textfile import read_lines
+from cpbase.textfile import read_text
 from cpbase.units import MIB
 from cpsim.transcripts.cp_output import CpReader
 from cpsim.transcripts.facts import Line, Snapshot
@@ -47,7 +47,7 @@ def read_pastes(paths: Sequence[Path]) -> Snapshot:
 
 
 def _lines(path: Path) -> Iterator[Line]:
-    for number, raw in enumerate(read_lines(path, LIMIT_BYTES), start=1):
+    for number, raw in enumerate(read_text(path, LIMIT_BYTES, from_terminal=True).lines, start=1):
         prefix = _PREFIXES.match(raw)
         text = raw[prefix.end() if prefix else 0 :].strip()
         if text and not _PAGE_BREAK.fullmatch(text):
