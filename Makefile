@@ -84,9 +84,11 @@ regress: .venv/installed ## Check the model against its baseline (UPDATE=1 repla
 		--modes none,cmm1,cmma,cmma-unused,both --out results/$@ $(SET:%=--set %)
 	$(BIN)/cpsim check results/$@ --baseline tests/baselines/model $(if $(UPDATE),--update)
 
-regress-live: setup ## Check real guests against their baseline (UPDATE=1 replaces that)
-	$(BIN)/cpsim compare configs/regress.toml --modes none,cmma --out results/$@ $(SET:%=--set %)
-	$(BIN)/cpsim check results/$@ --baseline tests/baselines/live $(if $(UPDATE),--update)
+regress-live: setup ## Check real guests against those of the commit BASE (HEAD by default)
+	$(if $(UPDATE),$(error there is no live baseline to update; name a commit with BASE))
+	base=$$(cp-sim/setup/products-at.sh $(BIN)/python $(or $(BASE),HEAD)) && \
+	printf '%s\n' "$$base" | sed 's/^/--a=/' | \
+		xargs -d '\n' $(BIN)/cpsim ab configs/regress.toml --out results/$@ $(SET:%=--b %)
 
 install-test: wheel ## Set up in bare Debian trees, with no root and no apt (TESTS go to pytest)
 	$(BIN)/pytest --capture=no --verbose --durations=0 tests/install/bare_hosts.py $(TESTS)

@@ -41,3 +41,9 @@ class UntrustedError(CpsimError):
     """A measurement ran to its end, but its figures cannot be trusted."""
 
     exit_status = 3
+
+
+class UndecidedError(CpsimError):
+    """A comparison has no verdict. With this status, `git bisect run` skips the commit."""
+
+    exit_status = 125

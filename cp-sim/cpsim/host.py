@@ -51,6 +51,14 @@ def cpu_s(pids: Iterable[int]) -> float:
         raise RunError("a process ended while it was being measured") from None
 
 
+def first_thread_cpu_s(pid: int) -> float:
+    """Nothing for a process that has ended."""
+    try:
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+    except OSError:
+        return 0.0
+
+
 def status_bytes(pid: int, field: str) -> int:
     """A size in the process's status, such as `VmPTE`."""
     lines = Path(f"/proc/{pid}/status").read_text(errors="replace").splitlines()

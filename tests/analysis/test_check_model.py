@@ -62,10 +62,9 @@ def test_another_seed_is_another_experiment(invoke, measure, baseline):
     assert done.exit_code == 2 and "run.seed is 2, and 1 in the baseline" in done.stderr
 
 
-@pytest.mark.parametrize("engine", ["model", "live"])
-def test_committed_baselines_fit_the_experiment(engine):
-    path = BASELINES / engine / "result.json"
+def test_the_committed_baseline_fits_the_experiment():
+    path = BASELINES / "model/result.json"
     assert "/" not in path.read_text().replace("pages/s", "") and path.stat().st_size < 32_000
     experiment = load_experiment(EXPERIMENT)
     for run in read_result(path).runs:
-        assert (run.engine, run.config) == (engine, experiment.with_mode(run.config.run.mode))
+        assert (run.engine, run.config) == ("model", experiment.with_mode(run.config.run.mode))

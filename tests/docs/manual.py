@@ -11,7 +11,8 @@ from markdown_it import MarkdownIt
 
 from tests.support import REPOSITORY
 
-PLACEHOLDER = re.compile(r"\b(COMMAND|DIR|FILE|IMAGE|KEY|LESSON|MODE|N|NAME|SHELL|URL|USER)\b|^\[")
+_STAND_INS = "COMMAND DIR EXPERIMENT FILE IMAGE KEY KIND LESSON MODE N NAME NEW OLD SHELL URL USER"
+PLACEHOLDER = re.compile(rf"\b({'|'.join(_STAND_INS.split())})\b|^\[")
 _SHELL_BLOCKS = ("", "sh", "console")
 _SEPARATORS = ("&&", "|", ";")
 

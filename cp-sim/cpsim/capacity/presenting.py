@@ -4,11 +4,10 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-import jinja2
-
 from cpbase.files import write_whole
 from cpbase.units import GIB, MIB
 from cpsim.capacity.answer import Answer, InMode
+from cpsim.report.brief import Block, Heading, Rows, brief
 from cpsim.report.canvas import Canvas, Chart, styled
 from cpsim.results.table import WIDTH, grid, plain_lines
 
@@ -39,22 +38,16 @@ def as_text(answer: Answer) -> str:
 
 
 def write_report(answer: Answer, folder: Path) -> Path:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
+    blocks: list[Block] = [_question(answer), answer.notes[0]]
+    for title, rows in _sections(answer).items():
+        blocks += [Heading(title), Rows(_FITTING, rows)]
+    blocks.append("The range goes from the harshest to the kindest value of all that was assumed.")
     with styled():
-        chart = _curves(answer)
-    page = environment.get_template("report.html.jinja").render(
-        question=_question(answer),
-        sections=_sections(answer),
-        fitting=_FITTING,
-        chart=chart,
-        rules=(_RULES_IN_WORDS, _RULES, _rule_rows(answer)),
-        assumptions=_assumptions(answer),
-        notes=answer.notes,
-    )
+        blocks.append(_curves(answer))
+    if answer.assumptions:
+        blocks += [Heading("What to measure next"), *_assumptions(answer)]
+    blocks += [Heading("Beside IBM's rules"), _RULES_IN_WORDS, Rows(_RULES, _rule_rows(answer))]
+    page = brief("capacity", "How many guests fit", [*blocks, *answer.notes[1:]])
     write_whole(folder / "capacity.json", as_json(answer) + "\n")
     write_whole(folder / "report.html", page)
     return folder / "report.html"

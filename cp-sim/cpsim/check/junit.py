@@ -9,10 +9,10 @@ from cpsim.check.finding import Finding
 TAGS = {"failed": "failure", "skipped": "skipped", "untrusted": "error"}
 
 
-def junit_xml(findings: Sequence[Finding], notes: Sequence[str]) -> str:
+def junit_xml(command: str, findings: Sequence[Finding], notes: Sequence[str]) -> str:
     outcomes = Counter(finding.outcome for finding in findings)
     totals = {
-        "name": "cpsim check",
+        "name": f"cpsim {command}",
         "tests": str(len(findings)),
         "failures": str(outcomes["failed"]),
         "errors": str(outcomes["untrusted"]),

@@ -17,7 +17,10 @@ from cpsim import __version__
 # --help nor a quick command pays for the others.
 # fmt: off
 COMMANDS = {
+    "ab": ("Measure two sides, and say whether the second is worse.",
+        "cpsim ab configs/regress.toml --a CPSIM_KERNEL=old/kernel --b CPSIM_KERNEL=new/kernel"),
     "bench": ("Measure what cpsim costs the host.", "cpsim bench --only one_guest_cpu_ratio"),
+    "build": ("Build a kernel or QEMU from a tree of yours.", "cpsim build kernel ~/linux"),
     "capacity": ("Find on the model how many guests fit.",
         "cpsim capacity configs/capacity.toml --grow web --modes none,cmma"),
     "check": ("Compare a result with a baseline.",

@@ -64,7 +64,7 @@ def command(
         click.echo(json.dumps({"passed": is_passed, "findings": listed, "notes": notes}))
     else:
         _print(findings, notes, exact=reference.runs[0].engine == "model")
-    write_whole(junit, junit_xml(findings, notes))
+    write_whole(junit, junit_xml("check", findings, notes))
     if counts["failed"]:
         raise RunError(f"regression: {counts['failed']} of {len(findings)} comparisons failed")
     if counts["untrusted"]:

@@ -55,6 +55,8 @@ def describe_run(
         equivalent_tx_per_s=round(dilation * span.transactions / span.seconds, 2),
         equivalent_latency_ms=latency.percentiles(span, groups, dilation, over=dilation),
         cpu_ms_per_tx=_ratio(1000 * span.cpu_s, span.transactions, 1),
+        cpu_s=round(span.cpu_s, 4),
+        cp_cpu_s=round(end["cp_cpu_s"] - start["cp_cpu_s"], 4),
         cpu_cores=round(span.cpu_s / span.seconds, 2),
         processors=end["processors"],
         cpu_utilization=round(min(1.0, span.cpu_s / span.seconds / end["processors"]), 3),

@@ -45,12 +45,35 @@ class Measurement:
     failed_guests: list[FailedGuest]
 
 
-def measure(experiment: Experiment, testbed: Testbed, progress: Progress) -> Measurement:
-    return _Procedure(experiment, testbed, progress).run()
+class Partner:
+    """Another run, which is to measure the same seconds. This one stands for none."""
+
+    def begin(self) -> None:
+        """The guests have booted."""
+
+    def is_impatient(self) -> bool:
+        return False
+
+    def meet(self, has_doubt: bool = False, is_last: bool = False) -> tuple[bool, bool]:
+        """Waits for the other. Returns whether each holds for either of the two."""
+        return has_doubt, is_last
+
+
+ALONE = Partner()
+
+
+def measure(
+    experiment: Experiment, testbed: Testbed, progress: Progress, partner: Partner = ALONE
+) -> Measurement:
+    partner.begin()
+    return _Procedure(experiment, testbed, progress, partner).run()
 
 
 class _Procedure:
-    def __init__(self, experiment: Experiment, testbed: Testbed, progress: Progress) -> None:
+    def __init__(
+        self, experiment: Experiment, testbed: Testbed, progress: Progress, partner: Partner
+    ) -> None:
+        self._partner = partner
         self._experiment = experiment
         self._testbed = testbed
         self._progress = progress
@@ -164,6 +187,7 @@ class _Procedure:
                 self._report(f"not steady after {monitor.time_s - primed_s:.0f} s: {obstacle}")
                 tick = monitor.tick("settle", clients, self._tick_s(primed_s))
                 steadiness.add(tick, monitor.decisions())
+            self._partner.meet()
             window_s, host_figures = steadiness.window_s(), self._testbed.watch_host()
             # Whatever the watch cost to set up is not part of the measured interval.
             steadiness.add(monitor.tick("settle", clients, TICK_S / 10), monitor.decisions())
@@ -172,15 +196,17 @@ class _Procedure:
             is_last = attempts == strict + MOST_MEASUREMENTS or not self._can_wait(deadline_s)
             allow_chance = is_last or attempts > strict
             doubt = obstacle or steadiness.afterthought(measured, window_s, allow_chance)
-            if is_last or not doubt:
+            has_doubt, is_last = self._partner.meet(bool(doubt), is_last)
+            if is_last or not has_doubt:
                 return measured, host, doubt
-            self._report(f"not steady after all: {doubt}", now=True)
+            self._report(f"not steady after all: {doubt or 'the other side'}", now=True)
             monitor.discard_measurement()
 
     def _can_wait(self, deadline_s: float) -> bool:
         """A run that has lost a user has failed anyway."""
         users = self._monitor.sample["users"]
-        return self._monitor.time_s < deadline_s and not any(user["ended"] for user in users)
+        is_late = self._monitor.time_s >= deadline_s or self._partner.is_impatient()
+        return not (is_late or any(user["ended"] for user in users))
 
     def _measure(self, clients: Clients, steadiness: Steadiness) -> Span:
         seconds, monitor = self._experiment.run.measure, self._monitor

@@ -11,7 +11,7 @@ from cpsim.config.guests.notes import abridged
 from cpsim.config.system import SystemPlan, change_times
 from cpsim.experiment import engines
 from cpsim.experiment.describing import describe_run
-from cpsim.experiment.procedure import measure
+from cpsim.experiment.procedure import ALONE, Partner, measure
 from cpsim.experiment.verdict import judged
 from cpsim.results.outputs import result_folder
 from cpsim.results.result import Result
@@ -80,10 +80,12 @@ def _run_each(
     return result
 
 
-def run_one(plan: SystemPlan, logs: Path | None, progress: Progress) -> Run:
+def run_one(
+    plan: SystemPlan, logs: Path | None, progress: Progress, partner: Partner = ALONE
+) -> Run:
     began = time.monotonic()
     with engines.started(plan, logs, progress) as testbed:
-        versions, measured = engines.versions(plan), measure(plan.timed, testbed, progress)
+        versions, measured = engines.versions(plan), measure(plan.timed, testbed, progress, partner)
         run = describe_run(plan.experiment, plan.engine, versions, measured)
     if run.host:
         host = run.host.model_copy(update={"wall_seconds": round(time.monotonic() - began, 1)})

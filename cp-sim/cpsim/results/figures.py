@@ -188,7 +188,7 @@ CATALOGUE = (
     HOST_BUSY := Figure(
         "host_cpu_busy", "Host CPU busy", "", lambda run: run.host.cpu_busy if run.host else None,
         ".0%", "host"),
-    Figure(
+    HOST_MEMORY := Figure(
         "host_memory_mib", "Host memory", "MiB", lambda r: r.host.memory_mib if r.host else None,
         section="host"),
 )

@@ -16,11 +16,19 @@ class Mean(NamedTuple):
     margin: float | None
 
 
-def mean_of(values: Sequence[float]) -> Mean:
+def mean_of(values: Sequence[float], confidence: float = CONFIDENCE) -> Mean:
     if len(values) == 1:
         return Mean(values[0], None)
     error = statistics.stdev(values) / math.sqrt(len(values))
-    return Mean(statistics.fmean(values), student_factor(len(values) - 1, CONFIDENCE) * error)
+    return Mean(statistics.fmean(values), student_factor(len(values) - 1, confidence) * error)
+
+
+def share_of_look(look: int) -> float:
+    """The part of a risk of error that one of many looks at growing data may spend.
+
+    The parts of looks 0, 1, 2 and so on add up to 1, so it is safe to stop at any of them.
+    """
+    return 6 / ((look + 6) * (look + 7))
 
 
 def counting_error(rate: float, seconds: float, waiting: float, clients: int) -> float:

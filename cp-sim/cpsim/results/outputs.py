@@ -61,6 +61,12 @@ CAPACITY: Kinds = {
     "capacity.json": lambda path: _fields(path).keys() >= {"modes", "assumptions"},
     "report.html": _marked(b"<title>cpsim capacity</title>"),
 }
+AB: Kinds = {
+    "ab.json": lambda path: _fields(path).keys() >= {"verdict", "rounds"},
+    "junit.xml": _marked(b'<testsuites name="cpsim ab"'),
+    "summary.md": _marked(b"### cpsim ab: "),
+    "report.html": _marked(b"<title>cpsim ab</title>"),
+}
 _CHARTS = "chart-[0-9]*-*.svg"
 _PAGE_AND_TABLES: Kinds = {
     "report.html": _marked(b"<title>cpsim report</title>"),
@@ -136,11 +142,17 @@ class ResultFolder:
 
 
 @contextmanager
-def result_folder(folder: Path) -> Iterator[ResultFolder]:
+def own_folder(folder: Path, kinds: Kinds) -> Iterator[None]:
     """Keeps other commands out of the folder meanwhile."""
-    check_folder(folder, RESULT)
+    check_folder(folder, kinds)
     busy = f"another sweep or run is writing to {folder}; wait for it, or name another --out"
     with locked(folder, if_held=InputError(busy)):
+        yield
+
+
+@contextmanager
+def result_folder(folder: Path) -> Iterator[ResultFolder]:
+    with own_folder(folder, RESULT):
         yield ResultFolder(folder)
 
 

@@ -109,6 +109,7 @@ class Host(Part):
     cpu_busy: Amount
     cp_busy: Amount = 0
     busiest_guest_busy: Amount = 0
+    device_cpu_s: Amount = 0
     cpu_limited: bool = False
     suggested_dilation: Positive | None = None
     memory_mib: Amount = 0
@@ -233,6 +234,8 @@ class Run(Service):
     # By group.
     mean_latency_ms: dict[Text, Amount | None] = {}
     cpu_ms_per_tx: Amount | None
+    cpu_s: Amount | None = None
+    cp_cpu_s: Amount | None = None
     cpu_cores: Amount
     processors: Positive
     cpu_utilization: Amount

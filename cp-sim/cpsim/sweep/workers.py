@@ -49,7 +49,7 @@ def in_processes(experiments: Sequence[Experiment], engine: EngineName, count: i
 def processes(engine: EngineName, count: int) -> Iterator[Start]:
     """Leaving it ends all runs."""
     spawn = multiprocessing.get_context("spawn")
-    with pebble.ProcessPool(count, initializer=_follow_parent, context=spawn) as pool:
+    with pebble.ProcessPool(count, initializer=follow_parent, context=spawn) as pool:
 
         def start(experiment: Experiment) -> Future[Run | str]:
             with _ctrl_c_held_back():
@@ -152,8 +152,8 @@ def _ctrl_c_held_back() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _follow_parent() -> None:
-    """Ends a worker when the sweep ends, even if that was killed. Its CP then follows."""
+def follow_parent() -> None:
+    """Ends a worker when its command ends, even if that was killed. Its CP then follows."""
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():

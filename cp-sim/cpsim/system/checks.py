@@ -132,11 +132,18 @@ def _addressable(guest: GuestSpec) -> int:
     return guest.storage_bytes + guest.standby_bytes + guest.reserved_bytes
 
 
+def host_bytes(spec: SystemSpec) -> int:
+    """The most memory that a live system takes."""
+    started = [guest for guest in spec.guests if guest.autolog]
+    tables = int(PAGE_TABLE_SHARE * sum(map(_addressable, started)))
+    overhead = FIXED_OVERHEAD_BYTES + len(started) * GUEST_OVERHEAD_BYTES + tables
+    return spec.storage_bytes + spec.xstor_bytes + overhead
+
+
 def _check_memory(spec: SystemSpec) -> None:
     guests = sum(guest.autolog for guest in spec.guests)
-    tables = int(PAGE_TABLE_SHARE * sum(_addressable(g) for g in spec.guests if g.autolog))
-    overhead = FIXED_OVERHEAD_BYTES + guests * GUEST_OVERHEAD_BYTES + tables
-    needed, limit = spec.storage_bytes + spec.xstor_bytes + overhead, host_memory_limit()
+    needed, limit = host_bytes(spec), host_memory_limit()
+    overhead = needed - spec.storage_bytes - spec.xstor_bytes
     if needed > limit:
         raise InputError(
             f"system.storage ({_size(spec.storage_bytes)}), system.xstor "

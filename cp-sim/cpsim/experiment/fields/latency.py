@@ -26,8 +26,12 @@ def percentiles(span: Span, groups: Iterable[ServerGroup], dilation: float, over
     for group in groups:
         waits += _waits_ms(span.of(group.userids), group.workload.timeout * dilation)
     found = (percentile(waits, percent) for percent in (50, 95, 99))
-    p50, p95, p99 = (ms and round(ms / over, 1 if ms / over >= 1 else 3) for ms in found)
+    p50, p95, p99 = (ms and _rounded(ms / over) for ms in found)
     return Latency(p50=p50, p95=p95, p99=p99)
+
+
+def _rounded(ms: float) -> float:
+    return round(ms, 1 if ms >= 10 else 2 if ms >= 1 else 3)
 
 
 def mean_ms(span: Span, group: ServerGroup, dilation: float) -> float | None:

@@ -18,7 +18,7 @@ from cpsim.experiment.clients import generate_load
 from cpsim.experiment.live.priming import prime_in_guests
 from cpsim.experiment.testbed import Clients, Stage, Testbed
 from cpsim.experiment.webdisk import file_checksums
-from cpsim.host import host_processors, processor_seconds
+from cpsim.host import first_thread_cpu_s, host_processors, processor_seconds
 from cpsim.results.schema import Host
 from cpsim.system import agent
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
@@ -92,13 +92,23 @@ class LiveTestbed(Testbed):
         self._stop_following()  # Its readings would disturb the measurement.
         memory_before = self._read_memory()
         busy_before, total_before = processor_seconds()
+        # A QEMU's first thread runs its devices and timers, and none of the guest's instructions.
+        users = self.control.sample()["users"]
+        emulators = [user["pid"] for user in users if user["guest"] and user["pid"]]
+        devices_before = sum(map(first_thread_cpu_s, emulators))
 
         def figures() -> Host:
             busy, total = processor_seconds()
+            devices_s = max(0.0, sum(map(first_thread_cpu_s, emulators)) - devices_before)
             share = (busy - busy_before) / max(0.01, total - total_before)
             memory = max(memory_before, self._read_memory(), key=lambda m: m.total_bytes)
             sizes = self._describe_memory(memory)
-            return Host(processors=host_processors(), cpu_busy=round(share, 3), **sizes)
+            return Host(
+                processors=host_processors(),
+                cpu_busy=round(share, 3),
+                device_cpu_s=round(devices_s, 4),
+                **sizes,
+            )
 
         return figures
 

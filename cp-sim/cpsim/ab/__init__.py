@@ -1,0 +1,1 @@
+"""`cpsim ab`: whether side B is worse than side A. docs/testing.md explains the method."""

@@ -1,0 +1,89 @@
+"""The two systems that are compared: one file, with other keys or other software."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from cpbase.errors import InputError
+from cpsim.build.products import parts
+from cpsim.config.effect import unused_settings
+from cpsim.config.experiment import Experiment
+from cpsim.config.loading import in_one_mode
+from cpsim.config.system import SystemPlan
+from cpsim.experiment import engines
+from cpsim.types import EngineName
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    settings: tuple[str, ...]
+    experiment: Experiment
+    engine: EngineName
+    # Paths, by the name of their variable.
+    products: Mapping[str, str]
+
+    @classmethod
+    def read(
+        cls,
+        name: str,
+        settings: Sequence[str],
+        file: Path,
+        shared: Sequence[str],
+        engine: EngineName,
+    ) -> "Side":
+        """Checks all that the user gave, and runs nothing."""
+        keys = [text for text in settings if not _is_product(text)]
+        products = dict(_product(name, text) for text in settings if _is_product(text))
+        side = cls(
+            name, tuple(settings), in_one_mode(file, None, [*shared, *keys]), engine, products
+        )
+        with side.software():
+            plan = side.plan(0)
+        if not any(group.clients for group in plan.experiment.server_groups()):
+            raise InputError(f"side {name} has no load to compare; give it a workload")
+        return side
+
+    @contextmanager
+    def software(self) -> Iterator[None]:
+        before = {name: os.environ[name] for name in self.products if name in os.environ}
+        os.environ.update(self.products)
+        try:
+            yield
+        finally:
+            for name in self.products:
+                del os.environ[name]
+            os.environ.update(before)
+
+    def plan(self, round_index: int) -> SystemPlan:
+        run = self.experiment.run
+        seeded = run.model_copy(update={"seed": run.seed + round_index})
+        return engines.checked(self.experiment.model_copy(update={"run": seeded}), self.engine)
+
+    def prepare(self) -> list[str]:
+        """Builds what is missing, which no round should wait for. Returns notes."""
+        with self.software():
+            plan = self.plan(0)
+            engines.versions(plan)
+            engines.prepared(plan)
+            return [*unused_settings([self.experiment], self.engine), *plan.notes]
+
+
+def _is_product(setting: str) -> bool:
+    return setting.strip().upper().startswith("CPSIM_")
+
+
+def _product(side: str, setting: str) -> tuple[str, str]:
+    name, _, text = (part.strip() for part in setting.partition("="))
+    where, by_variable = f"--{side.lower()} {setting}", {p.variable: p for p in parts().values()}
+    if not (part := by_variable.get(name.upper())):
+        raise InputError(f"{where}: the products are {', '.join(by_variable)}")
+    if not text:
+        raise InputError(f"{where}: give a path after the =")
+    path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111, as it never raises
+    for file in [path / program for program in part.programs] or [path]:
+        if not file.is_file():
+            raise InputError(f"{where}: there is no file {file}")
+    return part.variable, str(path)
