@@ -6,6 +6,7 @@ set -eu
 python=$1 commit=$2
 checkout=$(mktemp -d)
 trap 'rm -rf "$checkout"' EXIT
+trap 'exit 130' INT TERM HUP
 
 git archive --output "$checkout/all.tar" "$commit"
 tar -C "$checkout" -xf "$checkout/all.tar"

@@ -65,6 +65,7 @@ def test_it_never_passes_for_lack_of_evidence(ab, options, cause):
     [
         ("--b", "CPSIM_KERNEL=gone", "there is no file"),
         ("--b", "CPSIM_KERNEL=", "give a path"),
+        ("--b", f"CPSIM_KERNEL={REGRESS}", "would have no effect"),
         ("--a", "CPSIM_CACHE=/tmp", "the products are"),
         ("--b", "system.storge=1G", "did you mean system.storage"),
         ("--b", "workload.kind=idle", "no load to compare"),

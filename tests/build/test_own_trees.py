@@ -38,6 +38,22 @@ def test_the_copy_follows_the_tree_and_keeps_what_is_unchanged(tmp_path, is_repo
     assert (copy / "same.c").stat().st_mtime_ns == before
 
 
+def test_nothing_is_removed_by_way_of_a_link(tmp_path):
+    tree, work, elsewhere = (tmp_path / name for name in ("tree", "work", "elsewhere"))
+    (tree / "drivers").mkdir(parents=True)
+    work.mkdir()
+    (tree / "drivers/a.c").write_text("mine")
+    git(tree, "init")
+    git(tree, "add", ".")
+    own_trees._follow(tree, work)
+    (tree / "drivers").rename(elsewhere)
+    (tree / "drivers").symlink_to(elsewhere)
+    for text in ("changed", "changed again"):
+        (elsewhere / "a.c").write_text(text)
+        own_trees._follow(tree, work)
+        assert (elsewhere / "a.c").read_text() == (work / "tree/drivers/a.c").read_text() == text
+
+
 def test_a_tree_that_cpsim_cannot_use_is_refused(tmp_path):
     with pytest.raises(InputError, match="not the top of a kernel tree"):
         own_trees.build_tree("kernel", tmp_path)

@@ -1,5 +1,7 @@
 """Plays rounds until the question is decided, or time is up."""
 
+import math
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +11,11 @@ from typing import Literal
 import psutil
 
 from cpsim.ab import verdict
-from cpsim.ab.rounds import Failure, play
+from cpsim.ab.rounds import Failure, Terms, play
 from cpsim.ab.sides import Side
 from cpsim.ab.verdict import Change, Round
 from cpsim.experiment.fields.host_limit import COMFORTABLE_SHARE
+from cpsim.experiment.live import KERNEL_TROUBLE
 from cpsim.host import host_memory_limit, host_processors
 from cpsim.results.schema import Run
 from cpsim.system.checks import host_bytes
@@ -50,7 +53,8 @@ class Contest:
         began_s, longest_s = time.monotonic(), 0.0
         while self.verdict == "undecided" and not self.fault and self._has_time(longest_s):
             progress(f"Round {len(self.rounds) + 1} ...")
-            self._take(play(sides, len(self.rounds), logs, self.together), progress)
+            terms = Terms(len(self.rounds), logs, began_s + (self.limit_s or math.inf))
+            self._take(play(sides, terms, self.together), progress)
             longest_s = max(longest_s, time.monotonic() - began_s - self.seconds)
             self.seconds = time.monotonic() - began_s
 
@@ -104,12 +108,15 @@ def _crowd_each_other(runs: Sequence[Run]) -> bool:
 
 
 def _fault(a: Run | Failure | None, b: Run | Failure | None) -> tuple[Verdict, str]:
-    if isinstance(b, Run) and b.problems:
-        return "worse", f"B failed under load: {'; '.join(b.problems)}"
+    is_sound = isinstance(a, Run) and not a.problems
+    if isinstance(b, Run) and (cause := "; ".join(b.problems)):
+        is_grave = b.whole_run.bad_bodies or re.search(KERNEL_TROUBLE, cause)
+        if is_sound or is_grave:
+            return "worse", f"B failed under load: {cause}"
     for name, outcome in (("A", a), ("B", b)):
         if isinstance(outcome, Failure) and not outcome.under_load:
             return "undecided", f"{name} cannot boot: {outcome.cause}"
-    if isinstance(a, Run) and not a.problems and isinstance(b, Failure):
+    if is_sound and isinstance(b, Failure):
         return "worse", f"B failed under load: {b.cause}"
     assert a
     cause = a.cause if isinstance(a, Failure) else "; ".join(a.problems)

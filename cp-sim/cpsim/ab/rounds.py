@@ -1,7 +1,9 @@
 """One round: both sides start afresh with one seed, each in a process of its own."""
 
 import multiprocessing
+import os
 import signal
+import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, as_completed
@@ -22,6 +24,8 @@ from vmrm.control import ControlError
 
 # A side that is steady waits as long again for the other, and at least so long.
 LEAST_PATIENCE_S = 10.0
+# A side's own progress shows only in a round that takes longer.
+QUIET_S = 45.0
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload([__name__])
 
@@ -34,13 +38,23 @@ class Failure:
     under_load: bool
 
 
+@dataclass(frozen=True)
+class Terms:
+    """Of one round."""
+
+    index: int
+    logs: Path
+    # On the monotonic clock. From then on, no side waits for a steady state.
+    deadline_s: float
+
+
 class _Neighbour(Partner):
     """The other side's process, if it runs at the same time."""
 
-    def __init__(self, pipe: Connection | None) -> None:
+    def __init__(self, pipe: Connection | None, deadline_s: float) -> None:
         self._pipe = pipe
         self._heard: tuple[bool, bool, float] | None = None
-        self._is_overdue = False
+        self._deadline_s = deadline_s
         self.began_s: float | None = None
 
     def begin(self) -> None:
@@ -48,8 +62,9 @@ class _Neighbour(Partner):
 
     def is_impatient(self) -> bool:
         self._listen(0)
-        self._is_overdue |= bool(self._heard and time.monotonic() > self._heard[2])
-        return self._is_overdue
+        if self._heard and time.monotonic() > self._heard[2]:
+            self._deadline_s = 0
+        return time.monotonic() > self._deadline_s
 
     def meet(self, has_doubt: bool = False, is_last: bool = False) -> tuple[bool, bool]:
         now_s = time.monotonic()
@@ -66,17 +81,22 @@ class _Neighbour(Partner):
             if self._pipe and not self._heard and self._pipe.poll(timeout_s):
                 self._heard = self._pipe.recv()
         except (EOFError, OSError):
-            self._pipe, self._is_overdue = None, True
+            self._pipe, self._deadline_s = None, 0
 
 
-def _measure(side: Side, index: int, logs: Path, pipe: Connection | None) -> Run | Failure:
+def _measure(side: Side, terms: Terms, pipe: Connection | None) -> Run | Failure:
     follow_parent()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    neighbour = _Neighbour(pipe)
+    neighbour, quiet_until_s = _Neighbour(pipe, terms.deadline_s), time.monotonic() + QUIET_S
+
+    def progress(text: str) -> None:
+        if time.monotonic() > quiet_until_s:
+            print(f"  [{side.name}] {text}", file=sys.stderr)
+
     try:
         with side.software():
-            own_logs = logs / f"{index + 1}-{side.name}"
-            return run_one(side.plan(index), own_logs, lambda text: None, neighbour)
+            logs = terms.logs / f"{terms.index + 1}-{side.name}"
+            return run_one(side.plan(terms.index), logs, progress, neighbour)
     except (CpsimError, ControlError) as error:
         return Failure(str(error), under_load=neighbour.began_s is not None)
     except KeyboardInterrupt:
@@ -85,13 +105,13 @@ def _measure(side: Side, index: int, logs: Path, pipe: Connection | None) -> Run
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def play(sides: Sequence[Side], index: int, logs: Path, together: bool) -> dict[str, Run | Failure]:
+def play(sides: Sequence[Side], terms: Terms, together: bool) -> dict[str, Run | Failure]:
     """By the sides' names. A side that cannot boot ends the round for the other too."""
-    order = sides[::-1] if index % 2 else sides
+    order = sides[::-1] if terms.index % 2 else sides
     outcomes: dict[str, Run | Failure] = {}
     for turn in [order] if together else [[side] for side in order]:
         with ExitStack() as running:
-            for future in as_completed(futures := _start(turn, index, logs, running)):
+            for future in as_completed(futures := _start(turn, terms, running)):
                 outcome = outcomes[futures[future]] = future.result()
                 if isinstance(outcome, Failure) and not outcome.under_load:
                     return outcomes
@@ -99,14 +119,15 @@ def play(sides: Sequence[Side], index: int, logs: Path, together: bool) -> dict[
 
 
 def _start(
-    sides: Sequence[Side], index: int, logs: Path, running: ExitStack
+    sides: Sequence[Side], terms: Terms, running: ExitStack
 ) -> dict[Future[Run | Failure], str]:
+    os.environ["PYTHONSAFEPATH"] = "1"  # Or the fork server would import from the user's folder.
     in_a_process = pebble.concurrent.process(context=_CONTEXT, daemon=False)(_measure)
     # The model's clock is its own, so it has nobody to keep step with.
     keep_step = len(sides) == 2 and sides[0].engine == "live"
     futures = {}
     for side, pipe in zip(sides, _CONTEXT.Pipe() if keep_step else (None, None), strict=False):
-        future = in_a_process(side, index, logs, pipe)
+        future = in_a_process(side, terms, pipe)
         running.callback(future.cancel)
         futures[future] = side.name
         if pipe:

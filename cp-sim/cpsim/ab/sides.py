@@ -1,6 +1,8 @@
 """The two systems that are compared: one file, with other keys or other software."""
 
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -33,10 +35,12 @@ class Side:
         file: Path,
         shared: Sequence[str],
         engine: EngineName,
+        scratch: Path,
     ) -> "Side":
         """Checks all that the user gave, and runs nothing."""
-        keys = [text for text in settings if not _is_product(text)]
-        products = dict(_product(name, text) for text in settings if _is_product(text))
+        given = [_with_read_only_kernel(text, scratch) for text in settings]
+        keys = [text for text in given if not _is_product(text)]
+        products = dict(_product(name, text) for text in given if _is_product(text))
         side = cls(
             name, tuple(settings), in_one_mode(file, None, [*shared, *keys]), engine, products
         )
@@ -44,6 +48,9 @@ class Side:
             plan = side.plan(0)
         if not any(group.clients for group in plan.experiment.server_groups()):
             raise InputError(f"side {name} has no load to compare; give it a workload")
+        if unused := sorted(products.keys() & _unused_products(plan)):
+            cause = "the model runs no real guest" if plan.spec.model else "no guest boots it"
+            raise InputError(f"--{name.lower()} {unused[0]} would have no effect, as {cause}")
         return side
 
     @contextmanager
@@ -69,6 +76,27 @@ class Side:
             engines.versions(plan)
             engines.prepared(plan)
             return [*unused_settings([self.experiment], self.engine), *plan.notes]
+
+
+def _unused_products(plan: SystemPlan) -> set[str]:
+    if plan.spec.model:
+        return {part.variable for part in parts().values()} - {"CPSIM_BINARIES"}
+    is_used = {
+        "CPSIM_KERNEL": any(guest.has_built_kernel for guest in plan.spec.guests),
+        "CPSIM_ROOT_IMAGE": any(guest.has_built_root for guest in plan.spec.guests),
+    }
+    return {name for name in is_used if not is_used[name]}
+
+
+def _with_read_only_kernel(setting: str, scratch: Path) -> str:
+    """Each QEMU keeps its own copy of a kernel that may change, which would count as a loss."""
+    name, _, text = (part.strip() for part in setting.partition("="))
+    path = Path(os.path.expanduser(text))  # noqa: PTH111, as it never raises
+    if not (name.lower().endswith(("_kernel", ".kernel")) and path.is_file()):
+        return setting
+    copy = Path(shutil.copy(path, tempfile.mkdtemp(dir=scratch)))
+    copy.chmod(0o444)
+    return f"{name}={copy}"
 
 
 def _is_product(setting: str) -> bool:

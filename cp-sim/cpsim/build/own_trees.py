@@ -3,6 +3,7 @@
 The build runs in a copy in the cache. So the tree stays as it is, and may hold another build.
 """
 
+import functools
 import json
 import os
 import re
@@ -16,9 +17,9 @@ from cpbase.errors import InputError
 from cpbase.files import digest_of, write_whole
 from cpbase.words import some_of
 from cpsim.build import toolchain
-from cpsim.build.cache import cache_directory, file_digest, locked, log_path
+from cpsim.build.cache import cache_directory, file_digest, fingerprint, locked, log_path
 from cpsim.build.job import PORTABLE, Job, say
-from cpsim.build.recipes import GUEST, QEMU
+from cpsim.build.recipes import CONFIGURE_QEMU, GUEST, QEMU
 from cpsim.project import PROJECT
 
 Kind = Literal["kernel", "qemu"]
@@ -53,7 +54,15 @@ def build_tree(kind: Kind, tree: Path) -> Path:
 
 
 def _qemu(job: Job) -> Path:
-    job.run(PROJECT / "cp-sim/qemu/build.sh", job.work / "tree", job.out)
+    tree, script = job.work / "tree", PROJECT / "cp-sim/qemu/build.sh"
+    # ninja follows all changes but those to what `configure` itself reads.
+    read = tree / "configure", tree / "scripts/meson-buildoptions.sh", script, CONFIGURE_QEMU
+    if not (mark := tree / "objects" / f"configured.{fingerprint(read)}").exists():
+        for stale in mark.parent.glob("configured*"):
+            stale.unlink()
+        mark.parent.mkdir(exist_ok=True)
+        mark.touch()
+    job.run(script, tree, job.out)
     job.run(PORTABLE, job.out / QEMU)
     return job.out / QEMU
 
@@ -83,18 +92,23 @@ def _kernel(job: Job, files: Iterable[str]) -> Path:
 
 def _follow(tree: Path, work: Path) -> list[str]:
     """Copies what has changed since the last build. Returns the names of all the files."""
-    record, copy = work / "files.json", work / "tree"
+    record, copy = work / "files.json", work.resolve() / "tree"
     before = json.loads(record.read_text()) if record.exists() else {}
-    now = {}
+    now, resolved = {}, functools.cache(Path.resolve)
+
+    def is_within(path: Path) -> bool:
+        """Not by way of a link, which could lead anywhere."""
+        return resolved(path.parent) == path.parent and (path.is_symlink() or path.is_file())
+
     for name in _sources(tree):
-        if name.partition("/")[0] not in _THE_SCRIPTS_OWN and _is_file_or_link(tree / name):
+        if name.partition("/")[0] not in _THE_SCRIPTS_OWN and is_within(tree / name):
             status = (tree / name).lstat()
             now[name] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
     changed = [name for name in now if now[name] != before.get(name)]
     # Should the copying be interrupted, each of these is copied or removed again.
     write_whole(record, json.dumps(before | dict.fromkeys(changed)))
     for name in (*(before.keys() - now.keys()), *changed):
-        if _is_file_or_link(copy / name):
+        if is_within(copy / name):
             (copy / name).unlink()
     for name in changed:
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
@@ -102,10 +116,6 @@ def _follow(tree: Path, work: Path) -> list[str]:
         shutil.copy(tree / name, copy / name, follow_symlinks=False)
     write_whole(record, json.dumps(now))
     return list(now)
-
-
-def _is_file_or_link(path: Path) -> bool:
-    return path.is_symlink() or path.is_file()
 
 
 def _sources(tree: Path) -> set[str]:

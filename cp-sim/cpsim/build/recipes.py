@@ -12,8 +12,9 @@ from cpsim.project import PROJECT
 
 GUEST = PROJECT / "linux-guest"
 QEMU = "qemu-system-s390x"
+CONFIGURE_QEMU = SCRIPTS / "configure-qemu.sh"
 
-_FOR_QEMU = (SCRIPTS / "configure-qemu.sh", PORTABLE)
+_FOR_QEMU = (CONFIGURE_QEMU, PORTABLE)
 
 
 def qemu(choices: Choices) -> Recipe:

@@ -1,6 +1,8 @@
 """`cpsim ab`."""
 
+import tempfile
 import traceback
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -71,16 +73,20 @@ def command(
     The exit status suits `git bisect run`: 0 no worse, 1 worse, 2 bad input, 125 a side cannot
     boot or the rounds cannot decide.
     """
-    first, second = (Side.read(*side, file, overrides, engine) for side in (("A", a), ("B", b)))
-    contest = Contest(first, second, threshold, time_limit, together=not in_turn)
     folder = out or default_folder(file, ["ab", a, b, overrides, engine])
-    # No accident may end with status 1, which would tell a bisection that the commit is bad.
+    has_begun = False
+    # No accident may end with status 1 or 2, which would tell a bisection that the commit is bad.
     try:
-        with own_folder(folder, AB):
+        with ExitStack() as held:
+            scratch = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="cpsim-ab-")))
+            first = Side.read("A", a, file, overrides, engine, scratch)
+            second = Side.read("B", b, file, overrides, engine, scratch)
+            held.enter_context(own_folder(folder, AB))
+            contest, has_begun = Contest(first, second, threshold, time_limit, not in_turn), True
             _hold(contest, folder, as_json)
-    except InputError:
-        raise
     except Exception as error:
+        if isinstance(error, InputError) and not has_begun:
+            raise
         if not isinstance(error, CpsimError | OSError):
             traceback.print_exc()
         raise UndecidedError(str(error)) from None

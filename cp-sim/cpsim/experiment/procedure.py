@@ -140,7 +140,8 @@ class _Procedure:
             self._report("warming up, with short pauses and fast disks", now=True)
             while monitor.time_s <= last_start_s and not (self._vmrm_waits and self._is_crowded()):
                 tick = monitor.tick("settle", clients, max(step_s, self._tick_s(primed_s)))
-                if not (obstacle := leftovers(self._experiment, primed_s, tick)):
+                obstacle = leftovers(self._experiment, primed_s, tick)
+                if not obstacle or self._partner.is_impatient():
                     break
                 self._report(f"warming up: {obstacle}")
 
@@ -165,7 +166,7 @@ class _Procedure:
         monitor = self._monitor
         first, deadline_s = monitor.sample["ksm"]["full_scans"], monitor.time_s + run.settle
         while (done := monitor.sample["ksm"]["full_scans"] - first) < scans:
-            if monitor.time_s >= deadline_s:
+            if not self._can_wait(deadline_s):
                 break
             monitor.tick("settle", clients)
         self._testbed.control.command("SET KSM RUN 0")

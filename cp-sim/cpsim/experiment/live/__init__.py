@@ -30,10 +30,9 @@ from vmrm.control import ControlError
 ASK_GUEST_TIMEOUT_S = 10.0
 # A reading of 64 guests costs about a second of processor time.
 READ_MEMORY_EVERY_S = 20.0
+KERNEL_TROUBLE = "WARNING:|BUG:|kernel BUG|Oops|Kernel panic"
 # The time stamp tells the kernel's lines from what a user's command prints.
-KERNEL_COMPLAINT = re.compile(
-    rb"\[ *\d+\.\d+\] (.*(?:WARNING:|BUG:|kernel BUG|Oops|Kernel panic).*)"
-)
+KERNEL_COMPLAINT = re.compile(rf"\[ *\d+\.\d+\] (.*(?:{KERNEL_TROUBLE}).*)".encode())
 
 
 class LiveTestbed(Testbed):
