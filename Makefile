@@ -5,13 +5,13 @@ PYTHON ?= $(or $(shell for name in python3 python3.14 python3.13 python3.12 pyth
 	$$name -c 'import tomllib' 2>/dev/null && echo $$name && break; done),\
 	$(error cpsim needs Python 3.11 or later. Name one with PYTHON=PATH))
 BIN := .venv/bin
-# Otherwise matplotlib writes its list of fonts into the home directory.
-export MPLCONFIGDIR := $(CURDIR)/.venv/matplotlib
 CARGO := cd cp-sim && ../$(BIN)/cpsim tool cargo
+NPM := cd cp-sim/web && ../../$(BIN)/cpsim tool npm
+NODE_MODULES := cp-sim/web/node_modules/.package-lock.json
 SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest tests)
 
 ##@ Start
-.PHONY: help setup demo lesson
+.PHONY: help setup demo lesson lab
 
 help: ## List these targets
 	@sed -n -e 's/^##@ /\n/p' -e 's/^\([a-z-]*\):.*## /  \1\t/p' Makefile | expand -t 16
@@ -24,6 +24,9 @@ demo: setup ## Compare none, CMM1, CMMA and both on real guests
 
 lesson: .venv/for-model ## Start lesson 1, or LESSON=N; builds only the model
 	@$(BIN)/cpsim lesson $(or $(LESSON),1) $(OPTIONS)
+
+lab: .venv/installed ## Serve the classroom to a browser (OPTIONS go to `cpsim lab`)
+	@$(BIN)/cpsim lab $(OPTIONS)
 
 ##@ Measure
 .PHONY: study contest-map full-size comparisons validate bench
@@ -93,11 +96,12 @@ regress-live: setup ## Check real guests against those of the commit BASE (HEAD 
 install-test: wheel ## Set up in bare Debian trees, with no root and no apt (TESTS go to pytest)
 	$(BIN)/pytest --capture=no --verbose --durations=0 tests/install/bare_hosts.py $(TESTS)
 
-lint: .venv/installed ## Check formatting, types and common mistakes
+lint: .venv/installed $(NODE_MODULES) ## Check formatting, types and common mistakes
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(NPM) run --silent lint
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
 	$(BIN)/cpsim tool shellcheck --external-sources $(SCRIPTS)
@@ -105,10 +109,11 @@ lint: .venv/installed ## Check formatting, types and common mistakes
 ##@ Maintain
 .PHONY: format pictures wheel lock clean
 
-format: .venv/installed ## Format the Python and Rust sources
+format: .venv/installed $(NODE_MODULES) ## Format the Python, Rust and TypeScript sources
 	$(BIN)/ruff check --select I --fix .
 	$(BIN)/ruff format .
 	$(CARGO) fmt --all
+	$(NPM) run --silent format
 
 pictures: .venv/installed ## Make the pictures in docs/images again
 	$(BIN)/python -m docs.images.draw
@@ -124,12 +129,15 @@ lock: .venv/installed ## Pin Python's packages and the toolchains (OPTIONS=--upg
 	$(BIN)/python -P cp-sim/setup/conda.py lock
 
 clean: ## Remove what was built in the checkout; the cache stays
-	rm -rf .venv cp-sim/target
+	rm -rf .venv cp-sim/target cp-sim/web/node_modules
 
 # What the targets above need first
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) cp-sim/setup/make_venv.py
 	@touch $@ .venv/for-model
+
+$(NODE_MODULES): cp-sim/web/package-lock.json | .venv/installed
+	$(NPM) ci --include=dev --ignore-scripts --no-audit --cache=../../.venv/npm
 
 # The little that a lesson on the model needs, so that a class need not wait for the rest.
 .venv/for-model: pyproject.toml requirements.lock

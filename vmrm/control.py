@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import threading
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, cast
@@ -44,6 +45,8 @@ class PageMap:
 
     cells: str
     pages: list[int]
+    # The page that each cell shows, if that was asked for.
+    numbers: list[int] | None = None
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,54 @@ def connect_unix(path: Path, timeout_s: float | None) -> socket.socket:
     return connection
 
 
-class ControlClient:
+class Control(ABC):
+    """The requests, however they reach CP."""
+
+    def command(self, text: str, user: str | None = None) -> Response:
+        """Runs a CP command as `user`, by default the operator."""
+        reply = self._request({"op": "command", "user": user, "text": text})
+        return Response(reply["rc"], tuple(reply["lines"]))
+
+    def sample(self, at_s: float = 0.0, census: bool = False) -> Sample:
+        """Takes a monitor sample, once CP's clock has reached `at_s`."""
+        return cast(Sample, self._request({"op": "sample", "at_s": at_s, "census": census}))
+
+    def maps(self, cells: int, probes: int = 0, numbered: bool = False) -> dict[str, PageMap]:
+        """A picture of each logged-on guest's pages, and totals from `probes` of its pages."""
+        numbers: dict[str, object] = {"numbered": True} if numbered else {}
+        reply = self._request({"op": "maps", "cells": cells, "probes": probes} | numbers)
+        return {userid: PageMap(**fields) for userid, fields in reply["maps"].items()}
+
+    def clock(self, **changes: float | bool) -> Clock:
+        """Steers the model engine's clock by `speed`, `paused` or `step_s`. A live CP refuses."""
+        return Clock(**self._request({"op": "clock", **changes}))
+
+    def set_disk_delay(self, on: bool) -> None:
+        self._request({"op": "disk_delay", "on": on})
+
+    def workload(self, action: str, **fields: object) -> dict[str, Any]:
+        """Directs the model engine's clients. A live CP refuses."""
+        return self._request({"op": "workload", "action": action, **fields})
+
+    def saved_system(self, action: str, **fields: str) -> dict[str, Any]:
+        """Saves a guest, or starts one from a saved system. The model's CP refuses."""
+        return self._request({"op": "saved_system", "action": action, **fields})
+
+    def shutdown(self) -> None:
+        """Asks CP to end every user and then itself. It may still be ending on return."""
+        self._request({"op": "shutdown"})
+
+    def _request(self, request: dict[str, object]) -> dict[str, Any]:
+        reply: dict[str, Any] = json.loads(self._exchange(json.dumps(request).encode() + b"\n"))
+        if "error" in reply:
+            raise ControlError(_REFUSED + reply["error"])
+        return reply
+
+    @abstractmethod
+    def _exchange(self, request: bytes) -> bytes: ...
+
+
+class ControlClient(Control):
     """One connection to CP. Threads may share it; their requests take turns.
 
     `timeout_s` bounds every reply, so it must exceed the longest wait asked for with `at_s`.
@@ -92,48 +142,11 @@ class ControlClient:
         self._replies.close()
         self._socket.close()
 
-    def command(self, text: str, user: str | None = None) -> Response:
-        """Runs a CP command as `user`, by default the operator."""
-        reply = self._request({"op": "command", "user": user, "text": text})
-        return Response(reply["rc"], tuple(reply["lines"]))
-
-    def sample(self, at_s: float = 0.0, census: bool = False) -> Sample:
-        """Takes a monitor sample, once CP's clock has reached `at_s`."""
-        return cast(Sample, self._request({"op": "sample", "at_s": at_s, "census": census}))
-
-    def maps(self, cells: int, probes: int = 0) -> dict[str, PageMap]:
-        """A picture of each logged-on guest's pages, and totals from `probes` of its pages."""
-        reply = self._request({"op": "maps", "cells": cells, "probes": probes})
-        return {userid: PageMap(**fields) for userid, fields in reply["maps"].items()}
-
-    def clock(self, **changes: float | bool) -> Clock:
-        """Steers the model engine's clock by `speed`, `paused` or `step_s`. A live CP refuses."""
-        return Clock(**self._request({"op": "clock", **changes}))
-
-    def set_disk_delay(self, on: bool) -> None:
-        self._request({"op": "disk_delay", "on": on})
-
-    def workload(self, action: str, **fields: object) -> dict[str, Any]:
-        """Directs the model engine's clients. A live CP refuses."""
-        return self._request({"op": "workload", "action": action, **fields})
-
-    def saved_system(self, action: str, **fields: str) -> dict[str, Any]:
-        """Saves a guest, or starts one from a saved system. The model's CP refuses."""
-        return self._request({"op": "saved_system", "action": action, **fields})
-
-    def shutdown(self) -> None:
-        """Asks CP to end every user and then itself. It may still be ending on return."""
-        self._request({"op": "shutdown"})
-
-    def _request(self, request: dict[str, object]) -> dict[str, Any]:
-        with self._turn:
-            line = self._exchange(json.dumps(request).encode() + b"\n")
-        reply: dict[str, Any] = json.loads(line)
-        if "error" in reply:
-            raise ControlError(_REFUSED + reply["error"])
-        return reply
-
     def _exchange(self, request: bytes) -> bytes:
+        with self._turn:
+            return self._send_and_receive(request)
+
+    def _send_and_receive(self, request: bytes) -> bytes:
         line = b""
         try:
             self._socket.sendall(request)

@@ -2,41 +2,47 @@
 
 import json
 import logging
-from collections.abc import Callable
 from dataclasses import asdict, replace
-from typing import NoReturn, TextIO
+from typing import TextIO
 
 from cpbase.sample import Sample
 from cpbase.units import KIB_PER_PAGE
+from vmrm.assembly import make_manager, make_tuner
 from vmrm.balloon import USERID, balloon_command
-from vmrm.control import ControlClient
+from vmrm.control import Control
 from vmrm.decision import GuestDecision, KsmDecision, Policy
+from vmrm.settings import VmrmSpec
 
 log = logging.getLogger("vmrm")
 
 
-def serve(
-    control: ControlClient,
-    make_policy: Callable[[Sample], Policy],
-    interval_s: float,
-    decisions: TextIO,
-    dilation: float = 1.0,
-) -> NoReturn:
-    """Decides once an interval, until the connection raises `CpEndedError`."""
-    sample = control.sample()
-    policy = make_policy(_undilated(sample, dilation))
-    warned: dict[str, str] = {}
-    while True:
-        sample = control.sample(at_s=sample["time_s"] + interval_s, census=True)
-        decision = replace(policy.decide(_undilated(sample, dilation)), time_s=sample["time_s"])
+class Service:
+    """VMRM since its logon. Whoever runs it calls `decide` again and again."""
+
+    def __init__(self, control: Control, spec: VmrmSpec, decisions: TextIO) -> None:
+        log.info("managing the memory of: %s", " ".join(spec.notify) or "nobody")
+        self._control, self._spec, self._decisions = control, spec, decisions
+        tuner = make_tuner(spec.ksm, spec.dilation) if spec.ksm else None
+        sample = control.sample()
+        self._policy = make_manager(spec, tuner, _undilated(sample, spec.dilation))
+        self._warned: dict[str, str] = {}
+        self.due_s = sample["time_s"] + spec.interval_s
+
+    def decide(self) -> None:
+        """Waits until `due_s`, and acts on what it sees then."""
+        control, policy = self._control, self._policy
+        sample = control.sample(at_s=self.due_s, census=True)
+        self.due_s = sample["time_s"] + self._spec.interval_s
+        seen = _undilated(sample, self._spec.dilation)
+        decision = replace(policy.decide(seen), time_s=sample["time_s"])
         log.info("%.1f s: %s", decision.time_s, decision.reason)
-        for kind in decision.warnings.keys() - warned.keys():
+        for kind in decision.warnings.keys() - self._warned.keys():
             log.warning("warning: %s", decision.warnings[kind])
-        warned = decision.warnings
+        self._warned = decision.warnings
         guests = tuple(_carry_out(control, policy, guest) for guest in decision.guests)
         ksm = decision.ksm and _set_scanner(control, decision.ksm)
-        decisions.write(json.dumps(asdict(replace(decision, guests=guests, ksm=ksm))) + "\n")
-        decisions.flush()
+        self._decisions.write(json.dumps(asdict(replace(decision, guests=guests, ksm=ksm))) + "\n")
+        self._decisions.flush()
 
 
 def _undilated(sample: Sample, dilation: float) -> Sample:
@@ -52,7 +58,7 @@ def _undilated(sample: Sample, dilation: float) -> Sample:
     return seen
 
 
-def _carry_out(control: ControlClient, policy: Policy, guest: GuestDecision) -> GuestDecision:
+def _carry_out(control: Control, policy: Policy, guest: GuestDecision) -> GuestDecision:
     refused = None
     if guest.action != "hold":
         command = balloon_command(guest.balloon, guest.userid, guest.target_pages)
@@ -65,14 +71,14 @@ def _carry_out(control: ControlClient, policy: Policy, guest: GuestDecision) -> 
     return replace(guest, refused=refused)
 
 
-def _set_scanner(control: ControlClient, ksm: KsmDecision) -> KsmDecision:
+def _set_scanner(control: Control, ksm: KsmDecision) -> KsmDecision:
     if not ksm.changed:
         return ksm
     command = f"SET KSM RUN {ksm.run} PAGES {ksm.pages_to_scan} SLEEP {ksm.sleep_millisecs}"
     return replace(ksm, refused=_command(control, command, ksm.reason))
 
 
-def _command(control: ControlClient, command: str, reason: str) -> str | None:
+def _command(control: Control, command: str, reason: str) -> str | None:
     """Returns CP's answer if it refuses."""
     response = control.command(command, user=USERID)
     if response.rc:

@@ -64,6 +64,14 @@ def format_size(size_bytes: int) -> str:
     return f"{size_bytes}B" if size_bytes else "0"
 
 
+def brief_size(pages: int) -> str:
+    """At most five characters."""
+    amount = pages / PAGES_PER_MIB
+    if amount < 9999.5:
+        return f"{amount:.0f}M"
+    return f"{amount / 1024:.0f}G" if amount < 9999.5 * 1024 else f"{amount / 1024**2:.0f}T"
+
+
 def _split(text: str, expected: str) -> tuple[Fraction, str]:
     if match := _QUANTITY.fullmatch(text.strip().lower()):
         return Fraction(match[1]), match[2]

@@ -72,7 +72,7 @@ def run_and_report(
         return run_all(experiments, engine, out, progress, show)
 
     def report(result: Result) -> None:
-        from cpsim.report.page import write_report  # matplotlib would slow down --help and errors.
+        from cpsim.report.page import write_report  # Jinja would slow down --help and errors.
 
         progress(f"The report is {write_report(result, out)}")
 

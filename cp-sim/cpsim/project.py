@@ -8,6 +8,7 @@ _PACKAGE = Path(__file__).resolve().parent
 IS_CHECKOUT = not (_PACKAGE / "project").is_dir()
 PROJECT = _PACKAGE.parents[1] if IS_CHECKOUT else _PACKAGE / "project"
 EXAMPLES = PROJECT / "configs"
+CLASSROOM = EXAMPLES / "classroom.toml"
 
 
 def data_directory() -> Path:

@@ -14,6 +14,10 @@ PARTS = (
     "cp-sim/setup",
     "cp-sim/Cargo.toml",
     "cp-sim/Cargo.lock",
+    "cp-sim/web/lab",
+    "cp-sim/web/report",
+    "LICENSE",
+    "requirements.lock",
 )
 
 
@@ -23,5 +27,5 @@ class WheelContents(BuildHookInterface[Any]):
             return
         root = Path(self.root)
         crates = [manifest.parent for manifest in root.glob("cp-sim/*/Cargo.toml")]
-        for path in (*(root / part for part in PARTS), *crates):
+        for path in (*(root / part for part in PARTS), *crates, *root.glob("cp-sim/web/*.js*")):
             build_data["force_include"][str(path)] = f"{DESTINATION}/{path.relative_to(root)}"

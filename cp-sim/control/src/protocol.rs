@@ -29,6 +29,9 @@ pub enum Request {
         cells: u16,
         #[serde(default)]
         probes: u32,
+        /// Also say which page each cell shows.
+        #[serde(default)]
+        numbered: bool,
     },
     /// Only the model engine's clock can be steered.
     Clock(ClockRequest),
@@ -87,6 +90,8 @@ pub struct PageMap {
     pub cells: String,
     /// The total of each state. It is exact if there are as many probes as pages.
     pub pages: Vec<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub numbers: Option<Vec<u32>>,
 }
 
 /// A saved system is named after the guest that was saved.

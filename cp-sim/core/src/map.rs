@@ -3,7 +3,7 @@
 use crate::{Content, Page, PageTable, PageWord, Usage};
 use cp_control::PageMap;
 
-/// `cpsim/pagemap.py` has each state's name, glyph and colour, in this order.
+/// `cpsim/results/page_states.py` has each state's name, glyph and colour, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum PageState {
     Stable,
@@ -41,6 +41,7 @@ impl PageTable {
         PageMap {
             cells: self.probe(cells).map(code).collect(),
             pages: self.totals(probes).into(),
+            numbers: None,
         }
     }
 
@@ -69,13 +70,17 @@ impl PageTable {
 
     /// One page of each stretch. It is always the same one, so that a map changes only when pages
     /// do, but at no fixed offset, which would fall into step with Linux's aligned blocks.
-    fn probe(&self, count: u32) -> impl Iterator<Item = PageState> {
+    pub fn probed(&self, count: u32) -> impl Iterator<Item = Page> {
         const GOLDEN_RATIO: u32 = 0x9e37_79b9;
         let numbered = (1u32..).zip(self.stretches(count));
         numbered.map(|(number, (first, pages))| {
             let offset = (u64::from(number.wrapping_mul(GOLDEN_RATIO)) * pages) >> 32;
-            PageState::of(self.get((first + offset) as Page))
+            (first + offset) as Page
         })
+    }
+
+    fn probe(&self, count: u32) -> impl Iterator<Item = PageState> {
+        self.probed(count).map(|page| PageState::of(self.get(page)))
     }
 }
 

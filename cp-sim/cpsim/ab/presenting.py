@@ -13,7 +13,7 @@ from cpsim.ab.verdict import LEAST_ROUNDS, Change, Means, means, values, where_t
 from cpsim.check.finding import Finding
 from cpsim.check.junit import junit_xml
 from cpsim.report.brief import Block, Heading, Rows, brief
-from cpsim.report.canvas import Canvas, Chart, styled
+from cpsim.report.canvas import Canvas, Chart, Styles
 from cpsim.results.figures import PROVENANCE, Figure
 from cpsim.results.table import escaped, grid, markdown_table, plain_lines
 
@@ -64,9 +64,8 @@ def write_files(contest: Contest, folder: Path) -> None:
     blocks: list[Block] = [*conclusion(contest), *_sides(contest), *_tables(contest)]
     if contest.rounds:
         blocks += [Heading("The rounds"), "Each round's two sides share a seed and a host."]
-        with styled():
-            figures = (measure.figure for measure in measures.JUDGED)
-            blocks += [_chart(contest, f) for f in figures if values(f, contest.rounds)]
+        figures = (measure.figure for measure in measures.JUDGED)
+        blocks += [_chart(contest, f) for f in figures if values(f, contest.rounds)]
     page = brief("ab", f"The verdict on B: {contest.verdict}", [*blocks, *_notes(contest)])
     write_whole(folder / "ab.json", as_json(contest) + "\n")
     write_whole(folder / "junit.xml", junit_xml("ab", [*_findings(contest)], _notes(contest)))
@@ -167,8 +166,8 @@ def _chart(contest: Contest, figure: Figure) -> Chart:
     canvas = Canvas(figure.title, PROVENANCE[contest.a.engine])
     pairs = values(figure, contest.rounds)
     numbers = range(1, len(pairs) + 1)
-    for name, own, style in zip("AB", zip(*pairs, strict=True), ("o-", "s--"), strict=True):
-        canvas.explain(canvas.axes.plot(numbers, own, style)[0], name)
-    canvas.axes.set_xticks(numbers[:: 1 + len(pairs) // 20])
-    canvas.axes.set_ylim(0, 1.1 * max(map(max, pairs)) or 1)
-    return canvas.finish(figure.key, "Round", figure.unit)
+    styles = Styles()
+    for name, own in zip("AB", zip(*pairs, strict=True), strict=True):
+        canvas.line(name, numbers, own, styles.marked(name))
+    chart = canvas.finish(figure.key, "Round", figure.unit, ticks={n: str(n) for n in numbers})
+    return chart.captioned("A real change keeps B on one side of A, round after round.")

@@ -114,6 +114,8 @@ def load_cxx_library() -> None:
 
 def replaced_guest_parts() -> list[str]:
     """The variables that name a user's build of something that only real guests run."""
+    if not any(name.startswith("CPSIM_") for name in os.environ):
+        return []  # As in the lab, which has no recipes to list.
     variables = (part.variable for name, part in parts().items() if name != "cp")
     return [variable for variable in variables if os.environ.get(variable)]
 

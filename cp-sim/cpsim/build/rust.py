@@ -24,6 +24,11 @@ def model_alone() -> Recipe:
     return _recipe("model", "Building the model with cargo", [MODEL], "--package", "cp-model")
 
 
+def sources() -> list[Path]:
+    crates = sorted(manifest.parent for manifest in WORKSPACE.glob("*/Cargo.toml"))
+    return [WORKSPACE / "Cargo.toml", WORKSPACE / "Cargo.lock", *crates]
+
+
 def cargo_home() -> Path:
     """Keeps the crates in the cache, and has the user's settings, such as a mirror."""
     home = cache_directory() / "cargo"
@@ -49,6 +54,4 @@ def _recipe(name: str, title: str, programs: Sequence[str], *options: str) -> Re
         job.run(PORTABLE, *copies)
         return {"rust": toolchain.RUST.version("rust")}
 
-    crates = sorted(manifest.parent for manifest in WORKSPACE.glob("*/Cargo.toml"))
-    sources = WORKSPACE / "Cargo.toml", WORKSPACE / "Cargo.lock", *crates
-    return Recipe(name, title, (*sources, PORTABLE, toolchain.RUST.pin), build)
+    return Recipe(name, title, (*sources(), PORTABLE, toolchain.RUST.pin), build)

@@ -103,6 +103,8 @@ RUNTIME = Toolchain("runtime", "the C++ library")
 SSH = Toolchain("ssh", "OpenSSH")
 CHECKS = Toolchain("checks", "the tools that tests use")
 BROWSER = Toolchain("browser", "a browser for the tests")
+WASM = Toolchain("wasm", "the Rust compiler for WebAssembly")
+NODE = Toolchain("node", "Node.js")
 
 
 @cache

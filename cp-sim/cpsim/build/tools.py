@@ -9,6 +9,7 @@ _FOR_TESTS = {
     "bwrap": toolchain.CHECKS,
     "firefox": toolchain.BROWSER,
     "geckodriver": toolchain.BROWSER,
+    "npm": toolchain.NODE,
     "shellcheck": toolchain.CHECKS,
     "tmux": toolchain.CHECKS,
 }

@@ -8,7 +8,7 @@ from cpbase.files import write_whole
 from cpbase.units import GIB, MIB
 from cpsim.capacity.answer import Answer, InMode
 from cpsim.report.brief import Block, Heading, Rows, brief
-from cpsim.report.canvas import Canvas, Chart, styled
+from cpsim.report.canvas import CROSS, DASHED, DOTTED, FAINT, SOLID, Canvas, Chart, Style, Styles
 from cpsim.results.table import WIDTH, grid, plain_lines
 
 _KERNELS = {
@@ -42,8 +42,7 @@ def write_report(answer: Answer, folder: Path) -> Path:
     for title, rows in _sections(answer).items():
         blocks += [Heading(title), Rows(_FITTING, rows)]
     blocks.append("The range goes from the harshest to the kindest value of all that was assumed.")
-    with styled():
-        blocks.append(_curves(answer))
+    blocks.append(_curves(answer))
     if answer.assumptions:
         blocks += [Heading("What to measure next"), *_assumptions(answer)]
     blocks += [Heading("Beside IBM's rules"), _RULES_IN_WORDS, Rows(_RULES, _rule_rows(answer))]
@@ -100,16 +99,17 @@ def _assumptions(answer: Answer) -> list[str]:
 
 
 def _curves(answer: Answer) -> Chart:
-    canvas = Canvas(
-        "The slowest group's rate", "modelled", "A cross misses a goal, or fills paging space"
-    )
+    canvas, styles = Canvas("The slowest group's rate", "modelled"), Styles()
     for name, found in answer.modes.items():
-        counts, kept = [p.count for p in found.curve], [100 * p.kept for p in found.curve]
-        (line,) = canvas.axes.plot(counts, kept, "--" if found.needs_volatile_pages else "-")
-        for point in found.curve:
-            mark = "x" if point.limit else "o"
-            canvas.axes.plot(point.count, 100 * point.kept, mark, color=line.get_color(), ms=5)
-        canvas.explain(line, name)
-    canvas.explain(canvas.axes.axvline(answer.present, color="#888888", ls=":"), "today")
-    canvas.axes.set_ylim(-3, 105)
-    return canvas.finish("curve", f"Guests in {answer.group}", "% of its rate in ample storage")
+        style = styles.marked(name)._replace(dash=DASHED if found.needs_volatile_pages else SOLID)
+        canvas.line(
+            name, [p.count for p in found.curve], [100 * p.kept for p in found.curve], style
+        )
+        missed = [point for point in found.curve if point.limit]
+        places = [point.count for point in missed], [100 * point.kept for point in missed]
+        canvas.marks("", *places, Style(style.colour, shape=CROSS))
+    canvas.line("today", [answer.present] * 2, [0, 100], Style(FAINT, DOTTED))
+    chart = canvas.finish("curve", f"Guests in {answer.group}", "% of its rate in ample storage")
+    return chart.captioned(
+        "See where each mode's line falls. A crossed point misses a goal, or fills paging space."
+    )

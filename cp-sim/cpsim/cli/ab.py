@@ -101,7 +101,7 @@ def _hold(contest: Contest, folder: Path, as_json: bool) -> None:
         (folder / name).unlink(missing_ok=True)  # An earlier verdict must not pass for this one.
     contest.hold(folder / "logs", progress)
 
-    from cpsim.ab import presenting  # matplotlib would slow down --help and errors.
+    from cpsim.ab import presenting  # Jinja would slow down --help and errors.
 
     click.echo(presenting.as_json(contest) if as_json else presenting.as_text(contest))
     presenting.write_files(contest, folder)

@@ -47,7 +47,7 @@ def command(
     check_folder(folder, CAPACITY)
     found = answer(question, progress)
 
-    from cpsim.capacity import presenting  # matplotlib would slow down --help and errors.
+    from cpsim.capacity import presenting  # Jinja would slow down --help and errors.
 
     click.echo(presenting.as_json(found) if as_json else presenting.as_text(found))
     progress(f"The report is {presenting.write_report(found, folder)}")

@@ -18,8 +18,8 @@ def command(
 ) -> None:
     """List the lessons, or run one: predict, measure, explain.
 
-    LESSON is a name or a number from the list. Without a terminal, the prediction is the first
-    line of standard input, if there is one.
+    LESSON is a name or a number from the list, or a lesson's file. Without a terminal, the
+    prediction is the first line of standard input, if there is one.
     """
     if name is None:
         list_lessons()

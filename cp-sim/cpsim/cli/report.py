@@ -30,7 +30,7 @@ def command(directory: Path, out: Path | None, as_markdown: bool, keys: tuple[st
     if as_markdown:
         click.echo(markdown(result, keys))
         return
-    from cpsim.report.page import write_report  # matplotlib would slow down --help and errors.
+    from cpsim.report.page import write_report  # Jinja would slow down --help and errors.
 
     page = write_report(result, out or result_file(directory).parent)
     click.echo(f"The report is {page}")

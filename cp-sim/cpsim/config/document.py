@@ -20,6 +20,8 @@ _DEEPEST_KEY = 8
 _FIXES = {
     "bool": "write true or false",
     "int": "write a whole number",
+    "string_too_long": "use at most {max_length} characters",
+    "too_long": "give at most {max_length}",
     "string": "write text in quotes",
     "model": "it is a table, so set its keys",
     "dict": "it is a table, so set its keys",

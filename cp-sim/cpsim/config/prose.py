@@ -1,14 +1,51 @@
 """An experiment's servers and their work, in words, for tables and reports."""
 
-from cpbase.units import format_size
+from typing import get_args
+
+from cpbase.units import MIB, format_size
 from cpsim.config.experiment import Experiment
 from cpsim.config.servers import ServerGroup
+from cpsim.config.values import STRETCHES, Size, Table
 
 
 def is_plain_apache(experiment: Experiment) -> bool:
     workload = experiment.workload
     is_plain = not (experiment.groups or experiment.directory)
     return is_plain and workload.work.has_web_disk and min(workload.load) == 1
+
+
+def size_in_words(size_bytes: int) -> str:
+    return f"{size_bytes / MIB:.10g} MiB" if size_bytes >= MIB else format_size(size_bytes)
+
+
+def setting_of(experiment: Experiment, key: str) -> tuple[object, str]:
+    """The value of `TABLE.KEY`, with sizes in MiB, and as one writes it. Raises `KeyError`."""
+    table_name, _, name = key.partition(".")
+    if not isinstance(table := dict(experiment)[table_name], Table):
+        raise KeyError(key)
+    value, marks = dict(table)[name], type(table).model_fields[name].metadata
+    if get_args(Size)[1] in marks:
+        return value / MIB, size_in_words(value)
+    if STRETCHES in marks:
+        return value, f"{1000 * value:g} ms" if 0 < value < 1 else f"{value:g} s"
+    return value, f"{value:g}" if isinstance(value, float) else str(value).lower()
+
+
+def describe_system(experiment: Experiment) -> str:
+    """For a newcomer."""
+    system, servers, workload = experiment.system, experiment.servers, experiment.workload
+    machine = f"The machine has {size_in_words(system.storage)} of real storage"
+    machine += f" and {size_in_words(system.xstor)} of xstor." if system.xstor else "."
+    if not is_plain_apache(experiment):
+        return f"{machine} {describe_servers(experiment)}"
+    each, files = size_in_words(servers.storage), size_in_words(workload.files * workload.file_size)
+    if servers.count == 1:
+        return f"{machine} Its one guest has {each}, and runs Apache with {files} of files."
+    return (
+        f"{machine} Its {servers.count} guests believe that they have {each} each, or "
+        f"{size_in_words(servers.count * servers.storage)} in all. Each runs Apache, and sends its "
+        f"clients the same {files} of files."
+    )
 
 
 def describe_servers(experiment: Experiment) -> str:

@@ -12,7 +12,7 @@ from cpsim.results.page_maps import (
     ROW_CELLS,
     PageMaps,
 )
-from vmrm.control import ControlClient
+from vmrm.control import Control
 
 # Few guests share this many rows. Many get one each.
 ROWS = 36
@@ -21,7 +21,7 @@ SLACK = 0.9
 
 
 class MapRecorder:
-    def __init__(self, control: ControlClient, first: Sample) -> None:
+    def __init__(self, control: Control, first: Sample) -> None:
         self._control = control
         self._userids = [user["userid"] for user in first["users"] if user["guest"]][:MOST_GUESTS]
         self._cells = ROW_CELLS * max(1, min(MOST_ROWS_EACH, ROWS // len(self._userids)))

@@ -2,42 +2,33 @@
 
 from cpbase.errors import RunError
 from cpsim.config.experiment import Experiment
-from cpsim.lesson.lab import Lab
+from cpsim.lesson.apparatus import Apparatus
+from cpsim.lesson.figures import Table
 from cpsim.lesson.parts import Finding, Lesson
-from cpsim.lesson.screen import Table
 from cpsim.lesson.tracing import Tracer, Transition
 
 SAVED, DROPPED = "a", "b"
-# By the cause, and the usage before and after.
-MEANINGS = {
-    ("ESSA", "U", "S"): "Linux allocates it",
-    ("ESSA", "S", "V"): "it is an idle copy of the file",
-    ("ESSA", "V", "S"): "Linux is about to use it",
-    ("ESSA", "V", "U"): "Linux finds it gone, frees it",
-    ("ESSA", "S", "U"): "Linux frees it",
-    ("TOUCH", "S", "S"): "a store gets it a frame",
-    ("STEAL", "V", "V"): "CP drops the bytes",
-    ("STEAL", "U", "U"): "CP drops the bytes",
-    ("STEAL", "S", "S"): "CP saves the bytes",
-    ("PAGEIN", "S", "S"): "CP brings the bytes back",
-}
+PLACES = {"NOWHERE": "nowhere", "XSTORE": "in xstor", "DASD": "on a paging disk"}
 
 
 def _introduce(experiment: Experiment) -> list[str]:
     return [
-        "CP, the hypervisor, takes frames of real storage from its guests when it runs short. "
-        "With the instruction ESSA a guest tells CP what each page is worth: stable (S) must be "
-        "kept, unused (U) is free, and volatile (V) is a copy that the guest can read again.",
-        "CP adds where the bytes are: resident in a frame (r), preserved in xstor or on a paging "
-        "disk (p), or nowhere, so logically zero (z). Sr is a stable, resident page.",
-        "We follow one page of a guest's page cache while Apache sends a file. Then CP steals its "
-        "frame, and a client asks for the file again.",
+        "The guests of a z/VM system together believe that they have more memory than the machine "
+        "does. So CP steals frames when it runs short. It cannot see what a page is for, but a "
+        "guest can tell it with ESSA.",
+        "We write a page's state as two letters. The first is what the guest has said: S for "
+        "stable, U for unused or V for volatile. The second is where the contents are: r for "
+        "resident, p for paged out, or z for nowhere, so that they read as zeros. Sr is a stable, "
+        "resident page.",
+        "We follow one page. Apache sends a file to a client, so Linux reads the file into that "
+        "page of its page cache. While the page is idle, CP steals its frame. Then the client asks "
+        "for the file again.",
     ]
 
 
-def _conduct(lab: Lab) -> Finding:
-    experiment = lab.experiment()
-    with lab.start(experiment) as testbed:
+def _conduct(apparatus: Apparatus) -> Finding:
+    experiment = apparatus.experiment()
+    with apparatus.start(experiment) as testbed:
         tracer = Tracer(testbed, experiment.userids[0])
         birth = _read_into_a_new_page(tracer)
         address = birth[0].address
@@ -50,20 +41,20 @@ def _conduct(lab: Lab) -> Finding:
         theft = tracer.transitions()
         tracer.request_files()
         miss = tracer.transitions()
-    acts = {"Cache miss": birth, "Cache hit": hit, "CPSIM STEAL": theft, "Next request": miss}
+    acts = {"File is read": birth, "File is sent": hit, "CP steals": theft, "Next request": miss}
     answer = DROPPED if place == "NOWHERE" else SAVED
     return Finding(
         answer,
         _table(acts),
         [
-            f"That is CP's trace of the page at address {address} of {tracer.userid}. It was in "
-            f"state {state} when CP stole it. Afterwards CPSIM PAGE said IN={place}, and the "
-            f"number of pages that CP had saved meanwhile was {saved}.",
-            "The client still got its file. Linux makes a page stable before it uses it, and ESSA "
-            "tells it if the bytes are gone. It then reads the file again, into any free page. A "
-            "stable page would have gone to Sp instead: one copy out, and another back in."
+            f"The table is CP's record of the page at address {address} of guest {tracer.userid}. "
+            f"It was in state {state} when CP stole its frame. Afterwards its contents were "
+            f"{PLACES.get(place, 'in real storage')}, and CP had saved {saved} pages meanwhile.",
+            "The client still got its file. Linux marks a page stable before it uses it, and ESSA "
+            "tells it if the contents are gone. It then reads the file again, into any free page. "
+            "A stable page would have gone to Sp instead: one copy out, and another back in."
             if answer == DROPPED
-            else "The page was stable just then, so CP had to keep its bytes.",
+            else "The page was stable just then, so CP had to keep its contents.",
         ],
     )
 
@@ -93,20 +84,22 @@ def _made_volatile(transitions: list[Transition]) -> list[str]:
 
 
 def _table(acts: dict[str, list[Transition]]) -> Table:
-    rows = [["Event", "State", "By", "Meaning"]]
+    rows = [["Event", "State", "Meaning"]]
     for act, transitions in acts.items():
         for number, each in enumerate(transitions):
-            meaning = MEANINGS.get((each.cause, each.old[0], each.new[0]), "")
-            rows.append(["" if number else act, f"{each.old} -> {each.new}", each.cause, meaning])
+            rows.append(["" if number else act, f"{each.old} -> {each.new}", each.meaning])
     return rows
 
 
 LESSON = Lesson(
     "essa",
-    "One page through the ESSA states",
+    "The life of one page",
     _introduce,
-    "What becomes of the page's bytes when CP steals its frame?",
-    {SAVED: "CP copies them to xstor or a paging disk.", DROPPED: "CP throws them away."},
+    "What becomes of the page's contents when CP steals its frame?",
+    {
+        SAVED: "CP saves the contents in xstor or on a paging disk.",
+        DROPPED: "CP throws the contents away.",
+    },
     _conduct,
     settings=(
         "run.mode=cmma",

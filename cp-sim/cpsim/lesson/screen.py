@@ -10,9 +10,9 @@ import click
 import rich.table
 
 from cpbase.errors import InputError
+from cpsim.lesson.figures import Table
 from cpsim.results.table import plain_lines
-
-Table = Sequence[Sequence[str]]
+from cpsim.results.terms import Term
 
 WIDTH = 78
 # A pipe that nobody writes to must not hold up the lesson.
@@ -27,6 +27,12 @@ def heading(text: str) -> None:
 def paragraphs(*texts: str) -> None:
     for text in texts:
         click.echo("\n" + textwrap.fill(text, WIDTH, break_on_hyphens=False))
+
+
+def terms(title: str, listed: Sequence[Term]) -> None:
+    if listed:
+        heading(title)
+        table([[term.name, term.meaning] for term in listed])
 
 
 def progress(text: str) -> None:

@@ -9,14 +9,35 @@ from cpsim.experiment.testbed import Testbed
 POLL_S = 0.25
 # CP can steal a page after the guest's next purge, which is at most a second away.
 STEAL_PATIENCE_S = 10.0
+# By the cause, and the usage before and after.
+_MEANINGS = {
+    ("ESSA", "U", "S"): "Linux takes it into use",
+    ("ESSA", "S", "V"): "it is an idle copy of a file",
+    ("ESSA", "V", "S"): "Linux is about to use it",
+    ("ESSA", "V", "U"): "Linux frees the copy",
+    ("ESSA", "S", "U"): "Linux frees it",
+    ("TOUCH", "S", "S"): "its first use gets it a frame",
+    ("STEAL", "V", "V"): "CP discards it",
+    ("STEAL", "U", "U"): "CP discards it",
+    ("STEAL", "S", "S"): "CP saves it",
+    ("PAGEIN", "S", "S"): "CP fetches it back",
+}
+_BY_CAUSE = {"BALLOON": "it goes into the balloon", "REPORT": "Linux reports it as free"}
 
 
 @dataclass(frozen=True)
 class Transition:
+    time_s: float
     address: str
     old: str
     new: str
     cause: str
+
+    @property
+    def meaning(self) -> str:
+        if (self.cause, self.old, self.new) == ("ESSA", "Vz", "Uz"):
+            return "Linux finds it gone, frees it"
+        return _MEANINGS.get((self.cause, self.old[0], self.new[0]), _BY_CAUSE.get(self.cause, ""))
 
 
 class Tracer:
@@ -24,14 +45,14 @@ class Tracer:
         self._testbed = testbed
         self.userid = userid
 
-    def trace(self, addresses: str) -> None:
-        self._command("TRACE", f"ON {addresses}")
+    def trace(self, addresses: str | None) -> None:
+        self._command("TRACE", f"ON {addresses}" if addresses else "OFF")
 
     def transitions(self) -> list[Transition]:
         """Those since the last call."""
         lines = (line.split() for line in self._command("TRACE"))
         return [
-            Transition(words[1], words[2], words[4], words[5])
+            Transition(float(words[0]), words[1], words[2], words[4], words[5])
             for words in lines
             if words[3:4] == ["->"]
         ]

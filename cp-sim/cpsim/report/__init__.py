@@ -1,5 +1,1 @@
 """Writes a result as one HTML page, with CSV and SVG beside it. docs/results.md is the manual."""
-
-from cpsim.build.products import load_cxx_library
-
-load_cxx_library()

@@ -21,12 +21,16 @@ class Rows(NamedTuple):
 Block = str | Heading | Rows | Chart
 
 
-def brief(command: str, title: str, blocks: Sequence[Block]) -> str:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
+        lstrip_blocks=True,
     )
-    template = environment.get_template("brief.html.jinja")
-    return template.render(command=command, title=title, blocks=blocks)
+    return environment.get_template(name)
+
+
+def brief(command: str, title: str, blocks: Sequence[Block]) -> str:
+    return template("brief.html.jinja").render(command=command, title=title, blocks=blocks)

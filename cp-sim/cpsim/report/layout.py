@@ -10,6 +10,11 @@ from cpsim.results.points import Point
 SERVERS = "servers.count"
 
 
+def moving_keys(points: list[Point]) -> list[str]:
+    varied = [point.first.sweep.varied for point in points]
+    return [key for key in varied[0] if len({each[key] for each in varied}) > 1]
+
+
 @dataclass(frozen=True)
 class Layout:
     points: list[Point]
@@ -19,8 +24,7 @@ class Layout:
 
     @classmethod
     def of(cls, points: list[Point]) -> Self:
-        varied = [point.first.sweep.varied for point in points]
-        moving = [key for key in varied[0] if len({each[key] for each in varied}) > 1]
+        moving = moving_keys(points)
         axis = SERVERS if SERVERS in moving else next(iter(moving), None)
         lines = defaultdict(list)
         for point in points:

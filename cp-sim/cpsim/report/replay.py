@@ -2,25 +2,31 @@
 
 import base64
 import hashlib
+import re
 from bisect import bisect_left
 from collections.abc import Mapping
-from importlib.resources import files
+from dataclasses import asdict
 from statistics import fmean
 
+from cpsim.project import PROJECT
 from cpsim.results.page_maps import LOGGED_OFF, ROW_CELLS
 from cpsim.results.page_states import STATES
 from cpsim.results.schema import Run
 from cpsim.types import Json
 
+# The lab draws its page maps with the same files.
+SCRIPTS = PROJECT / "cp-sim/web/report"
 PHASES = {"prime": "filling caches", "settle": "settling", "measure": "measuring"}
 RATE_TICKS = 5
 
 
-def player_script() -> Json:
-    """With its digest, since the page's security policy lets no other script run."""
-    text = files(__package__).joinpath("replay.js").read_text(encoding="utf-8")
+def player() -> Json:
+    """The script has its digest, since the page's security policy lets no other script run."""
+    maps, replay = ((SCRIPTS / name).read_text("utf-8") for name in ("pagemap.js", "replay.js"))
+    text = maps + re.sub(r"(?m)^import .*", "", replay)
     return {
         "text": text,
+        "style": (SCRIPTS / "pagemap.css").read_text("utf-8"),
         "sha256": base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
     }
 
@@ -31,7 +37,7 @@ def replay_of(runs: Mapping[str, Run]) -> Json | None:
     if not panels:
         return None
     return {
-        "states": [{"code": state.code, "glyph": state.glyph} for state in STATES],
+        "states": [*map(asdict, STATES)],
         "logged_off": LOGGED_OFF,
         "row_cells": ROW_CELLS,
         "panels": panels,
@@ -60,4 +66,4 @@ def _caption(run: Run, time_s: float) -> list[str]:
         recent = recent[-1:]  # These ticks are long.
     served = fmean(tick.tx_per_s for tick in recent)
     paged = fmean(tick.dasd_in_per_s + tick.dasd_out_per_s for tick in recent)
-    return [PHASES[reached[-1].phase], f"{served:,.1f} tx/s, DASD {paged:,.0f} pages/s"]
+    return [PHASES[reached[-1].phase], f"{served:,.1f} requests/s, paging {paged:,.0f} pages/s"]

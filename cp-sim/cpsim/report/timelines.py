@@ -4,7 +4,7 @@ from collections.abc import Callable
 from statistics import fmean
 
 from cpbase.units import MIB, PAGES_PER_MIB
-from cpsim.report.canvas import Canvas, Chart
+from cpsim.report.canvas import CROSS, DASHED, DOTTED, FAINT, INK, Canvas, Chart, Style, Styles
 from cpsim.results.figures import PROVENANCE
 from cpsim.results.schema import Run, Tick
 
@@ -14,34 +14,35 @@ MOST_GROUPS = 7
 
 # From the bottom up: real storage, then xstor.
 LAYERS: dict[str, tuple[str, Callable[[Tick], float]]] = {
-    "guests, storage": ("#0072b2", lambda tick: tick.resident_mib),
-    "MDC, storage": ("#009e73", lambda tick: tick.mdc_mib - tick.mdc_xstor_mib),
+    "guests, in storage": ("#0072b2", lambda tick: tick.resident_mib),
+    "minidisk cache, in storage": ("#009e73", lambda tick: tick.mdc_mib - tick.mdc_xstor_mib),
     "free storage": ("#e4e4e4", lambda tick: tick.free_mib),
-    "guests, xstor": ("#8ecdf0", lambda tick: tick.xstor_mib - tick.mdc_xstor_mib),
-    "MDC, xstor": ("#96dcc3", lambda tick: tick.mdc_xstor_mib),
+    "guests, in xstor": ("#8ecdf0", lambda tick: tick.xstor_mib - tick.mdc_xstor_mib),
+    "minidisk cache, in xstor": ("#96dcc3", lambda tick: tick.mdc_xstor_mib),
 }
 ACTIONS = {
-    "shrink": ("v", "#d55e00", "told to shrink"),
-    "grow": ("^", "#009e73", "allowed to grow"),
-    "resend": ("x", "#555555", "told again"),
+    "shrink": ("told to shrink", Style("#d55e00", shape="triangle-down")),
+    "grow": ("allowed to grow", Style("#009e73", shape="triangle-up")),
+    "resend": ("told again", Style(FAINT, shape=CROSS)),
 }
 
 
 def frames(run: Run, subject: str, name: str) -> Chart:
-    canvas = _canvas("Where the frames are", run, subject)
-    ticks = _thinned(run)
-    areas = canvas.axes.stackplot(
-        [tick.time_s for tick in ticks],
-        [[max(0.0, size(tick)) for tick in ticks] for _, size in LAYERS.values()],
-        colors=[colour for colour, _ in LAYERS.values()],
+    canvas, ticks = _canvas("Where the frames are", run, subject), _thinned(run)
+    times, lows = [tick.time_s for tick in ticks], [0.0] * len(ticks)
+    for label, (colour, size) in LAYERS.items():
+        highs = [round(low + max(0.0, size(t)), 1) for low, t in zip(lows, ticks, strict=True)]
+        if highs != lows:
+            canvas.area(label, times, lows, highs, colour)
+        lows = highs
+    system, last = run.config.system, ticks[-1]
+    level = [system.storage / MIB] * 2
+    canvas.line("end of real storage", [times[0], times[-1]], level, Style(INK, DASHED))
+    return _finish(canvas, run, name, "MiB", (system.storage + system.xstor) / MIB).captioned(
+        f"See who holds the memory. At the end the guests have {last.resident_mib:,.0f} MiB of real "
+        f"storage and the minidisk cache {last.mdc_mib - last.mdc_xstor_mib:,.0f} MiB. Another "
+        f"{run.paging_used_mib:,.0f} MiB, not drawn, lie on the paging disks."
     )
-    for area, label in zip(areas, LAYERS, strict=True):
-        canvas.explain(area, label)
-    system = run.config.system
-    canvas.explain(canvas.axes.axhline(system.storage / MIB, color="black", lw=0.8), "real storage")
-    canvas.axes.set_ylim(0, 1.1 * (system.storage + system.xstor) / MIB)
-    canvas.axes.margins(x=0)
-    return _finish(canvas, run, name, "MiB")
 
 
 def has_demand(run: Run) -> bool:
@@ -60,19 +61,20 @@ def demand(run: Run, subject: str, name: str) -> Chart:
     for group in list(ticks[0].groups)[:MOST_GROUPS]:
         sizes = (tick.groups.get(group) for tick in ticks)
         lines[f"{group}, resident"] = [size.resident_mib if size else None for size in sizes]
-    for number, (label, values) in enumerate(lines.items()):
+    times, styles = [tick.time_s for tick in ticks], Styles()
+    for label, values in lines.items():
         if any(values):
-            heights = [float("nan") if value is None else value for value in values]
-            times, dashes = [tick.time_s for tick in ticks], "-" if number else "--"
-            (line,) = canvas.axes.plot(times, heights, color=f"C{number}", ls=dashes)
-            canvas.explain(line, label)
-    canvas.axes.set_ylim(0, 1.08 * canvas.axes.get_ylim()[1])
-    return _finish(canvas, run, name, "MiB")
+            canvas.line(label, times, values, styles.dashed(label))
+    top = max(value or 0 for values in lines.values() for value in values)
+    return _finish(canvas, run, name, "MiB", top).captioned(
+        "See whether resident memory falls when the workloads need less. Where it stays level, CP "
+        "keeps pages that hold nothing of use."
+    )
 
 
 def decisions(run: Run, subject: str, name: str) -> Chart:
     canvas = _canvas("VMRM's decisions", run, subject)
-    axes, made = canvas.axes, [decision for decision in run.vmrm_decisions if decision.guests]
+    made = [decision for decision in run.vmrm_decisions if decision.guests]
     defined = max(run.config.storage_by_user().values()) / MIB
     sizes = [[guest.size_pages / PAGES_PER_MIB for guest in each.guests] for each in made]
     # Before the first decision no guest has a balloon, and the last one holds to the end.
@@ -80,21 +82,24 @@ def decisions(run: Run, subject: str, name: str) -> Chart:
     times = [0, *(decision.time_s for decision in made), end_s]
     steps = [[defined], *sizes]
     steps.append(steps[-1])
-    (line,) = axes.step(times, list(map(fmean, steps)), where="post", color="#0072b2")
-    canvas.explain(line, "mean size")
     least, most = list(map(min, steps)), list(map(max, steps))
     if least != most:
-        band = axes.fill_between(times, least, most, step="post", color="#0072b2", alpha=0.2, lw=0)
-        canvas.explain(band, "least to most")
-    for action, (marker, colour, label) in ACTIONS.items():
+        canvas.area("least to most", times, least, most, "#cce3f0", steps=True)
+    canvas.line("mean size", times, list(map(fmean, steps)), Style("#0072b2"), steps=True)
+    for action, (label, style) in ACTIONS.items():
         acted = [n for n, each in enumerate(made) if any(g.action == action for g in each.guests)]
         if acted:
             places = [made[n].time_s for n in acted], [fmean(sizes[n]) for n in acted]
-            canvas.explain(axes.plot(*places, marker, color=colour)[0], label)
+            canvas.marks(label, *places, style)
     if floor := run.config.vmrm.floor / MIB:
-        canvas.explain(axes.axhline(floor, color="#555555", ls="--", lw=0.8), "floor")
-    axes.set_ylim(0, 1.12 * defined)
-    return _finish(canvas, run, name, "Size that VMRM leaves a guest, MiB")
+        canvas.line("floor", [0, end_s], [floor] * 2, Style(FAINT, DOTTED))
+    first = next((each for each in made if any(g.action == "shrink" for g in each.guests)), None)
+    return _finish(canvas, run, name, "Size that VMRM leaves a guest, MiB", defined).captioned(
+        f"VMRM first shrank a guest after {first.time_s:,.0f} s, and left the guests "
+        f"{fmean(steps[-1]):,.0f} MiB each at the end. Its first reason was: {first.reason}."
+        if first
+        else "VMRM shrank no guest, so the line stays level."
+    )
 
 
 def _thinned(run: Run) -> list[Tick]:
@@ -105,9 +110,9 @@ def _canvas(title: str, run: Run, subject: str) -> Canvas:
     return Canvas(title, PROVENANCE[run.engine], subject, "" if run.trusted else "untrusted")
 
 
-def _finish(canvas: Canvas, run: Run, name: str, y_label: str) -> Chart:
+def _finish(canvas: Canvas, run: Run, name: str, y_label: str, top: float) -> Chart:
     if ends := [tick.time_s for tick in run.series if tick.phase == "measure"]:
-        bar = canvas.axes.axvspan(ends[-1] - run.seconds, ends[-1], 0.965, 0.99, color="#e69f00")
-        canvas.explain(bar, "measured")
+        measured = [ends[-1] - run.seconds, ends[-1]]
+        canvas.area("time measured", measured, [1.03 * top] * 2, [1.07 * top] * 2, "#e69f00")
     seconds = "Virtual seconds" if run.engine == "model" else "Seconds"
-    return canvas.finish(name, f"{seconds} since CP started", y_label)
+    return canvas.finish(name, f"{seconds} since CP started", y_label, (0, top))

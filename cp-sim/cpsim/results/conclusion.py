@@ -55,7 +55,7 @@ def conclusion(points: Sequence[Point], missing: Sequence[str] = ()) -> str | No
     if len(trusted) < 2:
         return "None, since fewer than two modes gave figures that can be trusted."
     ranking = Ranking.of(trusted)
-    best, names = ranking.winners[0], _names(point.first.mode for point in ranking.winners)
+    best, names = ranking.winners[0], listed(point.first.mode for point in ranking.winners)
     most, least = best.value(RATE), ranking.winners[-1].value(RATE)
     if not most:
         return "None, since no mode served any request."
@@ -68,10 +68,10 @@ def conclusion(points: Sequence[Point], missing: Sequence[str] = ()) -> str | No
         outcome = "tie at" if len(ranking.winners) > 1 else "won with"
         rate = f"{names} {outcome} {most:,.1f} {unit}"
         sentences = [f"{rate}, limited by {limit.resource} ({limit.evidence})."]
-        sentences += _leanest(ranking.winners)
+        sentences += leanest(ranking.winners)
     sentences += (_why_behind(point, best) for point in ranking.losers)
     if left_out := [*(point.first.mode for point in points if not point.trusted), *missing]:
-        sentences.append(f"This leaves out {_names(left_out)}, for want of trusted figures.")
+        sentences.append(f"This leaves out {listed(left_out)}, for want of trusted figures.")
     return " ".join(sentences)
 
 
@@ -90,7 +90,7 @@ def _margin(point: Point) -> float:
     return DEVIATIONS * error * run.dilation
 
 
-def _leanest(winners: Sequence[Point]) -> Iterator[str]:
+def leanest(winners: Sequence[Point]) -> Iterator[str]:
     """Of modes with equal rates, the one that holds less leaves room for more guests."""
     needs = {point.first.mode: point.value(figures.STABLE_MEMORY.of) for point in winners}
     least = min(needs.values())
@@ -99,9 +99,19 @@ def _leanest(winners: Sequence[Point]) -> Iterator[str]:
         lean = [mode for mode in needs if mode not in heavy]
         others = " and ".join(f"{mib:,.0f} under {mode}" for mode, mib in heavy.items())
         yield (
-            f"That rate takes the least storage under {_names(lean)}: the guests hold "
+            f"That rate takes the least storage under {listed(lean)}: the guests hold "
             f"{least:,.0f} MiB that CP cannot discard, against {others}."
         )
+
+
+def has_timed_disks(point: Point) -> bool:
+    return bool(point.first.device_model and point.first.device_model.delay)
+
+
+def extra_cost(point: Point, best: Point) -> figures.Figure | None:
+    """Which of `COSTS` a transaction has most more of than under `best`, if any."""
+    cost = max(COSTS, key=lambda each: point.value(each.of) - best.value(each.of))
+    return cost if point.value(cost.of) > (1 + LEAST_LEAD) * best.value(cost.of) else None
 
 
 def _why_behind(point: Point, best: Point) -> str:
@@ -109,18 +119,17 @@ def _why_behind(point: Point, best: Point) -> str:
     if not rate:
         return f"{name} served nothing."
     behind = f"{name} served {1 - rate / best.value(RATE):.0%} less"
-    if not (point.first.device_model and point.first.device_model.delay):
-        return f"{behind}."  # Nothing has timed the disks.
-    cost = max(COSTS, key=lambda each: point.value(each.of) - best.value(each.of))
-    own, theirs = point.value(cost.of), best.value(cost.of)
-    if own <= (1 + LEAST_LEAD) * theirs:
+    if not has_timed_disks(point):
+        return f"{behind}."
+    if not (cost := extra_cost(point, best)):
         return f"{behind}, although a transaction took no more of the disks or the processors."
+    own, theirs = point.value(cost.of), best.value(cost.of)
     return (
         f"{behind}: a transaction spent {own:,.1f} ms {COSTS[cost]}, against {theirs:,.1f} under "
         f"{best.first.mode}."
     )
 
 
-def _names(modes: Iterable[str]) -> str:
+def listed(modes: Iterable[str]) -> str:
     *others, last = modes
     return f"{', '.join(others)} and {last}" if others else last

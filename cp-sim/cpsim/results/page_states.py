@@ -1,4 +1,4 @@
-"""The states that a page map shows, and how the dashboard and the report draw each.
+"""The states that a page map shows, and how the dashboard, the lab and reports draw each.
 
 cp-sim/core/src/map.rs decides a page's state, and lists the states in this order.
 """

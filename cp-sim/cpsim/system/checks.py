@@ -40,11 +40,7 @@ USERID = re.compile(r"[^\s/a-z]{1,8}")
 
 def check_system(spec: SystemSpec) -> None:
     """Raises InputError, naming the key and the fix."""
-    for userid, times in Counter([VMRM_USERID, *(g.userid for g in spec.guests)]).items():
-        if times > 1:
-            raise InputError(f"user {userid} is defined twice. Rename or remove one of them.")
-    for guest in spec.guests:
-        _check_guest(guest)
+    check_guests(spec)
     if spec.model:
         _check_model(spec)
     else:
@@ -52,6 +48,14 @@ def check_system(spec: SystemSpec) -> None:
         _check_memory(spec)
         _check_addresses(spec)
         _check_paging(spec)
+
+
+def check_guests(spec: SystemSpec) -> None:
+    for userid, times in Counter([VMRM_USERID, *(g.userid for g in spec.guests)]).items():
+        if times > 1:
+            raise InputError(f"user {userid} is defined twice. Rename or remove one of them.")
+    for guest in spec.guests:
+        _check_guest(guest)
 
 
 def file_system_type(path: Path) -> str:

@@ -14,14 +14,14 @@ from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.readiness import LONGEST_PROBE_S, BootWatch
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.waiting import wait_until
-from vmrm.control import ControlClient, Response
+from vmrm.control import Control, Response
 
 BOOT_TIMEOUT_S = 300.0
 BOOT_POLL_S = 0.05
 
 
 class RunningSystem:
-    def __init__(self, directory: RunDirectory, manifest: Manifest, control: ControlClient) -> None:
+    def __init__(self, directory: RunDirectory, manifest: Manifest, control: Control) -> None:
         self.directory = directory
         self.name = directory.path.name
         self.control = control

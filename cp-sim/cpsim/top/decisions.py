@@ -6,8 +6,8 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
+from cpbase.units import brief_size
 from cpbase.words import some_of
-from cpsim.top.text import size
 from cpsim.types import Json
 
 KEPT = 20
@@ -67,4 +67,4 @@ def _changes(decision: Json) -> list[str]:
 def _describe(action: str, guests: list[Json]) -> str:
     who = guests[0]["userid"] if len(guests) == 1 else f"{len(guests)} guests"
     sizes = [guest["size_pages"] for guest in guests]
-    return f"{action} {who} to {'-'.join(dict.fromkeys(map(size, (min(sizes), max(sizes)))))}"
+    return f"{action} {who} to {'-'.join(dict.fromkeys(map(brief_size, (min(sizes), max(sizes)))))}"

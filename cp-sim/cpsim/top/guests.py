@@ -6,9 +6,10 @@ from math import ceil
 from typing import Self
 
 from cpbase.sample import UserSample
+from cpbase.units import brief_size
 from cpsim.results.page_states import STATES, bar_shares
 from cpsim.top.snapshot import Snapshot, target_pages
-from cpsim.top.text import ALERT, BOLD, Line, fit, glyphs, size, spread
+from cpsim.top.text import ALERT, BOLD, Line, fit, glyphs, spread
 
 HEADING = " Guest    Real Xstor  DASD Balloon/target "
 LEAST_LIST_WIDTH = 80
@@ -116,9 +117,9 @@ class GuestPanel:
     def _figures(self, user: UserSample) -> tuple[str, str, str, str]:
         actual = self.seen.balloon_pages(user)
         about = "~" if actual and not self.seen.exact else ""
-        balloon = f"{about}{size(actual)}/{size(target_pages(user))}"
+        balloon = f"{about}{brief_size(actual)}/{brief_size(target_pages(user))}"
         held = user["resident_pages"], user["xstor_pages"], user["dasd_pages"]
-        return size(held[0]), size(held[1]), size(held[2]), balloon
+        return brief_size(held[0]), brief_size(held[1]), brief_size(held[2]), balloon
 
     def _map(self, user: UserSample) -> list[Line]:
         shape, page_map = self.shape, self.seen.maps.get(user["userid"])

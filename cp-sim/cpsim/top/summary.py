@@ -1,9 +1,10 @@
 """The top of the screen: the system as a whole."""
 
+from cpbase.units import brief_size
 from cpsim.experiment.fields.latency import percentile
 from cpsim.results.page_states import apportion
 from cpsim.top.snapshot import Snapshot, target_pages
-from cpsim.top.text import ALERT, BOLD, Line, count, fit, size, spread
+from cpsim.top.text import ALERT, BOLD, Line, count, fit, spread
 
 # The muted colours leave the hues to page states.
 OWNERS = (
@@ -57,11 +58,11 @@ def _tiers(seen: Snapshot, width: int) -> list[Line]:
 
 def _tier(name: str, pages: int, used: int, cache: int, bar_width: int) -> Line:
     amounts = max(0, used - cache), cache, max(0, pages - used)
-    line = [(BOLD, f"{name:<7}"), ("", f"{size(pages):>6} ")]
+    line = [(BOLD, f"{name:<7}"), ("", f"{brief_size(pages):>6} ")]
     cells = apportion(amounts, bar_width) if pages else (0, 0, bar_width)
     line += [(style, glyph * n) for (_, glyph, style), n in zip(OWNERS, cells, strict=True)]
     for (owner, _, style), amount in zip(OWNERS, amounts, strict=True):
-        line += [("", " "), (style, owner[0]), ("", f"{owner[1:]} {size(amount):<5}")]
+        line += [("", " "), (style, owner[0]), ("", f"{owner[1:]} {brief_size(amount):<5}")]
     return line
 
 
@@ -71,8 +72,8 @@ def _steals(seen: Snapshot) -> Line:
         for state in ("unused", "volatile", "stable")
     )
     on = [user for user in seen.guests if user["logged_on"]]
-    actual = ("" if seen.exact else "~") + size(sum(map(seen.balloon_pages, on)))
-    target = size(sum(map(target_pages, on)))
+    actual = ("" if seen.exact else "~") + brief_size(sum(map(seen.balloon_pages, on)))
+    target = brief_size(sum(map(target_pages, on)))
     return [
         (BOLD, "Stolen  "),
         ("", f"pg/s {rates}  "),

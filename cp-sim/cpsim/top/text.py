@@ -4,7 +4,6 @@ from itertools import groupby
 
 from prompt_toolkit.utils import get_cwidth
 
-from cpbase.units import PAGES_PER_MIB
 from cpbase.words import printable
 from cpsim.results.page_states import BY_CODE
 
@@ -13,14 +12,6 @@ Line = list[tuple[str, str]]
 
 BOLD = "bold"
 ALERT = "bold reverse"
-
-
-def size(pages: int) -> str:
-    """At most five characters."""
-    amount = pages / PAGES_PER_MIB
-    if amount < 9999.5:
-        return f"{amount:.0f}M"
-    return f"{amount / 1024:.0f}G" if amount < 9999.5 * 1024 else f"{amount / 1024**2:.0f}T"
 
 
 def count(number: float) -> str:

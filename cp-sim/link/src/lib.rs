@@ -1,16 +1,29 @@
 //! The link between CP and one guest's QEMU: shared memory, and two sockets.
 
+#[cfg(unix)]
 mod channel;
+mod flags;
 mod messages;
+#[cfg(unix)]
 mod shared;
+#[cfg(unix)]
 mod turns;
+#[cfg(not(unix))]
+mod unshared;
 
-pub use channel::Channel;
+pub use flags::Flags;
 pub use messages::*;
-pub use shared::{Flags, GuestArea, create_memory, erase_pages, map_pool};
-pub use turns::{Millis, SLICE, Ticket, Turns};
+#[cfg(not(unix))]
+pub use unshared::GuestArea;
+#[cfg(unix)]
+pub use {
+    channel::Channel,
+    shared::{GuestArea, create_memory, erase_pages, map_pool},
+    turns::{Millis, SLICE, Ticket, Turns},
+};
 
 /// The descriptors that CP leaves open for QEMU.
+#[cfg(unix)]
 pub mod fd {
     use std::os::fd::RawFd;
 

@@ -1,15 +1,14 @@
 //! Memory that CP and a guest's QEMU both map. Both only ever use it through atomics.
 
+use crate::Flags;
 use cp_core::{FramePool, PAGE_BYTES, Page, PageTable};
 use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
-use rustix::thread::futex;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
-use std::time::Duration;
+use std::sync::atomic::AtomicU64;
 
 /// Memory that reads as zeros, and costs nothing until it is written.
 pub fn create_memory(name: &str, bytes: u64) -> io::Result<File> {
@@ -57,69 +56,6 @@ impl AsRef<[AtomicU64]> for MappedCells {
 
 pub fn map_pool(file: &File) -> io::Result<FramePool> {
     Ok(FramePool::new(MappedCells::new(file, 0, FramePool::CELLS)?))
-}
-
-/// Settings that a guest must see without asking, and facts that CP must.
-#[repr(C)]
-pub struct Flags {
-    wake_count: AtomicU32,
-    /// The guest sets it before it waits for frames; CP clears it and wakes the guest.
-    pub wants_frames: AtomicBool,
-    pub essa_offered: AtomicBool,
-    pub essa_simulated: AtomicBool,
-    /// ESSA has been used since the last reset, so it cannot be withdrawn yet.
-    pub essa_active: AtomicBool,
-    /// The guest has an IUCV path to `*MSG`.
-    pub listening: AtomicBool,
-    /// Special messages that CP has sent and the guest has not yet received.
-    pub messages_waiting: AtomicU32,
-    /// The guest's share keeps its CPUs from running. CP wakes the guest when it clears this.
-    pub held: AtomicBool,
-    /// Its CPUs do not queue for a turn.
-    pub quick_dispatch: AtomicBool,
-    /// Those that are not in the wait state.
-    pub runnable_cpus: AtomicU32,
-    trace_start: AtomicU32,
-    trace_end: AtomicU32,
-}
-
-impl Flags {
-    pub fn essa_enabled(&self) -> bool {
-        self.essa_offered.load(SeqCst) || self.essa_active.load(SeqCst)
-    }
-
-    pub fn set_trace(&self, pages: Range<Page>) {
-        self.trace_start.store(pages.start, SeqCst);
-        self.trace_end.store(pages.end, SeqCst);
-    }
-
-    pub fn is_traced(&self, page: Page) -> bool {
-        page < self.trace_end.load(SeqCst) && page >= self.trace_start.load(SeqCst)
-    }
-
-    /// Wakes every thread of the guest that is in `sleep_if`.
-    pub fn wake(&self) {
-        self.wake_count.fetch_add(1, SeqCst);
-        // It can only fail for a bad address.
-        let _ = futex::wake(&self.wake_count, futex::Flags::empty(), i32::MAX as u32);
-    }
-
-    /// Sleeps until `wake` or the limit if `condition` holds, and says whether it did hold.
-    pub fn sleep_if(&self, limit: Duration, condition: impl FnOnce() -> bool) -> bool {
-        let count = self.wake_count.load(SeqCst);
-        let holds = condition();
-        if holds {
-            let limit = limit.try_into().ok();
-            // A time-out, a signal and a missed wake all mean the same: look again.
-            let _ = futex::wait(
-                &self.wake_count,
-                futex::Flags::empty(),
-                count,
-                limit.as_ref(),
-            );
-        }
-        holds
-    }
 }
 
 /// The flags, and after them the page table.

@@ -12,6 +12,11 @@ use std::time::Duration;
 /// Keeps a client without think time from spinning on a dead server.
 pub const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
+/// `Rng::usize` and `Rng::shuffle` draw other numbers where a pointer has 32 bits, as in a browser.
+fn below(random: &mut Rng, count: usize) -> usize {
+    random.u64(..count as u64) as usize
+}
+
 /// A pause, and then a request.
 #[derive(Debug)]
 pub struct Visit {
@@ -92,7 +97,9 @@ impl Itinerary {
             Work::Apache => {
                 let mut tasks: Vec<_> =
                     share(self.files).map(|file| Task::Fetch { file }).collect();
-                self.random.shuffle(&mut tasks);
+                for last in 1..tasks.len() {
+                    tasks.swap(last, below(&mut self.random, last + 1));
+                }
                 tasks
             }
             // All that the buffer will ever cover, so that its first swing is like later ones.
@@ -120,7 +127,7 @@ impl Itinerary {
         };
         let task = match self.plan.work {
             Work::Apache => Task::Fetch {
-                file: self.random.usize(..self.files),
+                file: below(&mut self.random, self.files),
             },
             Work::Memknobs {
                 data,
@@ -138,7 +145,7 @@ impl Itinerary {
                 Task::Free
             }
             Work::Dirty { data, writes, .. } => {
-                let chunk = self.random.usize(..data.count);
+                let chunk = below(&mut self.random, data.count);
                 if self.random.f64() < writes {
                     Task::Update { chunk }
                 } else {

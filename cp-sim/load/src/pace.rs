@@ -4,13 +4,15 @@ use cp_control::Load;
 use fastrand::Rng;
 
 /// Normally distributed (Box-Muller) and cut off at zero. A mean of zero means no thinking.
+///
+/// A platform's own logarithm and cosine could differ in the last bit.
 pub fn think_time_s(random: &mut Rng, mean_s: f64, deviation_s: f64) -> f64 {
     if mean_s == 0.0 {
         return 0.0;
     }
-    let radius = (-2.0 * (1.0 - random.f64()).ln()).sqrt();
+    let radius = (-2.0 * libm::log(1.0 - random.f64())).sqrt();
     let angle = std::f64::consts::TAU * random.f64();
-    (mean_s + deviation_s * radius * angle.cos()).max(0.0)
+    (mean_s + deviation_s * radius * libm::cos(angle)).max(0.0)
 }
 
 /// When a round that began at `from_s` and takes `full_s` under the full load is over. Time counts

@@ -57,7 +57,7 @@ pub fn next(
             keep: chunk + 1,
         };
     }
-    match random.usize(..others.max(1)) {
+    match crate::below(random, others.max(1)) {
         chunk if chunk < clean.busy => Task::Read { chunk },
         drawn if drawn < clean.busy + dirty.busy => Task::Update {
             chunk: clean.chunks + drawn - clean.busy,

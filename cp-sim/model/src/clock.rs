@@ -1,15 +1,13 @@
 //! When virtual time may advance: with the wall clock, or in lockstep with CP's clients.
 
 use crate::backing::NoBytes;
-use crate::dispatcher::advance;
-use crate::engine::{Cp, Model, deliver_mail};
+use crate::dispatcher::run_slice;
+use crate::engine::{Cp, Model};
 use anyhow::Result;
 use cp_control::{ClockRequest, Definition, Reply};
 use cp_core::{FramePool, Micros};
 use cp_server::{Control, Events, Peer, Program, Source};
 
-/// The most virtual time that passes before CP looks at its sockets again.
-const SLICE: Micros = 1_000_000;
 /// How long CP sleeps when it may not advance. Any request wakes it sooner.
 const NAP: Micros = 50_000;
 
@@ -27,9 +25,8 @@ impl Program for Model {
             } else {
                 serve_at_pace(cp, control)
             };
-            deliver_mail(cp);
             let before = cp.now();
-            advance(cp, horizon.min(before + SLICE));
+            run_slice(cp, horizon);
             let caught_up = if cp.engine.definition.lockstep {
                 horizon == before
             } else {

@@ -9,6 +9,8 @@ use cp_core::{GuestId, Micros};
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::SeqCst;
 
+/// The most virtual time that passes before CP looks for requests again.
+const SLICE: Micros = 1_000_000;
 /// More work than this is shared among the processors.
 const LONGEST_CHORE_US: f64 = 20_000.0;
 
@@ -37,8 +39,10 @@ impl Dispatcher {
     }
 }
 
-/// Moves the clock to `horizon`, through everything that happens before it.
-pub fn advance(cp: &mut Cp, horizon: Micros) {
+/// Moves the clock towards `horizon`, through everything that happens on the way.
+pub fn run_slice(cp: &mut Cp, horizon: Micros) {
+    let horizon = horizon.min(cp.now() + SLICE);
+    deliver_mail(cp);
     queue_chores(cp); // Those of commands.
     divide_processors(cp);
     while cp.now() < horizon {

@@ -6,11 +6,10 @@ use crate::clients::Clients;
 use crate::costs::Costs;
 use crate::dispatcher::{self, Dispatcher, make_ready};
 use crate::linux::{self, Disk, Driver, Hints, Linux};
-use crate::pace::Pace;
 use anyhow::{Context, Result, ensure};
 use cp_control::{
-    Chunks, ClockRequest, Definition, DiskDefinition, MachineDefinition, Medium, ModelDefinition,
-    Reply, Site, Work, WorkloadRequest,
+    Chunks, Definition, DiskDefinition, MachineDefinition, Medium, ModelDefinition, Reply, Site,
+    Work, WorkloadRequest,
 };
 use cp_core::{FramePool, GuestId, GuestStorage, Micros, PAGE_BYTES, Page, private_cells};
 use cp_link::{GuestArea, ToGuest};
@@ -28,7 +27,8 @@ pub struct Model {
     pub dispatcher: Dispatcher,
     pub clients: Clients,
     pub client_guests: Vec<GuestId>,
-    pub pace: Pace,
+    #[cfg(unix)]
+    pub pace: crate::pace::Pace,
     /// Microseconds of processor time: CP's, and each user's since its logon.
     pub cp_time: f64,
     pub user_times: Vec<f64>,
@@ -95,7 +95,8 @@ impl Model {
             dispatcher: Dispatcher::new(model.processors),
             clients: Clients::default(),
             client_guests: guests.take(model.clients as usize).collect(),
-            pace: Pace::default(),
+            #[cfg(unix)]
+            pace: Default::default(),
             cp_time: 0.0,
             user_times: vec![0.0; users],
             swap_spaces: BTreeMap::new(),
@@ -205,7 +206,8 @@ impl Engine for Model {
         self.user_times[id.0 as usize] / 1e6
     }
 
-    fn steer_clock(cp: &mut Cp, request: ClockRequest) -> Reply {
+    #[cfg(unix)]
+    fn steer_clock(cp: &mut Cp, request: cp_control::ClockRequest) -> Reply {
         crate::clock::steer(cp, request)
     }
 

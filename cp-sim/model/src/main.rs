@@ -1,18 +1,5 @@
-//! `cpsim-model DEFINITION.json [--lifeline]`: CP with modelled guests, in virtual time.
-//!
-//! docs/model.md describes the mechanisms, and gives the source of every constant.
-
-mod agenda;
-mod backing;
-mod clients;
-mod clock;
-mod contents;
-mod costs;
-mod dispatcher;
-mod engine;
-mod linux;
-mod pace;
+//! `cpsim-model DEFINITION.json [--lifeline]`: the model as a process.
 
 fn main() -> std::process::ExitCode {
-    cp_server::main::<engine::Model>("cpsim-model")
+    cp_server::main::<cp_model::Model>("cpsim-model")
 }

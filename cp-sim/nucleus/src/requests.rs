@@ -27,9 +27,15 @@ impl<E: Engine> Cp<E> {
             Request::Sample { census, .. } => {
                 return Reply::Sample(Box::new(self.take_sample(|_| census)));
             }
-            Request::Maps { cells, probes } => {
+            Request::Maps {
+                cells,
+                probes,
+                numbered,
+            } => {
                 let maps = self.users.iter().filter_map(|user| {
-                    let map = user.guest()?.area.table.map(cells.into(), probes);
+                    let table = &user.guest()?.area.table;
+                    let mut map = table.map(cells.into(), probes);
+                    map.numbers = numbered.then(|| table.probed(cells.into()).collect());
                     Some((user.definition.userid.clone(), map))
                 });
                 return Reply::Maps {

@@ -1,0 +1,176 @@
+// What a student can do with the running systems: follow a page, give commands, and measure.
+import { useState } from "preact/hooks";
+import { ChartView } from "./ChartView";
+import { measurer, messageOf, watcher } from "./engine";
+import type { SetUp } from "./link";
+import { Download, Figures, Paragraphs, Problem, whole } from "./parts";
+import type { Followed, Measurement } from "./types";
+import { useRun } from "./useRun";
+import { Explained } from "./words";
+
+const USAGES: Record<string, string> = { S: "stable", U: "unused", V: "volatile", P: "volatile" };
+const CONTENTS: Record<string, string> = { r: "resident", p: "paged out", z: "without a frame" };
+const PLACES: Record<string, string> = {
+  STORAGE: "in real storage",
+  SHARED: "in a frame that merged pages share",
+  XSTORE: "in xstor",
+  DASD: "on a paging disk",
+  NOWHERE: "nowhere",
+};
+const EXAMPLES = {
+  "INDICATE LOAD": "how busy the system is",
+  "INDICATE USER LINUX01": "where one guest's pages are",
+  "CPSIM STORAGE 200M": "takes real storage away",
+  "SET MDCACHE SYSTEM OFF": "turns the minidisk cache off",
+  HELP: "lists all commands",
+};
+
+function stateInWords(state: string): string {
+  return `${USAGES[state[0]] ?? "busy"}, ${CONTENTS[state[1]] ?? "for a moment"}`;
+}
+
+export function FollowTool(props: {
+  page: Followed | null;
+  labels: string[];
+  refresh: () => void;
+}) {
+  const [refusal, setRefusal] = useState("");
+  const { page } = props;
+  if (!page) {
+    const hint =
+      "Click a square in a guest's map to follow that page. Or reach a map with Tab, move with the arrow keys, and press Enter. The pages must not be sorted by state.";
+    return <Paragraphs texts={[hint]} />;
+  }
+  async function steal() {
+    setRefusal(await watcher.call("steal").catch(messageOf));
+    props.refresh();
+  }
+  const steps = page.transitions.map((step) => [
+    `${step.time_s.toFixed(2)} s`,
+    stateInWords(step.old),
+    stateInWords(step.new),
+    step.meaning,
+  ]);
+  const where = `The page at address ${page.address} of ${page.userid}, in ${props.labels[page.system]},`;
+  return (
+    <div class="follow">
+      <Paragraphs
+        texts={[`${where} is ${stateInWords(page.state)}. Its contents are ${PLACES[page.place]}.`]}
+      />
+      <button type="button" onClick={steal}>
+        Have CP steal its frame
+      </button>
+      <Problem text={refusal} />
+      {steps.length ? (
+        <Figures table={[["Time", "Was", "Became", "Why"], ...steps]} />
+      ) : (
+        <p>Its state has not changed since you chose it.</p>
+      )}
+    </div>
+  );
+}
+
+export function CommandTool({ labels, refresh }: { labels: string[]; refresh: () => void }) {
+  const [text, setText] = useState("");
+  const [answers, setAnswers] = useState<string[]>([]);
+  const [problem, setProblem] = useState("");
+  async function send(command: string) {
+    setText(command);
+    try {
+      const given = await watcher.call("command", command);
+      setAnswers(
+        given.map(({ rc, lines }) => [...lines, rc ? `Ready(${rc});` : "Ready;"].join("\n")),
+      );
+      setProblem("");
+    } catch (error) {
+      setProblem(messageOf(error));
+    }
+    refresh();
+  }
+  return (
+    <>
+      <form
+        class="buttons"
+        onSubmit={(event) => {
+          event.preventDefault();
+          send(text);
+        }}
+      >
+        <label for="command">A command for every system's CP</label>
+        <input
+          id="command"
+          value={text}
+          maxLength={240}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
+        <button type="submit" class="chief">
+          Send
+        </button>
+      </form>
+      <ul class="examples small">
+        {Object.entries(EXAMPLES).map(([command, meaning]) => (
+          <li key={command}>
+            <button type="button" onClick={() => send(command)}>
+              {command}
+            </button>{" "}
+            <Explained text={meaning} />
+          </li>
+        ))}
+      </ul>
+      <Problem text={problem} />
+      <div class="answers" aria-live="polite">
+        {answers.map((answer, number) => (
+          <div key={labels[number]}>
+            <h3>{labels[number]}</h3>
+            <pre>{answer}</pre>
+          </div>
+        ))}
+      </div>
+    </>
+  );
+}
+
+export function MeasureTool({ setUp }: { setUp: SetUp }) {
+  const { outcome, pictures, problem, isBusy, run, stop } = useRun<Measurement>();
+  const latest = pictures.at(-1);
+  const method =
+    "The figures above change from moment to moment. A measurement starts each system afresh, fills its page cache, waits until it is steady, and then counts. CP commands that you gave play no part.";
+  return (
+    <div class="measure">
+      <Paragraphs texts={[method]} />
+      <div class="buttons">
+        <button
+          type="button"
+          class="chief"
+          onClick={() => (isBusy ? stop() : run(() => measurer.call("measure", setUp)))}
+        >
+          {isBusy ? "Stop" : "Measure this set-up"}
+        </button>
+        {isBusy && (
+          <span>Measuring{latest && ` ${latest.label}, at ${whole(latest.time_s)} s`} …</span>
+        )}
+        {outcome && <Download name="result.json" text={outcome.result} label="Save result.json" />}
+      </div>
+      <Problem text={problem} />
+      {outcome && (
+        <>
+          <h3 class="headline">{outcome.headline} (modelled)</h3>
+          <div class="beside">
+            <div>
+              {outcome.parts.map(([heading, sentences]) => (
+                <p key={heading}>
+                  <b>{heading}.</b> <Explained text={sentences.join(" ")} />
+                </p>
+              ))}
+              <Paragraphs texts={outcome.notes} prefix="Note: " />
+            </div>
+            <div>
+              <ChartView chart={outcome.chart} />
+              <Figures table={outcome.table} />
+            </div>
+          </div>
+        </>
+      )}
+    </div>
+  );
+}
