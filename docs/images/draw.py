@@ -2,14 +2,18 @@
 
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
-from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
 from rich.console import Console
 from rich.text import Text
 
-from tests.support import CPSIM, REPOSITORY
+from cpsim.build.toolchain import BROWSER
+from cpsim.lab import site
+from tests.lab.page import Lab
+from tests.support import CPSIM, REPOSITORY, eventually
+from tests.top.browser import firefox
 from tests.top.terminal import top
 
 FOLDER = Path(__file__).parent
@@ -29,8 +33,8 @@ def photograph(terminal, path):
     image = Image.new("RGB", size, PAPER)
     pen, console = ImageDraw.Draw(image), Console()
     fonts = [
-        ImageFont.truetype(font_manager.findfont(f"DejaVu Sans Mono:weight={weight}"), FONT_SIZE)
-        for weight in ("normal", "bold")
+        ImageFont.truetype(BROWSER.ensure() / f"fonts/{name}.ttf", FONT_SIZE)
+        for name in ("SourceCodePro-Regular", "SourceCodePro-Bold")
     ]
     for row, line in enumerate(lines):
         for column, character in enumerate(line.plain):
@@ -64,6 +68,17 @@ def dashboard():
         cpsim("down", "--system", SYSTEM)
 
 
+def lab():
+    with site.server(site.ensure_site(), 0) as server, firefox() as browser:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page = Lab(browser, f"http://{site.LOOPBACK}:{server.server_port}/", None)
+        page.reset()
+        page.run_until(60)
+        eventually(lambda: "60" in page.texts(".history text"))
+        browser.save_screenshot(FOLDER / "lab.png")
+        server.shutdown()
+
+
 def chart():
     out, cases = REPOSITORY / "results/pictures", FOLDER / "throughput.toml"
     cpsim("sweep", "configs/ibm-apache.toml", "--engine=model", "--cases", cases, "--out", out)
@@ -72,5 +87,6 @@ def chart():
 
 
 if __name__ == "__main__":
+    lab()
     dashboard()
     chart()

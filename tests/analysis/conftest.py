@@ -8,7 +8,7 @@ from cpsim.cli import cli
 
 @pytest.fixture(scope="session")
 def invoke():
-    """Runs the command line in this process, which imports matplotlib and SciPy only once."""
+    """Runs the command line in this process, which starts Vega and imports SciPy only once."""
     return lambda *arguments: CliRunner().invoke(
         cli, list(map(str, arguments)), catch_exceptions=False
     )

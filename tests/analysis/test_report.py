@@ -9,6 +9,7 @@ import pytest
 
 from cpsim.report.layout import Layout
 from cpsim.report.prose import sentences
+from cpsim.report.story import story_of
 from cpsim.results.limits import limit_of
 from cpsim.results.points import points_of
 from cpsim.results.schema import Run
@@ -72,6 +73,60 @@ def test_the_sentence_follows_the_limit_along_the_axis():
     }
 
 
+def told(*runs, missing=()):
+    story = story_of(Layout.of(points_of(map(Run.model_validate, runs))), missing)
+    return story.headline, " ".join(text for _, texts in story.parts for text in texts)
+
+
+def crossed(*rates):
+    places = ("none", 8), ("cmma", 8), ("none", 9), ("cmma", 9)
+    return [swept(*place, rate) for place, rate in zip(places, rates, strict=True)]
+
+
+DISKS = {"delay": True, "paging_volumes": 2, "user_volumes": 2, "io_ms": 12, "page_ms": 0.1}
+TIMED = {"device_model": DISKS | {"block_pages": 8}}
+
+
+def test_the_conclusion_says_who_won_by_how_much_and_why():
+    headline, text = told(
+        run("none", 5, paging_busy=1.0, dasd_in=20_000, **TIMED),
+        run("cmma", 25, stolen_volatile=90, stolen_stable=10, **TIMED),
+        missing=["cmm1"],
+    )
+    assert headline == "“cmma” served 5.0 times as many requests as “none”"
+    assert "“none” (no cooperation)" in text and "“none” served 5.0, which is 80% less" in text
+    # Two volumes that are always busy, for five requests a second.
+    assert "CP moved 1,000 pages a second" in text and "400.0 ms of those disks' time" in text
+    assert "could discard 90%" in text and "12 ms an I/O" in text and "leaves out cmm1" in text
+
+
+@pytest.mark.parametrize(
+    ("runs", "headline"),
+    [
+        ([run("none", 20), run("cmma", 25)], "“cmma” served 25% more requests than “none”"),
+        ([run("none", 25), run("cmma", 24.9)], "“none” and “cmma” served about equally many"),
+        ([run("none", 0), run("cmma", 25)], "“cmma” served requests, unlike “none”"),
+        ([run("none", 10), run("cmma", 25, trusted=False)], "These runs support no conclusion"),
+        ([run("none", 0)], "These runs support no conclusion"),
+        ([run("cmma", 25)], "“cmma” served 25.0 requests a second"),
+        (
+            [swept("none", 8, 25), swept("none", 32, 10)],
+            "“none with 8 servers” served 2.5 times as many requests as “none with 32 servers”",
+        ),
+        (
+            crossed(25, 25, 5, 20),
+            "“cmma” served 4.0 times as many requests as “none” at 9 servers",
+        ),
+        (
+            crossed(25, 9, 5, 20),
+            "Which mode is fastest depends on servers.count",
+        ),
+    ],
+)
+def test_the_headline_follows_the_figures(runs, headline):
+    assert told(*runs)[0].startswith(headline)
+
+
 def test_names_stay_text(invoke, save):
     runs = [
         swept("none", servers, rate, NAME, repeat, series=series(rate), warnings=[f"{NAME}\x1b"])
@@ -112,8 +167,17 @@ def test_compare_writes_a_report_that_stands_alone(invoke, tmp_path):
         *("tx_per_s", "processor_percent", "itr", "paging_used_mib"),
         *("latency_p50_ms", "latency_p99_ms", "guest_memory_mib", "dasd_per_s"),
         *("cpu_ms_per_tx", "paging_ms_per_tx", "minidisk_ms_per_tx"),
-        *("ballooned_mib", "balloon_freed_mib", "frames-1", "frames-2", "vmrm-2"),
+        *("costs", "ballooned_mib", "balloon_freed_mib", "frames-1", "frames-2", "vmrm-2"),
     }
     assert all(any(text.endswith("(modelled)") for text in texts_of(svg)) for svg in charts)
     assert "told to shrink" in texts_of(tmp_path / "chart-1-vmrm-2.svg")
     assert rows_of(tmp_path / "summary.csv")[0]["limited_by"] == "the paging volumes"
+    assert page.tags.count("figcaption") == len(charts)
+    html = (tmp_path / "report.html").read_text()
+    assert all(
+        re.fullmatch(r"[A-Z].{20,}\.", each) for each in re.findall("<figcaption>(.*?)</", html)
+    )
+    order = "“cmm1” served", "What was compared", "paging disks, while", "Transaction rate ("
+    order += "What limits this claim", "What one request costs", "Watch the pages", "ITR ("
+    places = [page.text.index(words) for words in order]
+    assert places == sorted(places)

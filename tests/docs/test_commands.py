@@ -12,6 +12,7 @@ from cpsim.config.describe import describe
 from cpsim.config.document import Document
 from cpsim.config.experiment import Experiment
 from cpsim.config.loading import load_experiment
+from cpsim.lesson.files import read_lesson
 from tests.docs.checking import check
 from tests.docs.manual import PAGES, Command, Page, calls, is_placeholder
 from tests.support import REPOSITORY
@@ -46,6 +47,9 @@ def test_a_setting_in_running_text_is_accepted(text):
 def test_a_file_is_accepted(name, text, tmp_path):
     example = tmp_path / "example.toml"
     example.write_text(text)
+    if "[choices]" in text:
+        read_lesson(example)
+        return
     if "[directory]" not in text:
         describe(example)
         return

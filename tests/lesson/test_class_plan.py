@@ -3,12 +3,12 @@
 import json
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
-REPOSITORY = Path(__file__).parents[2]
-PLAN = (REPOSITORY / "docs/teaching.md").read_text()
+from tests.lesson.example import PLAN
+from tests.support import REPOSITORY
+
 SCRIPT = "".join(re.findall(r"```sh\n(.*?)```", PLAN, re.DOTALL)).replace("\\\n", "")
 COMMANDS = [shlex.split(line)[1:] for line in SCRIPT.splitlines() if line.strip()]
 EXERCISES = [command for command in COMMANDS if command[0] == "lesson"]
@@ -24,8 +24,8 @@ def test_an_exercise_has_the_outcome_that_the_teacher_is_told(cpsim, command, ou
 
 def test_the_other_commands(cpsim, tmp_path):
     (tmp_path / "configs").symlink_to(REPOSITORY / "configs")
-    # The dashboard needs a terminal, and has tests of its own.
-    for command in (each for each in COMMANDS if each[0] not in ("lesson", "top")):
+    # The lab has tests of its own.
+    for command in (each for each in COMMANDS if each[0] not in ("lesson", "lab")):
         done = cpsim(*command, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
     assert (tmp_path / "results/class/report.html").is_file()

@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 from cpsim.lesson import LESSONS
-from cpsim.lesson.figures import LATENCY
+from cpsim.lesson.figures import READINGS
 from tests.analysis import made_up
 
 REPOSITORY = Path(__file__).parents[2]
+LATENCY = READINGS["response_time"]
 AMPLE = "--set=system.storage=4G"
 PROMPT = b"Your prediction ("
 
@@ -51,7 +52,7 @@ def test_the_list_names_every_lesson(lesson):
 @pytest.mark.parametrize(
     ("name", "answer", "words"),
     [
-        ("essa", "b", "IN=NOWHERE"),
+        ("essa", "b", "its contents were nowhere, and CP had saved 0 pages"),
         ("waste", "c", "on disk already"),
         ("balloon", "a", "was left with 64 MiB"),
         ("floor", "a", "Each pushes the other out"),
@@ -86,20 +87,21 @@ def test_a_run_without_a_response_is_not_described_in_numbers():
         made_up.typed(latency_ms={"p50": ms, "p95": ms, "p99": ms}) for ms in (25.0, None)
     )
     assert LATENCY.change(served, silent) == "went from 25 to none"
-    assert [LATENCY.trend(served, silent), LATENCY.trend(silent, served)] == ["a", "c"]
+    assert [LATENCY.trend(served, silent), LATENCY.trend(silent, served)] == ["rises", "falls"]
 
 
 def steps(text):
-    return re.findall(r"(\w\w) -> (\w\w)  (\w+)", text)
+    return re.findall(r"(\w\w) -> (\w\w)", text)
 
 
 def assert_one_pages_life(text):
     states = steps(text)
     assert all(one[1] == following[0] for one, following in pairwise(states))
     assert states[0][0] in ("Uz", "Ur")
-    stolen = states.index(("Vr", "Vz", "STEAL"))
-    assert states[stolen - 2 : stolen] == [("Vr", "Sr", "ESSA"), ("Sr", "Vr", "ESSA")]
+    stolen = states.index(("Vr", "Vz"))
+    assert states[stolen - 2 : stolen] == [("Vr", "Sr"), ("Sr", "Vr")]
     assert states[stolen + 1][0] == "Vz"
+    assert re.search(r"CP steals +Vr -> Vz +CP discards it", text)
     assert outcome(text) == "b"
 
 
@@ -172,6 +174,8 @@ def test_no_color_leaves_no_escape_sequence():
         (["2", "--set=servers.cuont=2"], "count"),
         (["5", "--set=run.mode=none"], "chooses its own modes"),
         (["5", "--set=workload.kind=cycle"], "chooses its own modes"),
+        (["5", "--set=system.mdc=false"], "sets system.mdc for each of its runs"),
+        (["missing.toml"], "cannot read it"),
     ],
 )
 def test_bad_input_is_refused_before_the_lesson_begins(cpsim, arguments, words):
@@ -182,7 +186,7 @@ def test_bad_input_is_refused_before_the_lesson_begins(cpsim, arguments, words):
 
 def test_a_lesson_needs_only_the_packages_that_make_lesson_installs():
     """Those of `.venv/for-model` in the Makefile."""
-    others = ["matplotlib", "numpy", "scipy", "jinja2", "prompt_toolkit", "textual", "distributed"]
+    others = ["vl_convert", "numpy", "scipy", "jinja2", "prompt_toolkit", "textual", "distributed"]
     script = (
         f"import sys; sys.modules.update(dict.fromkeys({others})); import cpsim.cli as c; c.main()"
     )

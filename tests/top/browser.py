@@ -1,4 +1,4 @@
-"""A real browser for the report: Firefox."""
+"""A real browser for the lab and the report: Firefox."""
 
 import tempfile
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ PREFERENCES = {
 
 
 @contextmanager
-def firefox():
+def firefox(downloads=None):
     """Its `complaints` are what pages threw or logged."""
     prefix = BROWSER.ensure()
     options = webdriver.FirefoxOptions()
@@ -28,6 +28,9 @@ def firefox():
     options.add_argument("--headless")
     for name, value in PREFERENCES.items():
         options.set_preference(name, value)
+    if downloads:
+        options.set_preference("browser.download.folderList", 2)
+        options.set_preference("browser.download.dir", str(downloads))
     with tempfile.TemporaryDirectory() as home:
         environment = build_environment(prefix) | {"LD_LIBRARY_PATH": str(prefix / "lib")}
         environment |= dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"), home)
@@ -43,3 +46,32 @@ def set_width(browser, width, height=900):
     """Narrower than a window can be."""
     viewport = {"width": width, "height": height}
     browser.browsing_context.set_viewport(context=browser.current_window_handle, viewport=viewport)
+
+
+_MISFITS = """
+const misfits = [], page = document.documentElement;
+if (page.scrollWidth > page.clientWidth) misfits.push("the page scrolls sideways");
+for (const box of document.querySelectorAll(arguments[0])) {
+  if (box.scrollWidth > box.clientWidth + 1) misfits.push(`too narrow: ${box.textContent}`);
+}
+for (const chart of document.querySelectorAll("svg")) {
+  const frame = chart.getBoundingClientRect();
+  const texts = [...chart.querySelectorAll("text")]
+    .filter((text) => text.textContent && text.getAttribute("opacity") !== "0")
+    .map((text) => [text.textContent, text.getBoundingClientRect()]);
+  texts.forEach(([words, a], number) => {
+    if (a.left < frame.left - 2 || a.right > frame.right + 2) misfits.push(`outside: ${words}`);
+    for (const [others, b] of texts.slice(number + 1)) {
+      const across = Math.min(a.right, b.right) - Math.max(a.left, b.left);
+      const down = Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top);
+      if (across > 3 && down > 4) misfits.push(`${words} over ${others}`);
+    }
+  });
+}
+return misfits;
+"""
+
+
+def misfits(browser, boxes):
+    """What is wider than its box, and the texts of charts that stick out or overlap."""
+    return browser.execute_script(_MISFITS, boxes)

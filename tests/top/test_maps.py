@@ -33,6 +33,8 @@ def test_maps_agree_with_the_census(up):
         assert pages["paged out"] == census["stable_preserved"] > 0
         assert pages["stable"] == census["stable_resident"] > 0
         assert pages["discarded"] == census["discarded"]
+        few = control.maps(cells=64, numbered=True)["LINUX01"]
+        assert few.cells == "".join(whole.cells[number] for number in few.numbers)
         sampled = control.maps(cells=0, probes=1024)["LINUX01"]
         assert sampled.pages == pytest.approx(whole.pages, abs=32768 * 0.02)
 

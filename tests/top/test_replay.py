@@ -12,7 +12,7 @@ from cpbase.errors import InputError
 from cpsim.results.page_states import BY_CODE
 from cpsim.results.reading import read_result
 from tests.support import REPOSITORY, eventually
-from tests.top.browser import firefox, set_width
+from tests.top.browser import firefox, misfits, set_width
 
 NAME = '</script><img src=x onerror="alert(1)">'
 
@@ -96,15 +96,12 @@ def test_the_keyboard_plays_the_recorded_maps(browser, compared, tmp_path):
     assert browser.complaints == []
 
 
-@pytest.mark.parametrize(("width", "rows"), [(1280, 1), (360, 3)])
-def test_panels_fit_the_window(browser, compared, width, rows):
+@pytest.mark.parametrize(("width", "rows"), [(1280, 1), (768, 2), (360, 3)])
+def test_panels_and_charts_fit_the_window(browser, compared, width, rows):
     set_width(browser, width)
     show(browser, compared / "report.html")
     assert len({panel.rect["y"] for panel in find(browser, ".panel")}) == rows
-    assert browser.execute_script(
-        "return [document.documentElement, ...document.querySelectorAll('.panel, .map')]"
-        ".every(each => each.scrollWidth <= each.clientWidth + 1)"
-    )
+    assert misfits(browser, ".panel, .map, dl") == []
 
 
 def test_names_stay_text_and_a_run_may_lack_maps(browser, compared, cpsim, tmp_path):

@@ -42,7 +42,7 @@ def model() -> Recipe:
         shutil.copyfile(job.work / target / "release/cp_model.wasm", job.out / MODEL)
         return {"rust": toolchain.WASM.version("rust")}
 
-    inputs = *rust.sources(), str(MOST_MODEL_BYTES), toolchain.WASM.pin
+    inputs: list[Path | str] = [*rust.sources(), str(MOST_MODEL_BYTES), toolchain.WASM.pin]
     return Recipe("web-model", "Building the model for a browser", inputs, build)
 
 

@@ -81,8 +81,9 @@ class WatchedTestbed(ModelTestbed):
         }
 
     def _guest(self, user: UserSample) -> Json:
-        was_asked = user["counters"]["diag10_pages"]
-        held = virtio_balloon_pages(user) + (was_asked and self.balloon_pages(user["userid"]) or 0)
+        held = virtio_balloon_pages(user)
+        if user["counters"]["diag10_pages"]:
+            held += self.balloon_pages(user["userid"]) or 0
         return {
             "userid": user["userid"],
             "whole_mib": user["storage_pages"] / PAGES_PER_MIB,

@@ -60,7 +60,7 @@ class Session:
         experiments = self._experiments(set_up)
         plans = {label: embedded.checked(each) for label, each in experiments.items()}
         earlier, self._watch = self._watch, Watch(plans, self._new_model)
-        with suppress(CpsimError):  # One that has failed cannot be stopped.
+        with suppress(CpsimError, ControlError):  # One that has failed cannot be stopped.
             if earlier:
                 earlier.close()
         first, notes = (
@@ -83,8 +83,8 @@ class Session:
     def follow(self, system: int, userid: str, cell: int) -> None:
         self._watched.follow(system, userid, cell)
 
-    def steal(self) -> str:
-        return self._watched.steal_followed()
+    def steal(self) -> None:
+        self._watched.steal_followed()
 
     def measure(self, set_up: Json) -> Json:
         from cpsim.lab import answers
@@ -111,7 +111,7 @@ class Session:
     @property
     def _watched(self) -> Watch:
         if not self._watch:
-            raise InputError("No system is running. Press Restart.")
+            raise InputError("No system is running.")
         return self._watch
 
     def _experiments(self, set_up: Json) -> Mapping[str, Experiment]:

@@ -43,7 +43,8 @@ def recipe() -> Recipe:
         shutil.copyfile(PROJECT / "LICENSE", out / FILES / "LICENSE.txt")
         return {"cpsim": __version__} | made.versions
 
-    inputs = model, libraries, packages, *python, *python.values(), *page, *page.values()
+    inputs: list[Path | str | Recipe] = [model, libraries, packages, *python, *page]
+    inputs += [*python.values(), *page.values()]
     return Recipe("lab", "Putting the lab together", inputs, build)
 
 

@@ -12,7 +12,7 @@ from cpbase.units import PAGE_BYTES
 from cpsim.config.system import SystemPlan
 from cpsim.lab import embedded
 from cpsim.lab.picture import WatchedTestbed
-from cpsim.lesson.tracing import Tracer, Transition
+from cpsim.lesson.tracing import POLL_S, STEAL_PATIENCE_S, Tracer, Transition
 from cpsim.report.canvas import Canvas, Chart, Styles
 from cpsim.spec import VMRM_USERID
 from cpsim.types import Json
@@ -20,7 +20,7 @@ from cpsim.types import Json
 # The page gets a picture at least this often, however much virtual time it has asked for.
 LONGEST_ADVANCE_S = 0.1
 TRANSITIONS_SHOWN = 8
-CHART_SIZE = 270, 110
+CHART_SIZE = 270, 120
 
 
 class FollowedPage:
@@ -47,6 +47,7 @@ class Watch:
         self._plans = plans
         self._testbeds: list[WatchedTestbed] = []
         self._followed: FollowedPage | None = None
+        self._points: list[Json] = []
         with ExitStack() as held:
             for label, plan in plans.items():
                 running = held.enter_context(embedded.started(plan.spec, new_model))
@@ -64,17 +65,8 @@ class Watch:
 
     def advance(self, seconds: float) -> Json:
         """Returns the pictures, and the rates at each whole second on the way."""
-        end_s, deadline = self._time_s + seconds, time.monotonic() + LONGEST_ADVANCE_S
-        points = []
-        while self._time_s < end_s and time.monotonic() < deadline:
-            self._time_s = min(end_s, math.floor(self._time_s) + 1.0)
-            for testbed in self._testbeds:
-                testbed.control.sample(at_s=self._time_s)
-            if self._time_s.is_integer():
-                for testbed in self._testbeds:
-                    testbed.take()
-                rates = [testbed.rates() for testbed in self._testbeds]
-                points.append({"time_s": self._time_s, "rates": rates})
+        self._run_for(seconds, time.monotonic() + LONGEST_ADVANCE_S)
+        points, self._points = self._points, []
         return {
             "time_s": self._time_s,
             "pictures": [testbed.picture() for testbed in self._testbeds],
@@ -93,12 +85,17 @@ class Watch:
             self._followed.tracer.trace(None)
         self._followed = FollowedPage(system, self._testbeds[system], userid, cell)
 
-    def steal_followed(self) -> str:
-        """Returns CP's answer if it refuses."""
-        if not (page := self._describe_followed()):
-            raise InputError("No page is being followed.")
-        command = f"CPSIM STEAL {page['userid']} {page['address']}"
-        return self._testbeds[page["system"]].control.command(command).text
+    def steal_followed(self) -> None:
+        """CP leaves a page that was used a moment ago, so this may let a little time pass."""
+        if not (page := self._describe_followed()) or page["place"] != "STORAGE":
+            raise InputError("This page has no frame of its own, so there is nothing to steal.")
+        running, end_s = self._testbeds[page["system"]].running, self._time_s + STEAL_PATIENCE_S
+        while self._time_s < end_s:
+            running.issue(f"CPSIM STEAL {page['userid']} {page['address']}")
+            if (self._describe_followed() or {}).get("place") != "STORAGE":
+                return
+            self._run_for(POLL_S)
+        raise InputError("Its guest keeps using this page, so CP cannot steal the frame.")
 
     def charts(self) -> list[Chart]:
         """Without points. The page adds each system's to the layer of its number."""
@@ -111,8 +108,20 @@ class Watch:
 
         return [
             chart("throughput", "Throughput", "Requests a second", (0, 1)),
-            chart("response_ms", "Response time", "Median ms, logarithmic", (10, 1000)),
+            chart("response_ms", "Response time", "Median ms (log)", (10, 1000)),
         ]
+
+    def _run_for(self, seconds: float, deadline: float = math.inf) -> None:
+        end_s = self._time_s + seconds
+        while self._time_s < end_s and time.monotonic() < deadline:
+            self._time_s = min(end_s, math.floor(self._time_s) + 1.0)
+            for testbed in self._testbeds:
+                testbed.control.sample(at_s=self._time_s)
+            if self._time_s.is_integer():
+                for testbed in self._testbeds:
+                    testbed.take()
+                rates = [testbed.rates() for testbed in self._testbeds]
+                self._points.append({"time_s": self._time_s, "rates": rates})
 
     def _describe_followed(self) -> Json | None:
         try:

@@ -32,6 +32,7 @@ DASHES = SOLID, DASHED, DOTTED, _ = (1, 0), (7, 4), (2, 3), (9, 3, 2, 3)
 # Hollow marks of different shapes stay visible where lines coincide.
 SHAPES = "circle", "square", "triangle-up", "diamond", "triangle-down", "triangle-left", "cross"
 CROSS = "M-1,-1L1,1M-1,1L1,-1"
+_SHORT_LINE = "M-2.4,0L2.4,0"
 
 _FONT = "Arial, Liberation Sans, Helvetica, sans-serif"
 _CONFIG = {
@@ -43,7 +44,8 @@ _CONFIG = {
     | {"titleFont": _FONT, "titleFontSize": 12, "titleFontWeight": "normal", "titlePadding": 6}
     | {"labelOverlap": True, "labelSeparation": 6},
     "legend": {"labelFont": _FONT, "labelFontSize": 12, "labelLimit": 0, "orient": "bottom"}
-    | {"direction": "horizontal", "columnPadding": 20, "offset": 8, "symbolStrokeWidth": 2},
+    | {"direction": "horizontal", "columnPadding": 24, "offset": 8, "symbolStrokeWidth": 2}
+    | {"symbolSize": 90, "labelOffset": 10},
 }
 
 
@@ -240,9 +242,9 @@ class Canvas:
     def _explain(self, label: str, style: Style, filled: bool = False) -> None:
         if label:
             look = {"stroke": style.colour, "fill": style.colour if filled else "transparent"}
-            look["shape"] = style.shape or "stroke"
+            look["shape"] = style.shape or _SHORT_LINE
             more = {"strokeDash": SOLID if style.shape else style.dash, "label": shortened(label)}
-            self._legend.append(look | more | {"size": 90 if style.shape else 600})
+            self._legend.append(look | more)
 
     def _chart(self, name: str, height: int, scales: list[Json], axes: list[Json]) -> Chart:
         below = [each for each in (self._subject, self._caveat) if each]

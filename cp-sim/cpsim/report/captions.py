@@ -1,6 +1,6 @@
 """What to see in each figure's chart, and the order in which a reader should meet them."""
 
-from cpsim.report.story import Story
+from cpsim.report.story import Story, quoted
 from cpsim.results.figures import Figure
 
 # By key, the most important first.
@@ -20,7 +20,7 @@ MEANINGS = {
     "ksm_sharing_mib": "The memory that equal pages saved by sharing frames.",
     "mib_per_s": "How fast the programs worked through their data. More is better.",
     "first_touch": "The time to use memory for the first time. Less is better.",
-    "retouch": "The time to use memory again after freeing it, which is the price of giving it back.",
+    "retouch": "The time to use memory again after freeing it: the price of giving it back.",
     "paging_ms_per_tx": "The time that the paging disks spent on each request.",
     "minidisk_ms_per_tx": "The time that the guests' own disks spent on each request.",
     "cpu_ms_per_tx": "The processor time that CP and the guests spent on each request.",
@@ -46,7 +46,7 @@ def caption(figure: Figure, story: Story) -> str:
     elif cells[0] == cells[-1]:
         seen = f"It is {cells[0]}{' for all' * (len(ranked) > 1)}{story.where}."
     else:
-        least, most = (found[name].marked(name) for name in (ranked[0], ranked[-1]))
+        least, most = (found[name].marked(quoted(name)) for name in (ranked[0], ranked[-1]))
         seen = f"It runs from {cells[0]} under {least} to {cells[-1]} under {most}{story.where}."
     return f"{MEANINGS.get(_kind(figure), '')} {seen}".strip()
 

@@ -27,8 +27,8 @@ from cpsim.types import Json
 # Each takes a moment to draw. series.csv and decisions.csv have all runs.
 MOST_CLOSE_UPS = 8
 COSTS_CAPTION = (
-    "Each bar adds up the work that the disks and the processors did for one request. See which part "
-    "makes the long bars long: that is where their mode loses its time."
+    "Each bar adds up the work that the disks and the processors did for one request. See which "
+    "part makes the long bars long: that is where their mode loses its time."
 )
 
 

@@ -54,6 +54,11 @@ def story_of(layout: Layout, missing: Sequence[str] = ()) -> Story:
     return Story(headline, [part for part in parts if part[1]], figure, rivals, where)
 
 
+def quoted(name: str) -> str:
+    """Modes such as none and both would read as ordinary words."""
+    return f"“{name}”"
+
+
 def _places(layout: Layout) -> dict[str, Rivals]:
     """Modes are rivals at each setting. In a sweep of one mode, the settings are."""
     keys, places = moving_keys(layout.points), defaultdict[str, Rivals](dict)
@@ -84,20 +89,21 @@ def _elsewhere(places: dict[str, Rivals]) -> Iterator[str]:
     if len(places) > 1:
         counts = Counter(tuple(sorted(_leaders(rivals))) for rivals in places.values())
         clauses = (
-            f"{listed(names)} {'is' if len(names) == 1 else 'are'} ahead at {count}"
+            f"{listed(names)} {'is' if len(names) == 1 else 'are'} ahead in {count} of them"
             if names
-            else f"no mode is clearly ahead at {count}"
+            else f"no mode is clearly ahead in {count} of them"
             for names, count in counts.most_common()
         )
-        yield f"That is the widest gap. Of the {len(places)} settings, {'; '.join(clauses)}."
+        yield f"That is the widest gap. There are {len(places)} settings: {'; '.join(clauses)}."
 
 
 class _Teller:
     """Untrusted points decide nothing."""
 
     def __init__(self, rivals: Rivals, where: str, unit: str) -> None:
-        self.rivals, self.where, self._unit = rivals, where, unit
-        names = {id(point): name for name, point in rivals.items()}
+        self.rivals = {quoted(name): point for name, point in rivals.items()}
+        self.where, self._unit = where, unit
+        names = {id(point): quoted(name) for name, point in rivals.items()}
         trusted = [point for point in rivals.values() if point.trusted]
         self._ranking = Ranking.of(trusted)
         self.winners = [names[id(point)] for point in self._ranking.winners]
@@ -123,12 +129,12 @@ class _Teller:
         span = " to ".join(dict.fromkeys(rates))
         text = f"{_some(self.winners)} served {span} {self._unit}{self.where}."
         yield text + " That is too close to call between them." * (len(self.winners) > 1)
+        if len({point.first.mode for point in self.rivals.values()}) > 1:
+            yield from leanest(self._ranking.winners, quoted)
         best = self._rate(self.winners[0])
         for name in self._explained_losers():
             rate = self._rate(name)
             yield f"{name} served {rate:,.1f}, which is {1 - rate / best:.0%} less."
-        if len({point.first.mode for point in self.rivals.values()}) > 1:
-            yield from leanest(self._ranking.winners)
 
     def reasons(self) -> Iterator[str]:
         if self._is_void:
@@ -155,12 +161,12 @@ class _Teller:
         elif not (cost and self._rate(name)):
             yield f"{name} was held back by {limit.resource} ({limit.evidence})."
         else:
-            paged, reads = point.value(figures.DASD_PAGING.of), point.value(figures.DISK_READS.of)
+            paged = point.value(figures.DASD_PAGING.of)
+            took = "That took {} ms of those disks' time"
             cause = {
                 figures.PAGING_TIME: f"CP moved {paged:,.0f} pages a second to and from its paging "
-                "disks, while guests waited. That took {} ms of those disks' time",
-                figures.MINIDISK_TIME: f"the guests went to their own disks, with {reads:,.0f} reads "
-                "a second. That took {} ms of those disks' time",
+                f"disks, while guests waited. {took}",
+                figures.MINIDISK_TIME: f"the guests waited for their own disks. {took}",
                 figures.CPU_PER_TRANSACTION: "the processors had more to do: {} ms",
             }[cost].format(f"{point.value(cost.of):,.1f}")
             against = f"against {other.value(cost.of):,.1f} ms under {best}"
@@ -199,7 +205,7 @@ def _deeds(point: Point) -> Iterator[str]:
 
 def _compared(layout: Layout, teller: _Teller) -> list[str]:
     modes = dict.fromkeys(point.first.mode for point in layout.points)
-    named = [f"{mode} ({words})" if (words := mode_in_words(mode)) else mode for mode in modes]
+    named = [f"{quoted(mode)} ({mode_in_words(mode)})".removesuffix(" ()") for mode in modes]
     keys = moving_keys(layout.points)
     along = f", each with several values of {listed(keys)}" if keys else ""
     opening = f"{len(modes)} modes on the same load" if len(modes) > 1 else "One mode"
@@ -214,10 +220,10 @@ def _limits(layout: Layout, missing: Sequence[str]) -> Iterator[str]:
     if layout.provenance == "modelled":
         yield "The guests and processors are modelled, so real ones may differ."
     else:
-        yield "The guests are real Linux, but on emulated processors, and CP is cpsim's, not IBM's."
+        yield "The guests are real Linux, but CP is cpsim's own, and not IBM's."
     timed = [point.first.device_model for point in layout.points if has_timed_disks(point)]
     if times := [*dict.fromkeys(f"{devices.io_ms:g}" for devices in timed if devices)]:
-        yield f"The disks' speed is modelled, at {listed(times)} ms an I/O. Other disks change the gap."
+        yield f"The disks' speed is modelled, at {listed(times)} ms an I/O. Real disks differ."
     repeats = min(len(point.runs) for point in layout.points)
     seconds = f"{min(run.seconds for run in runs):,.0f} s"
     if repeats == 1:

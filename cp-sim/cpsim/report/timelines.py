@@ -15,10 +15,10 @@ MOST_GROUPS = 7
 # From the bottom up: real storage, then xstor.
 LAYERS: dict[str, tuple[str, Callable[[Tick], float]]] = {
     "guests, in storage": ("#0072b2", lambda tick: tick.resident_mib),
-    "minidisk cache, in storage": ("#009e73", lambda tick: tick.mdc_mib - tick.mdc_xstor_mib),
+    "minidisk cache, in storage": ("#e69f00", lambda tick: tick.mdc_mib - tick.mdc_xstor_mib),
     "free storage": ("#e4e4e4", lambda tick: tick.free_mib),
-    "guests, in xstor": ("#8ecdf0", lambda tick: tick.xstor_mib - tick.mdc_xstor_mib),
-    "minidisk cache, in xstor": ("#96dcc3", lambda tick: tick.mdc_xstor_mib),
+    "guests, in xstor": ("#56b4e9", lambda tick: tick.xstor_mib - tick.mdc_xstor_mib),
+    "minidisk cache, in xstor": ("#f0e442", lambda tick: tick.mdc_xstor_mib),
 }
 ACTIONS = {
     "shrink": ("told to shrink", Style("#d55e00", shape="triangle-down")),
@@ -39,9 +39,9 @@ def frames(run: Run, subject: str, name: str) -> Chart:
     level = [system.storage / MIB] * 2
     canvas.line("end of real storage", [times[0], times[-1]], level, Style(INK, DASHED))
     return _finish(canvas, run, name, "MiB", (system.storage + system.xstor) / MIB).captioned(
-        f"See who holds the memory. At the end the guests have {last.resident_mib:,.0f} MiB of real "
-        f"storage and the minidisk cache {last.mdc_mib - last.mdc_xstor_mib:,.0f} MiB. Another "
-        f"{run.paging_used_mib:,.0f} MiB, not drawn, lie on the paging disks."
+        f"See who holds the memory. At the end the guests have {last.resident_mib:,.0f} MiB of "
+        f"real storage, and the minidisk cache has {last.mdc_mib:,.0f} MiB in storage and xstor. "
+        f"The paging disks, which are not drawn, hold {run.paging_used_mib:,.0f} MiB."
     )
 
 
@@ -94,7 +94,7 @@ def decisions(run: Run, subject: str, name: str) -> Chart:
     if floor := run.config.vmrm.floor / MIB:
         canvas.line("floor", [0, end_s], [floor] * 2, Style(FAINT, DOTTED))
     first = next((each for each in made if any(g.action == "shrink" for g in each.guests)), None)
-    return _finish(canvas, run, name, "Size that VMRM leaves a guest, MiB", defined).captioned(
+    return _finish(canvas, run, name, "A guest's size, MiB", defined).captioned(
         f"VMRM first shrank a guest after {first.time_s:,.0f} s, and left the guests "
         f"{fmean(steps[-1]):,.0f} MiB each at the end. Its first reason was: {first.reason}."
         if first
@@ -113,6 +113,6 @@ def _canvas(title: str, run: Run, subject: str) -> Canvas:
 def _finish(canvas: Canvas, run: Run, name: str, y_label: str, top: float) -> Chart:
     if ends := [tick.time_s for tick in run.series if tick.phase == "measure"]:
         measured = [ends[-1] - run.seconds, ends[-1]]
-        canvas.area("time measured", measured, [1.03 * top] * 2, [1.07 * top] * 2, "#e69f00")
+        canvas.area("time measured", measured, [1.03 * top] * 2, [1.06 * top] * 2, FAINT)
     seconds = "Virtual seconds" if run.engine == "model" else "Seconds"
     return canvas.finish(name, f"{seconds} since CP started", y_label, (0, top))

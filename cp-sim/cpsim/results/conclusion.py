@@ -1,7 +1,7 @@
 """Which mode won, by how much and why, worked out from the figures."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cpsim.results import figures
@@ -90,9 +90,9 @@ def _margin(point: Point) -> float:
     return DEVIATIONS * error * run.dilation
 
 
-def leanest(winners: Sequence[Point]) -> Iterator[str]:
+def leanest(winners: Sequence[Point], named: Callable[[str], str] = str) -> Iterator[str]:
     """Of modes with equal rates, the one that holds less leaves room for more guests."""
-    needs = {point.first.mode: point.value(figures.STABLE_MEMORY.of) for point in winners}
+    needs = {named(point.first.mode): point.value(figures.STABLE_MEMORY.of) for point in winners}
     least = min(needs.values())
     heavy = {mode: mib for mode, mib in needs.items() if least < (1 - LEAST_SAVING) * mib}
     if least and heavy:

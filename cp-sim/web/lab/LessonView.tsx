@@ -79,7 +79,7 @@ function Lesson({ choice, opening }: { choice: LessonChoice; opening: Opening })
       {outcome && <Outcome finding={outcome} />}
       {pictures.length > 0 && (
         <>
-          <h3>{isBusy ? "The runs" : "Each run at its end"}</h3>
+          <h3>{isBusy ? "The runs" : "Each run in its last seconds"}</h3>
           <div class="systems">
             {pictures.map((picture) => (
               <SystemView picture={picture} key={picture.label} />

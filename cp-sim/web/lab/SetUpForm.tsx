@@ -51,6 +51,7 @@ export function SetUpForm(props: {
     try {
       await props.start(make());
       scrollTo({ top: 0 });
+      document.querySelector<HTMLElement>(".time button")?.focus();
     } catch (error) {
       setProblem(messageOf(error));
     }

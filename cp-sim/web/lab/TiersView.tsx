@@ -14,7 +14,7 @@ function Place({ name, tier }: { name: string; tier: Tier }) {
         <span class="of-guests" style={share(tier.used_mib - tier.cache_mib)} />
         <span class="of-cache" style={share(tier.cache_mib)} />
       </div>
-      {tier.size_mib ? `${whole(tier.used_mib)} of ${whole(tier.size_mib)} MiB` : "none"}
+      {tier.size_mib ? `${whole(tier.used_mib)}/${whole(tier.size_mib)} MiB` : "none"}
     </div>
   );
 }
@@ -25,7 +25,7 @@ function Flow({ kind, label, rate }: { kind: string; label: string; rate: number
   return (
     <div class={`flow ${kind} ${rate >= 0.5 ? "moving" : ""}`} style={{ "--thickness": thickness }}>
       <span>
-        {label} {whole(rate)}
+        {label} <span class="rate">{whole(rate)}</span>
       </span>
       <span class="arrow" />
     </div>
@@ -44,11 +44,11 @@ export function TiersView({ tiers, rates }: Pick<Picture, "tiers" | "rates">) {
         <Place name="Xstor" tier={tiers.xstor} />
         <Flow kind="out" label="out" rate={rates.dasd_out} />
         <Place name="Paging disks" tier={tiers.paging} />
-        <Flow kind="back long" label="back from disk to real storage" rate={rates.dasd_in} />
+        <Flow kind="back long" label="back from disk to real storage:" rate={rates.dasd_in} />
       </div>
       <p class="small">
-        <Explained text="Discarded" />: <b>{whole(rates.discarded)}</b> pages a second. Guests' own
-        disk reads: <b>{whole(rates.disk_reads)}</b> a second.
+        Each second: <b>{whole(rates.discarded)}</b> pages <Explained text="discarded" />,{" "}
+        <b>{whole(rates.disk_reads)}</b> file reads.
       </p>
     </>
   );

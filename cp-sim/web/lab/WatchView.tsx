@@ -61,6 +61,18 @@ export function WatchView(props: {
   const [grouped, setGrouped] = useState(false);
   const [problem, setProblem] = useState("");
   const labels = moment.pictures.map(({ label }) => label);
+  // VMRM's reasons vary in length. What lies below them must not move away from a finger.
+  const systems = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (systems.current) {
+      systems.current.style.minHeight = `${systems.current.getBoundingClientRect().height}px`;
+    }
+  });
+  useEffect(() => {
+    const forget = () => systems.current?.style.removeProperty("min-height");
+    addEventListener("resize", forget);
+    return () => removeEventListener("resize", forget);
+  }, []);
   const refresh = () => watch.advance(0);
   const attempt = (action: Promise<unknown>) =>
     action.then(
@@ -130,7 +142,9 @@ export function WatchView(props: {
         </label>
         <Share link={{ watch: setUp }} key={serial} />
       </div>
-      <Problem text={watch.failure || problem} />
+      <Problem
+        text={watch.failure ? `${watch.failure}\nPress Restart, or change the set-up.` : problem}
+      />
       <p class="small">
         <Explained
           text={`${setUp.file ? `${setUp.file.name}: ` : ""}${started.description} Each square below is a page sampled from a guest.`}
@@ -140,7 +154,7 @@ export function WatchView(props: {
         <Paragraphs texts={started.notes} prefix="Note: " />
       </div>
       <div class={pace.isPaused ? "stage" : "stage running"}>
-        <div class="systems">
+        <div class="systems" ref={systems} key={serial}>
           {moment.pictures.map((picture, system) => (
             <SystemView
               key={picture.label}
@@ -152,7 +166,7 @@ export function WatchView(props: {
           ))}
         </div>
         <Legend />
-        <History charts={started.charts} history={watched.history} key={serial} />
+        <History charts={started.charts} history={watched.history} key={-serial} />
       </div>
       <nav class="tabs" aria-label="Tools">
         {TOOLS.map((name) => (

@@ -42,7 +42,7 @@ export function FollowTool(props: {
     return <Paragraphs texts={[hint]} />;
   }
   async function steal() {
-    setRefusal(await watcher.call("steal").catch(messageOf));
+    setRefusal(await watcher.call("steal").then(() => "", messageOf));
     props.refresh();
   }
   const steps = page.transitions.map((step) => [
@@ -51,7 +51,7 @@ export function FollowTool(props: {
     stateInWords(step.new),
     step.meaning,
   ]);
-  const where = `The page at address ${page.address} of ${page.userid}, in ${props.labels[page.system]},`;
+  const where = `The page at address ${page.address} of ${page.userid}, in system “${props.labels[page.system]}”,`;
   return (
     <div class="follow">
       <Paragraphs

@@ -135,7 +135,7 @@ export interface Session {
   advance(seconds: number): Moment;
   command(text: string): { rc: number; lines: string[] }[];
   follow(system: number, userid: string, cell: number): null;
-  steal(): string;
+  steal(): null;
   measure(setUp: SetUp): Measurement;
   lessons(): { name: string; title: string }[];
   open_lesson(choice: LessonChoice): Opening;

@@ -15,7 +15,6 @@ export function useRun<Outcome>() {
       measurer.stop("Stopped.");
     }
   }
-  // biome-ignore lint/correctness/useExhaustiveDependencies: `stop` reads only a reference.
   useEffect(() => {
     measurer.start();
     return stop;

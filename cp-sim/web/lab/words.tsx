@@ -29,7 +29,7 @@ export function Glossary(props: { vocabulary: Vocabulary; children: ComponentChi
   return (
     <Context.Provider value={words}>
       {props.children}
-      <aside role="status" class={term ? "meaning" : ""}>
+      <div role="status" class={term ? "meaning" : ""}>
         {term && (
           <>
             <p>
@@ -40,7 +40,7 @@ export function Glossary(props: { vocabulary: Vocabulary; children: ComponentChi
             </button>
           </>
         )}
-      </aside>
+      </div>
     </Context.Provider>
   );
 }
