@@ -177,7 +177,7 @@ def test_compare_writes_a_report_that_stands_alone(invoke, tmp_path):
     assert all(
         re.fullmatch(r"[A-Z].{20,}\.", each) for each in re.findall("<figcaption>(.*?)</", html)
     )
-    order = "“cmm1” served", "What was compared", "paging disks, while", "Transaction rate ("
+    order = "“cmm1” served", "What was compared", "balloons shrank", "Transaction rate ("
     order += "What limits this claim", "What one request costs", "Watch the pages", "ITR ("
     places = [page.text.index(words) for words in order]
     assert places == sorted(places)

@@ -148,7 +148,7 @@ class _Teller:
         if (limit := limit_of(self.rivals[best])).resource == "think time":
             yield f"{best} kept up with its clients, so a heavier load might have got more from it."
         else:
-            yield f"{best} itself was held back by {limit.resource} ({limit.evidence})."
+            yield f"{best} was held back by {limit.resource} ({limit.evidence})."
 
     def _explained_losers(self) -> list[str]:
         return self.losers[-MOST_EXPLAINED:]

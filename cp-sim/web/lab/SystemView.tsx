@@ -17,7 +17,13 @@ interface MapProps {
 function PageMap({ guest, grouped = false, followedCell, onFollow }: MapProps) {
   const words = useWords();
   const map = useRef<HTMLSpanElement>(null);
-  const [cursor, setCursor] = useState(0);
+  // A key or a click can come before the last one has been drawn.
+  const chosen = useRef(0);
+  const [cursor, showCursor] = useState(0);
+  function setCursor(cell: number) {
+    chosen.current = cell;
+    showCursor(cell);
+  }
   useLayoutEffect(() => {
     if (map.current) {
       drawMap(map.current, words, guest.cells, grouped);
@@ -45,20 +51,17 @@ function PageMap({ guest, grouped = false, followedCell, onFollow }: MapProps) {
     const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
     if (step) {
       event.preventDefault();
-      setCursor((cursor + step + cells) % cells);
+      setCursor((chosen.current + step + cells) % cells);
     }
   }
-  function choose(event: MouseEvent) {
+  function point(event: PointerEvent) {
     const box = (event.currentTarget as Element).getBoundingClientRect();
     const part = (share: number, parts: number) =>
       Math.max(0, Math.min(parts - 1, Math.floor(share * parts)));
-    const pointed =
+    setCursor(
       part((event.clientY - box.top) / box.height, rows) * columns +
-      part((event.clientX - box.left) / box.width, columns);
-    // A click that comes from the keyboard has no count.
-    const cell = event.detail ? pointed : cursor % cells;
-    setCursor(cell);
-    onFollow?.(cell);
+        part((event.clientX - box.left) / box.width, columns),
+    );
   }
   const state = words.states.find(({ code }) => code === guest.cells?.[cursor])?.name;
   return (
@@ -67,7 +70,8 @@ function PageMap({ guest, grouped = false, followedCell, onFollow }: MapProps) {
       class="pages"
       aria-label={`Follow a page of ${guest.userid}: square ${cursor + 1}, ${state}. The arrow keys move.`}
       onKeyDown={move}
-      onClick={choose}
+      onPointerDown={point}
+      onClick={() => onFollow(chosen.current % cells)}
     >
       {drawn}
       <span class="cursor" style={placeOf(cursor % cells)} />

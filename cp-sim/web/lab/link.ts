@@ -3,7 +3,7 @@ import * as v from "valibot";
 
 export const MOST_FILE_BYTES = 32 * 1024;
 const LONGEST_LINK = 64 * 1024;
-const MOST_UNPACKED_BYTES = 256 * 1024;
+const LONGEST_UNPACKED = 256 * 1024;
 
 const Settings = v.pipe(v.array(v.pipe(v.string(), v.maxLength(1000))), v.maxLength(100));
 const Name = v.pipe(v.string(), v.maxLength(200));
@@ -59,15 +59,13 @@ export async function linkIn(hash: string): Promise<Link> {
     const code = v.parse(v.pipe(v.string(), v.maxLength(LONGEST_LINK)), hash.slice(1));
     const base64 = code.replaceAll("-", "+").replaceAll("_", "/");
     const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-    let size = 0;
-    const limited = new TransformStream<Uint8Array, Uint8Array>({
-      transform(chunk, stream) {
-        size += chunk.length;
-        size > MOST_UNPACKED_BYTES ? stream.error() : stream.enqueue(chunk);
-      },
-    });
-    const text = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-    return v.parse(Link, await new Response(text.pipeThrough(limited)).json());
+    const unpacking = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+    const reader = unpacking.pipeThrough(new TextDecoderStream()).getReader();
+    let text = "";
+    for (let part = await reader.read(); !part.done; part = await reader.read()) {
+      text = v.parse(v.pipe(v.string(), v.maxLength(LONGEST_UNPACKED)), text + part.value);
+    }
+    return v.parse(Link, JSON.parse(text));
   } catch {
     throw new Error("This link is damaged or was cut short. Ask for it again.");
   }

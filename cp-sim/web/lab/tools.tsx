@@ -1,5 +1,5 @@
 // What a student can do with the running systems: follow a page, give commands, and measure.
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { ChartView } from "./ChartView";
 import { measurer, messageOf, watcher } from "./engine";
 import type { SetUp } from "./link";
@@ -71,11 +71,13 @@ export function FollowTool(props: {
 }
 
 export function CommandTool({ labels, refresh }: { labels: string[]; refresh: () => void }) {
-  const [text, setText] = useState("");
+  const input = useRef<HTMLInputElement>(null);
   const [answers, setAnswers] = useState<string[]>([]);
   const [problem, setProblem] = useState("");
   async function send(command: string) {
-    setText(command);
+    if (input.current) {
+      input.current.value = command;
+    }
     try {
       const given = await watcher.call("command", command);
       setAnswers(
@@ -93,16 +95,11 @@ export function CommandTool({ labels, refresh }: { labels: string[]; refresh: ()
         class="buttons"
         onSubmit={(event) => {
           event.preventDefault();
-          send(text);
+          send(input.current?.value ?? "");
         }}
       >
         <label for="command">A command for every system's CP</label>
-        <input
-          id="command"
-          value={text}
-          maxLength={240}
-          onInput={(event) => setText(event.currentTarget.value)}
-        />
+        <input id="command" ref={input} maxLength={240} />
         <button type="submit" class="chief">
           Send
         </button>
