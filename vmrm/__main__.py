@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from cpbase.errors import FileError
+from vmrm.assembly import make_tuner
 from vmrm.control import ControlClient, ControlError, CpEndedError
 from vmrm.service import Service, log
 from vmrm.settings import VmrmSpec
@@ -12,12 +13,13 @@ from vmrm.settings import VmrmSpec
 
 def run(settings: Path, socket: Path, decisions: Path) -> None:
     spec = VmrmSpec.read(settings)
+    tuner = make_tuner(spec)
     with (
         ControlClient(socket, timeout_s=None) as control,
         decisions.open("a", encoding="utf-8") as decided,
     ):
         try:
-            service = Service(control, spec, decided)
+            service = Service(control, spec, tuner, decided)
             while True:
                 service.decide()
         except CpEndedError:

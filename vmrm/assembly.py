@@ -14,10 +14,13 @@ from vmrm.ksm.tuning import FixedControls, Ksmtuned, Tuner, scaled_sleep
 from vmrm.manager import Manager
 from vmrm.mom.in_force import PolicyFiles
 from vmrm.mom.policy import MomPolicy
-from vmrm.settings import KsmSpec, ManagedGuests, VmrmSpec
+from vmrm.settings import ManagedGuests, VmrmSpec
 
 
-def make_tuner(ksm: KsmSpec, dilation: float) -> Tuner:
+def make_tuner(spec: VmrmSpec) -> Tuner | None:
+    ksm, dilation = spec.ksm, spec.dilation
+    if not ksm:
+        return None
     if ksm.fixed:
         pages, sleep_ms = ksm.fixed
         return FixedControls(pages, scaled_sleep(sleep_ms, ksm.scale))

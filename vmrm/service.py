@@ -7,10 +7,11 @@ from typing import TextIO
 
 from cpbase.sample import Sample
 from cpbase.units import KIB_PER_PAGE
-from vmrm.assembly import make_manager, make_tuner
+from vmrm.assembly import make_manager
 from vmrm.balloon import USERID, balloon_command
 from vmrm.control import Control
 from vmrm.decision import GuestDecision, KsmDecision, Policy
+from vmrm.ksm.tuning import Tuner
 from vmrm.settings import VmrmSpec
 
 log = logging.getLogger("vmrm")
@@ -19,10 +20,11 @@ log = logging.getLogger("vmrm")
 class Service:
     """VMRM since its logon. Whoever runs it calls `decide` again and again."""
 
-    def __init__(self, control: Control, spec: VmrmSpec, decisions: TextIO) -> None:
+    def __init__(
+        self, control: Control, spec: VmrmSpec, tuner: Tuner | None, decisions: TextIO
+    ) -> None:
         log.info("managing the memory of: %s", " ".join(spec.notify) or "nobody")
         self._control, self._spec, self._decisions = control, spec, decisions
-        tuner = make_tuner(spec.ksm, spec.dilation) if spec.ksm else None
         sample = control.sample()
         self._policy = make_manager(spec, tuner, _undilated(sample, spec.dilation))
         self._warned: dict[str, str] = {}

@@ -64,7 +64,9 @@ class Lab:
     def enter(self, selector, text):
         field = self.find(selector)
         if field.tag_name == "select":
-            next(each for each in Select(field).options if each.get_property("value") == text).click()
+            next(
+                each for each in Select(field).options if each.get_property("value") == text
+            ).click()
         else:
             field.clear()
             field.send_keys(text)

@@ -19,6 +19,7 @@ from cpsim.system.manifest import GuestKind, Manifest
 from cpsim.system.modelled import ModelDefinition, wait_booted
 from cpsim.system.rundir import RunDirectory
 from cpsim.system.running import RunningSystem
+from vmrm.assembly import make_tuner
 from vmrm.control import Control, Response
 from vmrm.service import Service
 from vmrm.settings import VmrmSpec
@@ -92,7 +93,8 @@ class _WithVmrm(_Direct):
         if not users_by_id(super().sample())[VMRM_USERID]["logged_on"]:
             self._vmrm = None
         elif not self._vmrm:
-            self._vmrm = Service(_Direct(self._model), self._spec, self._decisions)
+            tuner = make_tuner(self._spec)
+            self._vmrm = Service(_Direct(self._model), self._spec, tuner, self._decisions)
         return response
 
     def sample(self, at_s: float = 0.0, census: bool = False) -> Sample:
