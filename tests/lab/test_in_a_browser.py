@@ -86,15 +86,15 @@ def test_the_keyboard_controls_time_and_follows_a_page(lab):
     lab.keys(Keys.TAB, Keys.ENTER)
     eventually(lambda: lab.time_s == began)
 
-    lab.run_until(8)
+    lab.find(".time button:nth-child(2)").send_keys(Keys.ENTER * 8)
+    eventually(lambda: lab.time_s == began + 8)
     lab.find(".pages").send_keys(Keys.RIGHT * 13, Keys.ENTER)
-    assert "of LINUX01, in system “none”, is stable" in lab.wait_for(".follow")
+    assert "of LINUX01, in system “none”, is " in lab.wait_for(".follow")
     # The fourteenth of 96 parts of 192 MiB.
     assert 26 <= int(re.search(r"address (\w+)", lab.text(".follow"))[1], 16) >> 20 < 28
-    if "in real storage" in lab.text(".follow"):
-        lab.press("Have CP steal")
-        lab.wait_for(".follow .figures", "CP saves it")
-    assert "is stable, paged out" in lab.text(".follow")
+    assert "is stable" in lab.text(".follow")
+    lab.press("Have CP steal")
+    assert "is paged out" in lab.wait_for(".follow", "CP saves it")
     lab.press("Have CP steal")
     lab.wait_for(".problem", "nothing to steal")
 
@@ -108,6 +108,8 @@ def test_a_term_explains_itself(lab):
 
 def test_cp_commands_reach_every_system(lab):
     lab.press("CP commands")
+    lab.press("INDICATE LOAD")
+    assert lab.wait_for("pre", "AVGPROC").count("Ready;") == 2
     lab.press("CPSIM STORAGE 200M")
     eventually(lambda: lab.text(".place").count("/200 MiB") == 2)
     lab.enter("#command", "force linux02" + Keys.ENTER)
@@ -151,6 +153,19 @@ def test_a_bad_setting_gets_a_message_and_the_systems_run_on(lab, fields, words)
     lab.press("Step")
     eventually(lambda: lab.time_s == began + 1)
     assert not lab.texts("img")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("configs/site/user.direct", "is a user directory"),
+        ("configs/site/system.toml", "there is no file user.direct"),
+        ("requirements.lock", "larger than the lab's limit of 32 KiB"),
+    ],
+)
+def test_a_file_that_it_cannot_run_gets_a_message(lab, name, words):
+    lab.choose_file(REPOSITORY / name)
+    lab.wait_for(".problem", words)
 
 
 WHOLE = code_of({"watch": {"modes": ["cmma"], "settings": ["servers.count=2"]}})
@@ -207,7 +222,7 @@ def test_a_teachers_lesson_is_opened_changed_and_shared(lab, tmp_path):
     lab.wait_for("article h2", "<img")
     lab.enter("[name=changes]", "system.storage=4G")
     lab.press("Start again")
-    lab.wait_for("article", "4096 MiB of real storage")
+    lab.wait_for("article", "4 GiB of real storage")
     assert "The outcome is b)" in run_lesson(lab, "a") and not lab.texts("img")
     lab.press("Share a link")
     lab.wait_for(".share label")
@@ -216,7 +231,7 @@ def test_a_teachers_lesson_is_opened_changed_and_shared(lab, tmp_path):
     lab.wait_for("article h2", "floor")
     assert lab.saved("Save this lesson", "floor.toml") == (SHIPPED / "floor.toml").read_text()
     lab.follow_link(address.partition("#")[2])
-    lab.wait_for("article", "4096 MiB of real storage")
+    lab.wait_for("article", "4 GiB of real storage")
 
     mistyped = base64.b64encode(EXAMPLE.replace("{paging}", "{pageing}").encode()).decode()
     source = {"name": "mine.toml", "base64": mistyped}

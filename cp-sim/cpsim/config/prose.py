@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from cpbase.units import MIB, format_size
+from cpbase.units import GIB, MIB, format_size
 from cpsim.config.experiment import Experiment
 from cpsim.config.servers import ServerGroup
 from cpsim.config.values import STRETCHES, Size, Table
@@ -15,6 +15,8 @@ def is_plain_apache(experiment: Experiment) -> bool:
 
 
 def size_in_words(size_bytes: int) -> str:
+    if size_bytes and size_bytes % GIB == 0:
+        return f"{size_bytes // GIB} GiB"
     return f"{size_bytes / MIB:.10g} MiB" if size_bytes >= MIB else format_size(size_bytes)
 
 

@@ -77,7 +77,7 @@ class WatchedTestbed(ModelTestbed):
                 if user["guest"]
             ],
             "decisions": self._decisions.read()[-DECISIONS_SHOWN:],
-            "warning": next(reversed(sample["warnings"]), None),
+            "warnings": sample["warnings"][-1:] + self._decisions.warnings,
         }
 
     def _guest(self, user: UserSample) -> Json:

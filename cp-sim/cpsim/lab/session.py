@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from cpbase.errors import CpsimError, InputError
 from cpsim.config.effect import unused_settings
 from cpsim.config.experiment import Experiment
+from cpsim.config.kinds import kind_of
 from cpsim.config.loading import in_each_mode
 from cpsim.config.prose import describe_system
 from cpsim.lab import embedded
@@ -45,7 +46,9 @@ class Session:
         try:
             return json.dumps({"value": getattr(self, name)(*json.loads(arguments))})
         except (CpsimError, ControlError) as error:
-            return json.dumps({"error": str(error).replace("--set ", "")})
+            text = str(error).replace("--set ", "").replace(f"{Path.cwd()}/", "")
+            alone = "\nThe lab has only the file that you opened." * ("there is no file" in text)
+            return json.dumps({"error": text + alone})
 
     def vocabulary(self) -> Json:
         return {
@@ -120,6 +123,8 @@ class Session:
             text.lower().replace(" ", "").startswith("run.mode=") for text in set_up["settings"]
         ):
             raise InputError("run.mode has no effect here; choose the modes of the systems instead")
+        if kind_of(file, otherwise="experiment") == "directory":
+            raise InputError(f"{file.name} is a user directory, which the lab cannot run.")
         experiments = in_each_mode(file, ",".join(set_up["modes"]), set_up["settings"])
         if len(experiments) > MOST_SYSTEMS:
             raise InputError(f"The lab shows at most {MOST_SYSTEMS} systems. Choose fewer modes.")

@@ -37,9 +37,9 @@ class FollowedPage:
 
     def describe(self) -> Json:
         self._transitions += self.tracer.transitions()
-        now = self.tracer.page(self._address)
+        place = self.tracer.page(self._address)["IN"]
         steps = [asdict(each) | {"meaning": each.meaning} for each in self._transitions]
-        return self._where | {"state": now["STATE"], "place": now["IN"], "transitions": steps}
+        return self._where | {"place": place, "transitions": steps}
 
 
 class Watch:

@@ -21,6 +21,8 @@ class DecisionTail:
         self._offset = 0
         self._lines: deque[str] = deque(maxlen=KEPT)
         self._last_was_idle = False
+        # Those of the latest decision that has been read.
+        self.warnings: list[str] = []
 
     def read(self) -> tuple[str, ...]:
         """The latest decision, after the earlier ones that changed something."""
@@ -44,6 +46,7 @@ class DecisionTail:
     def _add(self, decision: Json) -> None:
         if self._last_was_idle:
             self._lines.pop()
+        self.warnings = [*decision.get("warnings", {}).values()]
         changes = _changes(decision)
         self._last_was_idle = not changes
         words = "; ".join(filter(None, [decision.get("error"), *changes, decision["reason"]]))

@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { ChartView } from "./ChartView";
 import { measurer, messageOf, watcher } from "./engine";
 import { type LessonChoice, settingsIn } from "./link";
-import { Download, Figures, FileChoice, Paragraphs, Problem, Share } from "./parts";
+import { Download, Figures, FileChoice, Notes, Paragraphs, Problem, Share } from "./parts";
 import { Legend, SystemView } from "./SystemView";
 import type { Finding, Opening } from "./types";
 import { useRun } from "./useRun";
@@ -30,7 +30,7 @@ function Outcome({ finding }: { finding: Finding }) {
       </div>
       <h3>Why</h3>
       <Paragraphs texts={finding.explanation} />
-      <Paragraphs texts={finding.notes} prefix="Note: " />
+      <Notes notes={finding.notes} />
     </section>
   );
 }

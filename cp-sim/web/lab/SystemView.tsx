@@ -147,7 +147,11 @@ export function SystemView(props: {
             <Explained text="VMRM has nothing to do in this mode." />
           </li>
         )}
-        {picture.warning && <li class="warning">CP warns: {picture.warning}</li>}
+        {picture.warnings.map((text) => (
+          <li class="warning" key={text}>
+            <Explained text={`Warning: ${text}.`} />
+          </li>
+        ))}
       </ul>
     </section>
   );

@@ -3,7 +3,7 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { ChartView } from "./ChartView";
 import { messageOf, watcher } from "./engine";
 import type { SetUp } from "./link";
-import { Paragraphs, Problem, Share, whole } from "./parts";
+import { Notes, Problem, Share, whole } from "./parts";
 import { SetUpForm } from "./SetUpForm";
 import { Legend, SystemView } from "./SystemView";
 import { CommandTool, FollowTool, MeasureTool } from "./tools";
@@ -84,7 +84,8 @@ export function WatchView(props: {
     await attempt(watcher.call("follow", system, userid, cell));
     setTool("Follow a page");
     await refresh();
-    document.getElementById("tool")?.scrollIntoView({ block: "nearest" });
+    await new Promise(requestAnimationFrame);
+    document.querySelector(".follow")?.scrollIntoView({ block: "nearest" });
   }
 
   function step() {
@@ -151,7 +152,7 @@ export function WatchView(props: {
         />
       </p>
       <div class="small">
-        <Paragraphs texts={started.notes} prefix="Note: " />
+        <Notes notes={started.notes} />
       </div>
       <div class={pace.isPaused ? "stage" : "stage running"}>
         <div class="systems" ref={systems} key={serial}>
@@ -182,9 +183,7 @@ export function WatchView(props: {
       </nav>
       <section id="tool" aria-label={tool}>
         {tool === "Change the set-up" && form}
-        {tool === "Follow a page" && (
-          <FollowTool page={moment.followed} labels={labels} refresh={refresh} />
-        )}
+        {tool === "Follow a page" && <FollowTool moment={moment} refresh={refresh} />}
         {tool === "CP commands" && <CommandTool labels={labels} refresh={refresh} key={serial} />}
         {tool === "Measure" && <MeasureTool setUp={setUp} key={serial} />}
         {tool === "All the words" && <TermList terms={terms} />}

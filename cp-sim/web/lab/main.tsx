@@ -32,9 +32,11 @@ function Lab() {
         }
         await start("watch" in link ? link.watch : USUAL_SET_UP);
       } catch (error) {
-        setProblem(`${messageOf(error)}\nThe lab shows its usual set-up instead.`);
         setInLessons(false);
-        await start(USUAL_SET_UP).catch((again) => setProblem(messageOf(again)));
+        await start(USUAL_SET_UP).then(
+          () => setProblem(`${messageOf(error)}\nThe lab shows its usual set-up instead.`),
+          (again) => setProblem(messageOf(again)),
+        );
       }
     }
     openLink();

@@ -16,12 +16,16 @@ export function Problem({ text }: { text: string }) {
   ) : null;
 }
 
-export function Paragraphs({ texts, prefix = "" }: { texts: string[]; prefix?: string }) {
+export function Notes({ notes }: { notes: string[] }) {
+  return <Paragraphs texts={notes.map((note) => `Note: ${note}.`)} />;
+}
+
+export function Paragraphs({ texts }: { texts: string[] }) {
   return (
     <>
       {texts.map((text) => (
         <p key={text}>
-          <Explained text={prefix + text} />
+          <Explained text={text} />
         </p>
       ))}
     </>

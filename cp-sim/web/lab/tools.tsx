@@ -3,10 +3,10 @@ import { useRef, useState } from "preact/hooks";
 import { ChartView } from "./ChartView";
 import { measurer, messageOf, watcher } from "./engine";
 import type { SetUp } from "./link";
-import { Download, Figures, Paragraphs, Problem, whole } from "./parts";
-import type { Followed, Measurement } from "./types";
+import { Download, Figures, Notes, Paragraphs, Problem, whole } from "./parts";
+import type { Measurement, Moment } from "./types";
 import { useRun } from "./useRun";
-import { Explained } from "./words";
+import { Explained, useWords } from "./words";
 
 const USAGES: Record<string, string> = { S: "stable", U: "unused", V: "volatile", P: "volatile" };
 const CONTENTS: Record<string, string> = { r: "resident", p: "paged out", z: "without a frame" };
@@ -29,13 +29,10 @@ function stateInWords(state: string): string {
   return `${USAGES[state[0]] ?? "busy"}, ${CONTENTS[state[1]] ?? "for a moment"}`;
 }
 
-export function FollowTool(props: {
-  page: Followed | null;
-  labels: string[];
-  refresh: () => void;
-}) {
+export function FollowTool({ moment, refresh }: { moment: Moment; refresh: () => void }) {
+  const { states } = useWords();
   const [refusal, setRefusal] = useState("");
-  const { page } = props;
+  const page = moment.followed;
   if (!page) {
     const hint =
       "Click a square in a guest's map to follow that page. Or reach a map with Tab, move with the arrow keys, and press Enter. The pages must not be sorted by state.";
@@ -43,7 +40,7 @@ export function FollowTool(props: {
   }
   async function steal() {
     setRefusal(await watcher.call("steal").then(() => "", messageOf));
-    props.refresh();
+    refresh();
   }
   const steps = page.transitions.map((step) => [
     `${step.time_s.toFixed(2)} s`,
@@ -51,12 +48,14 @@ export function FollowTool(props: {
     stateInWords(step.new),
     step.meaning,
   ]);
-  const where = `The page at address ${page.address} of ${page.userid}, in system “${props.labels[page.system]}”,`;
+  const { label, guests } = moment.pictures[page.system];
+  const letter = guests.find(({ userid }) => userid === page.userid)?.cells?.[page.cell];
+  const state = states.find(({ code }) => code === letter);
+  const where = `The page at address ${page.address} of ${page.userid}, in system “${label}”,`;
+  const now = `is ${state?.name}: ${state?.meaning}. Its contents are ${PLACES[page.place]}.`;
   return (
     <div class="follow">
-      <Paragraphs
-        texts={[`${where} is ${stateInWords(page.state)}. Its contents are ${PLACES[page.place]}.`]}
-      />
+      <Paragraphs texts={[`${where} ${now}`]} />
       <button type="button" onClick={steal}>
         Have CP steal its frame
       </button>
@@ -159,7 +158,7 @@ export function MeasureTool({ setUp }: { setUp: SetUp }) {
                   <b>{heading}.</b> <Explained text={sentences.join(" ")} />
                 </p>
               ))}
-              <Paragraphs texts={outcome.notes} prefix="Note: " />
+              <Notes notes={outcome.notes} />
             </div>
             <div>
               <ChartView chart={outcome.chart} />

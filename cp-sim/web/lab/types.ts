@@ -74,7 +74,7 @@ export interface Picture {
   floor_mib: number | null;
   guests: Guest[];
   decisions: string[];
-  warning: string | null;
+  warnings: string[];
 }
 
 export interface Followed {
@@ -82,7 +82,6 @@ export interface Followed {
   userid: string;
   cell: number;
   address: string;
-  state: string;
   place: string;
   transitions: { time_s: number; old: string; new: string; meaning: string }[];
 }
