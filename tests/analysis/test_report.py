@@ -2,6 +2,7 @@
 
 import csv
 import re
+import resource
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -44,7 +45,7 @@ def rows_of(path):
 
 # 16 clients that think for 0.62 s can make at most 25.8 requests a second.
 @pytest.mark.parametrize(
-    ("fields", "resource"),
+    ("fields", "limiting"),
     [
         ({"rate": 25, "host": {"cpu_busy": 1.0}}, "think time"),
         ({"paging_busy": 0.99, "host": {"cpu_busy": 1.0}}, "the paging volumes"),
@@ -55,9 +56,9 @@ def rows_of(path):
         ({"paging_busy": 0.5}, "response time"),
     ],
 )
-def test_the_limiting_resource(fields, resource):
+def test_the_limiting_resource(fields, limiting):
     (point,) = points_of([Run.model_validate(run(**fields))])
-    assert limit_of(point).resource == resource
+    assert limit_of(point).resource == limiting
 
 
 def test_the_sentence_follows_the_limit_along_the_axis():
@@ -153,6 +154,16 @@ def test_runs_without_a_transaction_can_be_drawn(invoke, save):
     assert invoke("report", directory).exit_code == 0
     assert "Failed, none: no request succeeded" in Page(directory / "report.html").text
     assert "ITR (live)" in texts_of(directory / "chart-1-itr.svg")
+
+
+def test_a_limit_on_addresses_costs_only_the_charts(cpsim, save):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30))
+
+    directory = save("result", run("none", 10), run("cmma", 25))
+    assert cpsim("report", directory, preexec_fn=limit).returncode == 0
+    text = Page(directory / "report.html").text
+    assert "2.5 times as many" in text and "while ulimit -v allows" in text
 
 
 def test_compare_writes_a_report_that_stands_alone(invoke, tmp_path):

@@ -109,7 +109,9 @@ def _curves(answer: Answer) -> Chart:
         places = [point.count for point in missed], [100 * point.kept for point in missed]
         canvas.marks("", *places, Style(style.colour, shape=CROSS))
     canvas.line("today", [answer.present] * 2, [0, 100], Style(FAINT, DOTTED))
-    chart = canvas.finish("curve", f"Guests in {answer.group}", "% of its rate in ample storage")
+    chart = canvas.finish(
+        "curve", f"Guests in {answer.group}", "% of its rate in ample storage", (0, 110)
+    )
     return chart.captioned(
         "See where each mode's line falls. A crossed point misses a goal, or fills paging space."
     )

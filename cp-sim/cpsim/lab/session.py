@@ -40,13 +40,14 @@ class Session:
         self._new_model, self._show = new_model, show
         self._watch: Watch | None = None
         # Messages then name a user's file as the user does.
-        os.chdir(tempfile.mkdtemp())
+        self._folder = Path(tempfile.mkdtemp())
+        os.chdir(self._folder)
 
     def call(self, name: str, arguments: str) -> str:
         try:
             return json.dumps({"value": getattr(self, name)(*json.loads(arguments))})
         except (CpsimError, ControlError) as error:
-            text = str(error).replace("--set ", "").replace(f"{Path.cwd()}/", "")
+            text = str(error).replace("--set ", "").replace(f"{self._folder}/", "")
             alone = "\nThe lab has only the file that you opened." * ("there is no file" in text)
             return json.dumps({"error": text + alone})
 
@@ -118,7 +119,7 @@ class Session:
         return self._watch
 
     def _experiments(self, set_up: Json) -> Mapping[str, Experiment]:
-        file = _stored(set_up["file"]) if set_up.get("file") else CLASSROOM
+        file = _stored(self._folder, set_up["file"]) if set_up.get("file") else CLASSROOM
         if any(
             text.lower().replace(" ", "").startswith("run.mode=") for text in set_up["settings"]
         ):
@@ -135,7 +136,7 @@ class Session:
         from cpsim.lesson.files import read_lesson
 
         if not isinstance(source := choice["source"], str):
-            return read_lesson(_stored(source))
+            return read_lesson(_stored(self._folder, source))
         for lesson in LESSONS:
             if lesson.name == source:
                 return lesson
@@ -152,8 +153,10 @@ class Session:
         return InThePage(self._new_model, show, lesson.settings if lesson else (), overrides)
 
 
-def _stored(file: Json) -> Path:
+def _stored(folder: Path, file: Json) -> Path:
     """A file from the user's disk or from a link, in the worker's own memory."""
+    for earlier in folder.iterdir():  # A link would lack it, so nothing may depend on it.
+        earlier.unlink()
     try:
         path = Path(Path(file["name"]).name)
         path.write_bytes(base64.b64decode(file["base64"], validate=True))

@@ -4,12 +4,15 @@ A report turns that into SVG here. The lab gives it to Vega in the browser.
 """
 
 import json
+import resource
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from html import escape
 from typing import NamedTuple
 
+from cpbase.units import GIB
 from cpsim.types import Json
 
 SIZE = 430, 200
@@ -34,6 +37,13 @@ SHAPES = "circle", "square", "triangle-up", "diamond", "triangle-down", "triangl
 CROSS = "M-1,-1L1,1M-1,1L1,-1"
 _SHORT_LINE = "M-2.4,0L2.4,0"
 
+# Vega's JavaScript engine reserves most of these addresses, and ends the process if it cannot.
+_ADDRESS_BYTES = 80 * GIB
+_NOT_DRAWN = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 460 50" font-size="13">'
+    '<text y="20">{}</text>'
+    '<text y="40">cannot be drawn while ulimit -v allows less than 80G.</text></svg>'
+)
 _FONT = "Arial, Liberation Sans, Helvetica, sans-serif"
 _CONFIG = {
     "aria": False,  # The page gives each chart a sentence instead.
@@ -59,6 +69,9 @@ class Chart:
 
     @cached_property
     def svg(self) -> str:
+        limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+        if limit != resource.RLIM_INFINITY and limit < _ADDRESS_BYTES:
+            return _NOT_DRAWN.format(escape(self.spec["title"]["text"]))
         import vl_convert  # A browser has no need of it.
 
         return vl_convert.vega_to_svg(json.dumps(self.spec), allowed_base_urls=[])
