@@ -13,7 +13,7 @@ from cpsim.build.toolchain import BROWSER
 from cpsim.lab import site
 from tests.lab.page import Lab
 from tests.support import CPSIM, REPOSITORY, eventually
-from tests.top.browser import firefox
+from tests.top.browser import firefox, set_width
 from tests.top.terminal import top
 
 FOLDER = Path(__file__).parent
@@ -73,6 +73,7 @@ def lab():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         page = Lab(browser, f"http://{site.LOOPBACK}:{server.server_port}/", None)
         page.reset()
+        set_width(browser, 1280, 684)
         page.run_until(60)
         eventually(lambda: "60" in page.texts(".history text"))
         browser.save_screenshot(FOLDER / "lab.png")
