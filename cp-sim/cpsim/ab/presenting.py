@@ -89,10 +89,10 @@ def conclusion(contest: Contest) -> list[str]:
         better = [f"It is better in {named('better')}."] * bool(named("better"))
         missed = f"A loss of up to {widest.could_miss:.1%}, in {_name(widest)}, could be missed."
         return ["B is no worse.", *better, missed]
-    if not contest.is_trusted:
-        return [f"There is no verdict, as half the rounds are untrusted: {contest.doubts[0]}."]
     if len(contest.rounds) < LEAST_ROUNDS:
         return [f"There is no verdict, which takes {LEAST_ROUNDS} rounds. Raise --time-limit."]
+    if not contest.is_trusted:
+        return [f"There is no verdict, as half the rounds are untrusted: {contest.doubts[0]}."]
     unsure = ", ".join(_name(each) for each in contest.changes if each.outcome == "undecided")
     return [
         f"There is no verdict: a loss of {100 * contest.threshold:g}% in {unsure} is neither "
