@@ -8,10 +8,10 @@ BIN := .venv/bin
 CARGO := cd cp-sim && ../$(BIN)/cpsim tool cargo
 NPM := cd cp-sim/web && ../../$(BIN)/cpsim tool npm
 NODE_MODULES := cp-sim/web/node_modules/.package-lock.json
-SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu linux-guest tests)
+SCRIPTS = .ci/run $(shell grep -rlIE '^.!/bin/(busybox )?sh' cp-sim/setup cp-sim/qemu cp-sim/kvm linux-guest tests)
 
 ##@ Start
-.PHONY: help setup demo lesson lab
+.PHONY: help setup demo demo-kvm lesson lab
 
 help: ## List these targets
 	@sed -n -e 's/^##@ /\n/p' -e 's/^\([a-z-]*\):.*## /  \1\t/p' Makefile | expand -t 16
@@ -21,6 +21,11 @@ setup: .venv/installed ## Fetch and build what is missing (OPTIONS go to `cpsim 
 
 demo: setup ## Compare none, CMM1, CMMA and both on real guests
 	$(BIN)/cpsim compare configs/demo.toml --out results/demo
+
+demo-kvm: setup ## The same under KVM, on an s390x host that Hercules emulates
+	$(BIN)/cpsim kvm-host --copy-in configs/$@.toml --copy-out results/$@ \
+		cpsim compare configs/$@.toml --out results/$@
+	$(BIN)/cpsim report results/$@
 
 lesson: .venv/for-model ## Start lesson 1, or LESSON=N; builds only the model
 	@$(BIN)/cpsim lesson $(or $(LESSON),1) $(OPTIONS)

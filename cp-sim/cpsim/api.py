@@ -11,6 +11,7 @@ from cpsim.build.job import BUILD_PROGRESS
 from cpsim.config.experiment import Experiment
 from cpsim.config.loading import in_each_mode, in_one_mode
 from cpsim.experiment.runner import run_all
+from cpsim.project import IS_S390X
 from cpsim.results.outputs import check_folder, report_files
 from cpsim.results.reading import read_result
 from cpsim.results.result import Result, require_trusted
@@ -68,7 +69,9 @@ def run_and_report(
     progress: Progress,
     show: Callable[[Result], object] = lambda result: None,
 ) -> Result:
-    if out is None:
+    if IS_S390X:
+        progress("Charts cannot be drawn on s390x. For a report, run `cpsim report` on a PC.")
+    if out is None or IS_S390X:
         return run_all(experiments, engine, out, progress, show)
 
     def report(result: Result) -> None:

@@ -1,6 +1,8 @@
 """How much of the machine we may use, how busy that part is, and what our processes take."""
 
+import fcntl
 import os
+import platform
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,6 +10,40 @@ from pathlib import Path
 import psutil
 
 from cpbase.errors import RunError
+from cpsim.project import IS_S390X
+
+# From linux/kvm.h, with the patch in cp-sim/kvm.
+_KVM_CHECK_EXTENSION, _KVM_CAP_S390_USER_PAGING = 0xAE03, 0x4350
+
+
+def is_emulated() -> bool:
+    """Whether this s390x machine is Hercules or QEMU, by the maker that it names."""
+    makers = ("HRC", "QEMU")
+    return IS_S390X and any(
+        line.split()[:2] == ["Manufacturer:", maker]
+        for line in Path("/proc/sysinfo").read_text(errors="replace").splitlines()
+        for maker in makers
+    )
+
+
+def kvm_problem() -> str | None:
+    """Why CP's guests cannot run under KVM here, and what to do."""
+    if not IS_S390X:
+        return (
+            f"KVM runs s390x guests only on s390x, and this is {platform.machine()}; "
+            "use `cpsim kvm-host` for an emulated one"
+        )
+    try:
+        with Path("/dev/kvm").open("r+b", buffering=0) as kvm:
+            is_patched = fcntl.ioctl(kvm, _KVM_CHECK_EXTENSION, _KVM_CAP_S390_USER_PAGING)
+    except OSError as error:
+        return f"/dev/kvm cannot be used ({error.strerror}); load the kvm module, or join its group"
+    if not is_patched:
+        return "this kernel cannot leave paging to CP; build its kvm module with cpsim's patch"
+    setting = Path("/proc/sys/vm/allocate_pgste")
+    if setting.exists() and setting.read_text().strip() == "0":
+        return "QEMU would get no page tables for KVM; run `sysctl vm.allocate_pgste=1`"
+    return None
 
 
 def host_processors() -> int:
@@ -28,7 +64,8 @@ def processor_seconds() -> tuple[float, float]:
 def host_memory_limit() -> int:
     """The machine's memory, or the limit of our control group if that is less."""
     limits = [psutil.virtual_memory().total]
-    for line in Path("/proc/self/cgroup").read_text().splitlines():
+    groups = Path("/proc/self/cgroup")
+    for line in groups.read_text().splitlines() if groups.exists() else ():
         if line.startswith("0::/"):
             group = Path(line.removeprefix("0::/"))
             files = [Path("/sys/fs/cgroup", g, "memory.max") for g in (group, *group.parents)]

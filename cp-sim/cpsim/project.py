@@ -1,6 +1,7 @@
 """Where the recipes, sources and examples are: in a checkout, or inside the installed package."""
 
 import os
+import platform
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -9,6 +10,8 @@ IS_CHECKOUT = not (_PACKAGE / "project").is_dir()
 PROJECT = _PACKAGE.parents[1] if IS_CHECKOUT else _PACKAGE / "project"
 EXAMPLES = PROJECT / "configs"
 CLASSROOM = EXAMPLES / "classroom.toml"
+# There cpsim runs what a PC has cross-built.
+IS_S390X = platform.machine() == "s390x"
 
 
 def data_directory() -> Path:

@@ -32,6 +32,7 @@ WEB_DEVICE, SWAP_DEVICE, DATA_DEVICE = 0x0200, 0x0201, 0x0202
 Medium = Literal["image", "t-disk", "v-disk"]
 Others = Literal["none", "writers", "any"]
 Level = Literal["5.4", "7"]
+Accelerator = Literal["tcg", "kvm"]
 
 
 @dataclass(frozen=True)
@@ -225,6 +226,7 @@ class SystemSpec:
     # The directory's users who cannot log on here, each with the minidisks that others can link.
     absent_users: tuple[tuple[str, tuple[DiskSpec, ...]], ...] = ()
     level: Level = "5.4"
+    accelerator: Accelerator = "tcg"
     mdc: bool = True
     mdc_arbiter: bool = False
     cp_storage: bool = False

@@ -10,6 +10,7 @@ DESTINATION = "cpsim/project"
 PARTS = (
     "configs",
     "linux-guest",
+    "cp-sim/kvm",
     "cp-sim/qemu",
     "cp-sim/setup",
     "cp-sim/Cargo.toml",

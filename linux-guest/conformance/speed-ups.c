@@ -8,6 +8,7 @@
 #define MARK		0x800
 #define SEGMENT_INVALID	0x20
 #define CR0_EXTERNAL_CALL	0x2000
+#define BEAR_ENHANCEMENT	193
 
 static u64 segment_tables[SPACES][512] ALIGNED(4096);
 static u64 identity_table[256] ALIGNED(2048);
@@ -157,6 +158,14 @@ static void test_breaking_event_address(void)
 	expect(stored, loaded, "LPSWEY leaves what LBEAR loaded");
 }
 
+static bool has_facility(unsigned int number)
+{
+	u64 list[4] = {};
+
+	asm volatile("lghi %%r0,3; stfle %0" : "+Q" (list) : : "0", "cc");
+	return list[number / 64] >> (63 - number % 64) & 1;
+}
+
 void test(void)
 {
 	build_spaces();
@@ -164,5 +173,7 @@ void test(void)
 	test_chained_branches();
 	test_prefix();
 	test_system_mask();
-	test_breaking_event_address();
+	/* Under KVM the host's machine decides. */
+	if (has_facility(BEAR_ENHANCEMENT))
+		test_breaking_event_address();
 }

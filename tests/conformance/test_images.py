@@ -43,8 +43,10 @@ def test_an_image_that_does_not_end_fails(trials):
 
 
 def test_foreign_images_are_reported_one_by_one(cpsim, tmp_path):
-    shutil.copy(own.ensure_images() / "diag10.elf", tmp_path / "good.elf")
-    shutil.copy(own.ensure_images() / "no-memassist.elf", tmp_path / "wrong,machine.elf")
+    shutil.copy(own.recipe().ensure().directory / "diag10.elf", tmp_path / "good.elf")
+    shutil.copy(
+        own.recipe().ensure().directory / "no-memassist.elf", tmp_path / "wrong,machine.elf"
+    )
     done = cpsim("conformance", "--kvm-unit-tests", tmp_path, "good", "wrong,machine")
     assert done.returncode == 1
     assert "FAIL  kvm-unit-tests/wrong,machine" in done.stdout
@@ -53,7 +55,7 @@ def test_foreign_images_are_reported_one_by_one(cpsim, tmp_path):
 
 @pytest.mark.parametrize(("image", "status"), [("diag10", 0), ("no-memassist", 1)])
 def test_ipl_shows_the_console_and_passes_on_the_verdict(cpsim, image, status):
-    done = cpsim("ipl", own.ensure_images() / f"{image}.elf", "--storage", "32M")
+    done = cpsim("ipl", own.recipe().ensure().directory / f"{image}.elf", "--storage", "32M")
     assert (done.returncode, "SUMMARY: " in done.stdout) == (status, True), done.stderr
 
 

@@ -14,7 +14,7 @@ RUN_ELSEWHERE = {
     "teaching.md": "tests/lesson/test_class_plan.py",
     "linux.md": "tests/debian/test_using.py",
 }
-NO_MODEL = {"bench", "conformance", "console", "exec", "ipl", "torture", "validate"}
+NO_MODEL = {"bench", "conformance", "console", "exec", "ipl", "kvm-host", "torture", "validate"}
 
 
 def reason_not_to_run(page, example):

@@ -1,7 +1,7 @@
 //! What this library does for QEMU: `CpsimAssist` in `cpsim-abi.h`.
 
 use crate::balloon::{self, Request, Stat};
-use crate::cpu::{Completion, Cpu, Interruption, Outcome};
+use crate::cpu::{Completion, Cpu, Exception, Interruption, Outcome};
 use crate::ebcdic;
 use crate::machine::Machine;
 use crate::qemu::{ABI_VERSION, Qemu};
@@ -9,7 +9,7 @@ use crate::standby;
 use crate::storage::{Access, Defer, pages_of};
 use cp_control::DiskIpl;
 use cp_link::{DiskOperation, DiskRequest, Extent, ToCp};
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 use std::os::fd::AsRawFd;
 use std::sync::OnceLock;
 
@@ -91,6 +91,8 @@ pub struct Assist {
     console_output: unsafe extern "C" fn(*const u8, usize),
     ipl_device: extern "C" fn(&mut Loadparm, &mut Parm, &mut u32) -> i32,
     service_call: unsafe extern "C" fn(u32, *mut u8, usize),
+    map_window: extern "C" fn() -> *mut c_void,
+    open_page: extern "C" fn(u64, bool) -> i32,
 }
 
 static ASSIST: Assist = Assist {
@@ -131,6 +133,8 @@ static ASSIST: Assist = Assist {
     console_output,
     ipl_device,
     service_call,
+    map_window,
+    open_page,
 };
 
 #[unsafe(no_mangle)]
@@ -160,15 +164,26 @@ extern "C" fn cpu_access(address: u64, store: bool, may_defer: bool) -> i32 {
     let Some(page) = storage.page_at(address) else {
         return READ_WRITE;
     };
-    let defer = if may_defer {
-        Defer::FromDasd
-    } else {
-        Defer::Never
-    };
-    match storage.cpu_access(page, store, defer) {
+    match storage.cpu_access(page, store, Defer::for_cpu(may_defer)) {
         Ok(Access::Granted { writable }) => writable.into(),
         Ok(Access::Shared) => SHARED,
         Ok(Access::Deferred) => ON_DASD,
+        Err(exception) => encode(Err(exception)),
+    }
+}
+
+extern "C" fn map_window() -> *mut c_void {
+    (machine().storage.map_window())
+        .inspect_err(|error| eprintln!("cpsim: {error}"))
+        .unwrap_or_default()
+}
+
+extern "C" fn open_page(address: u64, may_defer: bool) -> i32 {
+    let storage = &machine().storage;
+    let page = storage.page_at(address).ok_or(Exception::Addressing);
+    match page.and_then(|page| storage.open_page(page, Defer::for_cpu(may_defer))) {
+        Ok(Access::Deferred) => ON_DASD,
+        Ok(_) => READ_WRITE,
         Err(exception) => encode(Err(exception)),
     }
 }

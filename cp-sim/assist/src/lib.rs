@@ -23,3 +23,4 @@ mod sharing;
 mod standby;
 mod storage;
 mod vswitch;
+mod window;

@@ -158,6 +158,9 @@ impl Machine {
         if let Some(remainder) = remainder {
             release::release(&self.storage, remainder, true);
         }
+        if let Some(mut window) = self.storage.window() {
+            window.tidy(&self.storage.pages);
+        }
     }
 
     pub fn iucv(&self, cpu: &mut Cpu) -> Outcome {
@@ -282,6 +285,11 @@ impl Machine {
         let qemu = &self.storage.qemu;
         match notice {
             ToGuest::Purge => self.storage.start_purge(),
+            ToGuest::Wanted(pages) => {
+                if let Some(mut window) = self.storage.window() {
+                    window.note_wanted(pages);
+                }
+            }
             ToGuest::PageArrived(notice) => {
                 self.with_interruptions(|state| state.page_faults[notice.cpu as usize].end(notice));
                 self.storage.note_debt();

@@ -1,6 +1,6 @@
 //! What QEMU does for this library: `CpsimServices` in `cpsim-abi.h`.
 
-pub const ABI_VERSION: u32 = 8;
+pub const ABI_VERSION: u32 = 9;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -34,6 +34,8 @@ pub struct Qemu {
     pub cpu_count: extern "C" fn() -> u32,
     monitor: unsafe extern "C" fn(*const u8, usize),
     console: unsafe extern "C" fn(*const u8, usize, bool),
+    /// Stops every CPU soon, and calls `finish_alone`.
+    pub stop_cpus: extern "C" fn(),
 }
 
 impl Qemu {
@@ -113,6 +115,7 @@ impl Qemu {
             cpu_count: one,
             monitor: ignore_two,
             console: ignore_three,
+            stop_cpus: nothing,
         }
     }
 }

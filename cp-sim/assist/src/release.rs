@@ -81,12 +81,20 @@ pub fn release_pages(
         cpus_stopped,
         ever_used: None,
     };
-    let left = storage.pages.release(pages, reason, &mut release);
+    let mut end = pages.end;
+    match storage.window() {
+        Some(mut window) if cpus_stopped => window.close(&storage.pages, pages.clone()),
+        Some(window) => end = window.first_open(pages.clone()).unwrap_or(end),
+        None => {}
+    }
+    let left = storage
+        .pages
+        .release(pages.start..end, reason, &mut release);
     if let Some(used) = release.ever_used {
         let bytes = |pages: Page| u64::from(pages) * PAGE;
         (storage.qemu.forget_code)(bytes(used.start), bytes(used.end - used.start));
     }
-    left
+    left.start..pages.end
 }
 
 struct Release<'a> {

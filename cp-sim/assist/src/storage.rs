@@ -6,15 +6,18 @@ use crate::link::Link;
 use crate::qemu::Qemu;
 use crate::release::release_pages;
 use crate::sharing::SharedFrames;
+use crate::window::Window;
 use cp_core::{
     Change, Content, EssaOp, Event, FramePool, GuestStorage, Page, PageWord, RESERVE_FRAMES,
     Reason, Touch, Usage,
 };
 use cp_link::{Answer, Call, Flags, GuestArea, GuestCause, ToCp, erase_pages};
+use std::ffi::c_void;
 use std::fs::File;
+use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 /// How often a sleeper looks for itself; CP wakes it sooner.
@@ -44,6 +47,14 @@ pub enum Defer {
 }
 
 impl Defer {
+    pub fn for_cpu(may_defer: bool) -> Self {
+        if may_defer {
+            Self::FromDasd
+        } else {
+            Self::Never
+        }
+    }
+
     pub fn for_device(by_cp: bool) -> Self {
         if by_cp { Self::Always } else { Self::Never }
     }
@@ -63,6 +74,8 @@ pub struct Storage {
     in_debt: AtomicBool,
     /// Since when its accesses have found the reserve empty.
     stalled_since: Mutex<Option<Instant>>,
+    /// Only under KVM.
+    window: OnceLock<Mutex<Window>>,
 }
 
 pub fn pages_of(address: u64, length: u64) -> Range<Page> {
@@ -94,6 +107,7 @@ impl Storage {
             settled: (0..qemu.max_cpus).map(|_| AtomicU64::new(0)).collect(),
             in_debt: AtomicBool::new(false),
             stalled_since: Mutex::default(),
+            window: OnceLock::new(),
             link,
             qemu,
             area,
@@ -121,6 +135,28 @@ impl Storage {
             self.pages.table.count(Event::DiscardFault);
         }
         access
+    }
+
+    pub fn map_window(&self) -> io::Result<*mut c_void> {
+        let window = Window::map(&self.memory, self.pages.table.pages())?;
+        let start = window.start();
+        self.window.get_or_init(|| Mutex::new(window));
+        Ok(start)
+    }
+
+    pub fn window(&self) -> Option<MutexGuard<'_, Window>> {
+        Some(self.window.get()?.lock().expect("a panic ends the process"))
+    }
+
+    /// Not every host can open a page for fetches alone, so each access counts as a store.
+    pub fn open_page(&self, page: Page, defer: Defer) -> Result<Access, Exception> {
+        let access = self.cpu_access(page, true, defer)?;
+        if let (Access::Granted { .. }, Some(mut window)) = (&access, self.window())
+            && !window.open(&self.pages, page)
+        {
+            (self.qemu.stop_cpus)();
+        }
+        Ok(access)
     }
 
     /// Returns how many of the bytes may be accessed, from the first on. They are then in the
@@ -228,7 +264,15 @@ impl Storage {
     }
 
     pub fn start_purge(&self) {
-        (self.qemu.settle_cpus)();
+        if let Some(mut window) = self.window() {
+            // Whatever a CPU can reach is pinned, and the big lock keeps out all other accesses.
+            self.note_purged(self.pages.pool.epoch());
+            if window.start_purge(&self.pages) {
+                (self.qemu.stop_cpus)();
+            }
+        } else {
+            (self.qemu.settle_cpus)();
+        }
         self.flags().wake();
     }
 
@@ -241,14 +285,18 @@ impl Storage {
             .map(|epoch| epoch.load(SeqCst))
             .min()
             .unwrap_or(0);
-        if purged > self.pages.table.purged() {
-            self.renew_patience();
-        }
-        self.pages.table.note_purged(purged);
+        self.note_purged(purged);
         if self.pages.pool.free() >= 0 {
             self.in_debt.store(false, SeqCst);
         }
         self.in_debt.load(SeqCst)
+    }
+
+    fn note_purged(&self, epoch: u64) {
+        if epoch > self.pages.table.purged() {
+            self.renew_patience();
+        }
+        self.pages.table.note_purged(epoch);
     }
 
     pub fn essa(&self, absolute: u64, code: u32, problem_state: bool) -> Result<u8, Exception> {
@@ -279,6 +327,11 @@ impl Storage {
             change.old.essa_result()
         };
         self.forget_lost_code(page, result);
+        if let Some(mut window) = self.window()
+            && self.pages.table.get(page).usage() != Usage::Stable
+        {
+            window.note_given_up(page);
+        }
         if op == EssaOp::SetStableMakeResident {
             self.access(page, false, Defer::Never)?;
         }

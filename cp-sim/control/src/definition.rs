@@ -119,6 +119,9 @@ pub struct MachineDefinition {
     pub max_storage_pages: u64,
     pub cpus: u32,
     pub max_cpus: u32,
+    /// Its `argv` runs it under KVM.
+    #[serde(default)]
+    pub kvm: bool,
     /// The device numbers of its network cards.
     #[serde(default)]
     pub cards: Vec<u16>,

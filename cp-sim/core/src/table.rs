@@ -303,7 +303,7 @@ impl PageTable {
         self.cells()[PURGED].fetch_max(epoch, SeqCst);
     }
 
-    pub(crate) fn note_reference(&self, epoch: u64) {
+    pub fn note_reference(&self, epoch: u64) {
         let last = &self.cells()[LAST_REFERENCE];
         if last.load(SeqCst) < epoch {
             last.fetch_max(epoch, SeqCst);

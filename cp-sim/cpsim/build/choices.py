@@ -52,6 +52,10 @@ class Choices:
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{_path()} is damaged. Delete it and run `cpsim setup`.") from error
 
+    def save_into(self, cache: Path) -> None:
+        """For another machine, which gets no mirror and so none of its passwords."""
+        write_whole(cache / _path().name, json.dumps(asdict(replace(self, mirror=None))))
+
     def save(self) -> None:
         if "@" in (self.mirror or ""):  # a password
             replace(self, mirror=None).save()

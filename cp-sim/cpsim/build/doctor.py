@@ -14,6 +14,8 @@ from cpsim.build.choices import Choices
 from cpsim.build.debian import GUEST_SUITE
 from cpsim.build.mirrors import conda_mirrors, debian_mirrors
 from cpsim.build.products import Part, parts
+from cpsim.host import kvm_problem
+from cpsim.project import IS_S390X
 
 GIB = 1 << 30
 _DISK_TO_BUILD = 7 * GIB
@@ -32,16 +34,26 @@ class Finding:
 
 def examine() -> Iterator[Finding]:
     must_build = any(part.is_missing for part in parts().values())
-    yield _host()
+    yield _host(must_build)
     yield _toolchain("rust", toolchain.RUST, "rust", must_build)
     yield _toolchain("packages", toolchain.C, "clang", must_build)
-    yield _mirror()
+    if not IS_S390X:
+        yield _mirror()
     yield _cache(must_build)
     yield _capacity()
+    yield _kvm()
     yield from map(_product, parts().values())
 
 
-def _host() -> Finding:
+def _kvm() -> Finding:
+    if problem := kvm_problem():
+        return Finding("kvm", "note" if IS_S390X else "ok", f"guests run under TCG: {problem}")
+    return Finding("kvm", "ok", 'every mode runs with system.accelerator = "kvm"')
+
+
+def _host(must_build: bool) -> Finding:
+    if IS_S390X and not must_build:
+        return Finding("host", "ok", "s390x Linux, with what another machine has built")
     if problem := toolchain.host_problem():
         return Finding("host", "problem", problem)
     return Finding("host", "ok", "x86-64 Linux with {} {}".format(*platform.libc_ver()))

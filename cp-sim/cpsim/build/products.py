@@ -12,10 +12,11 @@ from pathlib import Path
 
 from cpbase.errors import InputError
 from cpsim import __version__
-from cpsim.build import programs, recipes, rust, sources, toolchain
+from cpsim.build import programs, recipes, rust, s390x, sources, toolchain
 from cpsim.build.cache import Recipe, Versions, fingerprint, log_path
 from cpsim.build.choices import Choices
 from cpsim.build.job import follow_process, say
+from cpsim.project import IS_S390X
 
 _BUILD_KERNEL = """
 import signal
@@ -78,9 +79,11 @@ class Part:
         return product.directory / self.file_name, product.versions
 
 
-def parts(choices: Choices | None = None) -> dict[str, Part]:
+def parts(choices: Choices | None = None, for_s390x: bool = IS_S390X) -> dict[str, Part]:
     """In the order of building: the quick ones first, so that a broken network shows early."""
     choices = choices or Choices.load()
+    cp = s390x.binaries(choices) if for_s390x else rust.everything()
+    qemu = s390x.qemu(choices) if for_s390x else recipes.qemu(choices)
     listed = (
         Part("firmware", sources.firmware(choices), sources.FIRMWARE, "CPSIM_FIRMWARE"),
         Part(
@@ -91,8 +94,8 @@ def parts(choices: Choices | None = None) -> dict[str, Part]:
             programs.HOST_PROGRAMS,
         ),
         Part("root image", recipes.root_image(choices), "root.img", "CPSIM_ROOT_IMAGE"),
-        Part("cp", rust.everything(), ".", "CPSIM_BINARIES", rust.PROGRAMS),
-        Part("qemu", recipes.qemu(choices), recipes.QEMU, "CPSIM_QEMU"),
+        Part("cp", cp, ".", "CPSIM_BINARIES", rust.PROGRAMS),
+        Part("qemu", qemu, recipes.QEMU, "CPSIM_QEMU"),
         Part("kernel", recipes.kernel(choices), "kernel", "CPSIM_KERNEL"),
     )
     return {part.name: part for part in listed}

@@ -13,6 +13,7 @@ from cpsim.project import PROJECT
 GUEST = PROJECT / "linux-guest"
 QEMU = "qemu-system-s390x"
 CONFIGURE_QEMU = SCRIPTS / "configure-qemu.sh"
+PREPARE = SCRIPTS / "prepare-tree.sh"
 
 _FOR_QEMU = (CONFIGURE_QEMU, PORTABLE)
 
@@ -96,7 +97,7 @@ def _patched(name: str, title: str, source: Recipe, directory: Path, *arguments:
     def build(job: Job) -> Versions:
         fetched = source.ensure()
         job, tree = job.using(toolchain.C.ensure()), job.work / "tree"
-        job.run(prepare, fetched.directory / sources.TARBALL, directory, tree)
+        job.run(PREPARE, fetched.directory / sources.TARBALL, directory, tree)
         job.run(directory / "build.sh", tree, job.out, *arguments)
         for program in job.out.glob(QEMU):
             job.run(PORTABLE, program)
@@ -105,5 +106,4 @@ def _patched(name: str, title: str, source: Recipe, directory: Path, *arguments:
             kernel_file.chmod(0o444)
         return fetched.versions
 
-    prepare = SCRIPTS / "prepare-tree.sh"
-    return Recipe(name, title, (source, prepare, directory, toolchain.C.pin), build)
+    return Recipe(name, title, (source, PREPARE, directory, toolchain.C.pin), build)

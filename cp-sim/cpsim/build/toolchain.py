@@ -2,8 +2,10 @@
 
 import os
 import platform
+import re
 import sys
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +16,7 @@ from cpsim.build.cache import Recipe, Versions, cache_directory
 from cpsim.build.download import File, download, from_first
 from cpsim.build.job import SCRIPTS, Job
 from cpsim.build.mirrors import conda_mirrors
+from cpsim.project import PROJECT
 
 OLDEST_GLIBC = (2, 28)
 
@@ -98,13 +101,21 @@ class Toolchain:
 
 
 RUST = Toolchain("rust", "the Rust compiler")
+RUST_S390X = Toolchain("rust-s390x", "the Rust compiler and its library's source")
 C = Toolchain("c", "the C compilers")
 RUNTIME = Toolchain("runtime", "the C++ library")
+PYTHON_S390X = Toolchain("python-s390x", "the emulated host's release of Python")
 SSH = Toolchain("ssh", "OpenSSH")
 CHECKS = Toolchain("checks", "the tools that tests use")
 BROWSER = Toolchain("browser", "a browser for the tests")
 WASM = Toolchain("wasm", "the Rust compiler for WebAssembly")
 NODE = Toolchain("node", "Node.js")
+
+
+def python_pins(packages: Iterable[str]) -> list[str]:
+    """Their entries in requirements.lock, with the checksums."""
+    lock = (PROJECT / "requirements.lock").read_text()
+    return [re.findall(rf"(?m)^{name}==.*(?:\n +--.*)*", lock)[0] for name in packages]
 
 
 @cache

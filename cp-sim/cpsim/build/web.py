@@ -1,6 +1,5 @@
 """Builds what a browser needs to run cpsim: the model, Python, and the page's libraries."""
 
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -61,8 +60,7 @@ def node_packages() -> Recipe:
 
 
 def python_packages() -> Recipe:
-    lock = (PROJECT / "requirements.lock").read_text()
-    pins = [re.findall(rf"(?m)^{name}==.*(?:\n +--.*)*", lock)[0] for name in PYTHON_PACKAGES]
+    pins = toolchain.python_pins(PYTHON_PACKAGES)
 
     def build(job: Job) -> Versions:
         (job.work / "pins.txt").write_text("\n".join(pins))

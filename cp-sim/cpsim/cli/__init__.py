@@ -44,6 +44,8 @@ COMMANDS = {
         "cpsim import cp.txt web01-meminfo.txt --out site.toml"),
     "init": ("Copy the example configurations, to edit.", "cpsim init my-experiments"),
     "ipl": ("Boot one kernel or image on this terminal.", "cpsim ipl --storage 128M"),
+    "kvm-host": ("Run a command on an emulated s390x host with KVM.",
+        "cpsim kvm-host cpsim conformance --accelerator kvm"),
     "lab": ("Serve the classroom to a browser, or write it as files.", "cpsim lab --out site"),
     "lesson": ("List the lessons, or run one.", "cpsim lesson balloon --answer a"),
     "policy": ("Try MOM policies without starting anything.",

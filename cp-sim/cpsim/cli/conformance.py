@@ -9,9 +9,11 @@ from pathlib import Path
 import click
 
 from cpbase.errors import InputError, RunError
+from cpsim.cli.selection import accelerator_option
 from cpsim.conformance import kvm_unit_tests, own
 from cpsim.conformance.runner import Trial, run_trial
 from cpsim.ipl.transcript import OUTCOMES, Result
+from cpsim.spec import Accelerator
 
 
 @click.command("conformance")
@@ -23,9 +25,16 @@ from cpsim.ipl.transcript import OUTCOMES, Result
     metavar="DIR",
     help="Also run the s390x images in this build of kvm-unit-tests.",
 )
+@accelerator_option
 @click.option("--verbose", "-v", is_flag=True, help="List every rule, not only those that fail.")
 @click.option("--json", "as_json", is_flag=True, help="Print every verdict as JSON.")
-def command(tests: tuple[str, ...], directory: Path | None, verbose: bool, as_json: bool) -> None:
+def command(
+    tests: tuple[str, ...],
+    directory: Path | None,
+    accelerator: Accelerator,
+    verbose: bool,
+    as_json: bool,
+) -> None:
     """Test ESSA, DIAGNOSE, IUCV and resets from inside a guest, one rule at a time.
 
     Runs every test, or those named.
@@ -33,7 +42,7 @@ def command(tests: tuple[str, ...], directory: Path | None, verbose: bool, as_js
     foreign = kvm_unit_tests.trials(directory) if directory else []
     results = []
     with tempfile.TemporaryDirectory(prefix="cpsim-conformance-") as scratch:
-        for result in _run(_chosen([*own.trials(Path(scratch)), *foreign], tests)):
+        for result in _run(_chosen([*own.trials(Path(scratch)), *foreign], tests), accelerator):
             results.append(result)
             click.echo("\n".join(_describe(result, verbose)), err=as_json)
     totals = {outcome: sum(result.count(outcome) for result in results) for outcome in OUTCOMES}
@@ -53,9 +62,9 @@ def _chosen(trials: Sequence[Trial | Result], wanted: Sequence[str]) -> list[Tri
     return [trial for name, trial in zip(names, trials, strict=True) if name in (wanted or names)]
 
 
-def _run(trials: Sequence[Trial | Result]) -> Iterator[Result]:
+def _run(trials: Sequence[Trial | Result], accelerator: Accelerator) -> Iterator[Result]:
     for trial in trials:
-        results = run_trial(trial) if isinstance(trial, Trial) else [trial]
+        results = run_trial(trial, accelerator) if isinstance(trial, Trial) else [trial]
         yield from map(kvm_unit_tests.judged, results)
 
 

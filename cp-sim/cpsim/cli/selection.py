@@ -5,10 +5,11 @@ import signal
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, get_args
 
 import click
 
+from cpsim.spec import Accelerator
 from cpsim.types import ENGINE_NAMES
 
 system_option = click.option(
@@ -24,6 +25,14 @@ userid_argument = click.argument("userid", metavar="USER", type=str.upper)
 
 login_option = click.option(
     "--login", metavar="NAME", default="root", show_default=True, help="The account in the guest."
+)
+
+accelerator_option = click.option(
+    "--accelerator",
+    type=click.Choice(get_args(Accelerator), case_sensitive=False),
+    default="tcg",
+    show_default=True,
+    help="What runs the guests' instructions. KVM needs an s390x host.",
 )
 
 # A command completes each of these with its own default or help.

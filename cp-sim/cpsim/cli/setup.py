@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from cpsim import kvm_host
 from cpsim.build import cache_directory, ensure_products
 from cpsim.build.bundle import export_bundle, import_bundle
 from cpsim.build.cache import file_digest
@@ -32,12 +33,19 @@ from cpsim.build.toolchain import check_host
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Take it all from such a FILE, and build nothing.",
 )
+@click.option(
+    "--export-s390x",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also cross-build cpsim into this new folder, for an s390x host.",
+)
 def command(
     mirror: str | None,
     qemu_source: str | None,
     kernel_source: str | None,
     destination: Path | None,
     bundle: Path | None,
+    folder: Path | None,
 ) -> None:
     """Fetch and build what is missing, into your cache. It needs no root.
 
@@ -46,6 +54,8 @@ def command(
     """
     if bundle and (qemu_source or kernel_source):
         raise click.UsageError("--import brings its own QEMU and kernel; leave out their sources")
+    if folder and folder.exists():
+        raise click.UsageError(f"{folder} exists already; name a new folder")
     check_host()
     remembered = Choices.load()
     choices = remembered.changed(mirror, qemu_source, kernel_source)
@@ -57,6 +67,9 @@ def command(
     if destination:
         export_bundle(destination)
         click.echo(f"Exported {destination}, with SHA-256 {file_digest(destination)}")
+    if folder:
+        kvm_host.install(folder, choices)
+        click.echo(f"Exported {folder}; on the s390x host, run its bin/cpsim")
     products = ensure_products()
     click.echo(f"Everything is built, in {cache_directory()}")
     for name, version in products.versions.items():

@@ -6,10 +6,10 @@ from typing import get_args
 
 import click
 
-from cpsim.cli.selection import progress
+from cpsim.cli.selection import accelerator_option, progress
 from cpsim.config.modes import Mode
 from cpsim.image.debian import FileSystem
-from cpsim.spec import Level
+from cpsim.spec import Accelerator, Level
 from cpsim.torture.mechanisms import DEFAULT_MODE
 from cpsim.torture.run import Injection, torture
 
@@ -59,6 +59,7 @@ YEAR_S = 365 * 24 * 3600
     show_default=True,
     help="Which z/VM's way of paging CP has.",
 )
+@accelerator_option
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def command(
     mode: str,
@@ -67,6 +68,7 @@ def command(
     inject: Injection | None,
     file_system: FileSystem,
     level: Level,
+    accelerator: Accelerator,
     as_json: bool,
 ) -> None:
     """Check that no guest loses a byte while CP discards all that it may.
@@ -75,6 +77,8 @@ def command(
     while balloons move, guests re-IPL and files are rewritten. Any corruption, oops or stall gives
     exit status 1.
     """
-    report = torture(seconds, seed, inject, progress, Mode.parse(mode), file_system, level)
+    report = torture(
+        seconds, seed, inject, progress, Mode.parse(mode), file_system, level, accelerator
+    )
     click.echo(json.dumps(report.document(), indent=2) if as_json else "\n".join(report.lines()))
     sys.exit(0 if report.passed else 1)

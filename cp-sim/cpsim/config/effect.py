@@ -48,6 +48,8 @@ def unused_settings(experiments: Sequence[Experiment], engine: EngineName) -> li
 
 def _on_the_model(experiment: Experiment) -> list[str]:
     names, groups = replaced_guest_parts(), experiment.server_groups()
+    if experiment.system.accelerator != "tcg":
+        names.append("system.accelerator")
     if any(group.workload.delivery != "sendfile" for group in groups):
         names.append("workload.delivery")
     tables = (

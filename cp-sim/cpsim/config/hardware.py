@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model
 from cpbase.units import GIB, KIB, PAGE_BYTES
 from cpsim.config.installation import Location
 from cpsim.config.values import ANY_CASE, Count, Size, Table, Time, size_between
-from cpsim.spec import DeviceModel, SystemSpec
+from cpsim.spec import Accelerator, DeviceModel, SystemSpec
 
 STUDY_STORAGE = 6 * GIB
 # Fitted, so that without cooperation throughput peaks at 16 servers as it did in the study.
@@ -26,6 +26,7 @@ def _level(value: object) -> float:
 
 class System(Table):
     level: Annotated[float, BeforeValidator(_level)] = 5.4
+    accelerator: Annotated[Accelerator, ANY_CASE] = "tcg"
     storage: Annotated[Size, size_between("16M", "16T")] = STUDY_STORAGE
     xstor: Annotated[Size, size_between("0", "16T")] = 2 * GIB
     paging: Annotated[Size, size_between("0", "16T")] = 40 * GIB
@@ -100,6 +101,7 @@ def empty_system(system: System, disks: Disks, seed: int) -> SystemSpec:
         paging_bytes=system.paging,
         guests=(),
         level="5.4" if system.has_xstor else "7",
+        accelerator=system.accelerator,
         mdc=system.mdc,
         mdc_arbiter=system.mdc_arbiter,
         cp_storage=system.cp_storage,

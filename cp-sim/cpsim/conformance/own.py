@@ -31,12 +31,10 @@ _FLAGS = (
 )
 
 
-def ensure_images() -> Path:
-    """The directory with an ELF image for each source file."""
+def recipe() -> Recipe:
+    """An ELF image for each source file."""
     inputs = SOURCES, *_FLAGS, toolchain.C.pin
-    return (
-        Recipe("conformance", "Building the conformance tests", inputs, _build).ensure().directory
-    )
+    return Recipe("conformance", "Building the conformance tests", inputs, _build)
 
 
 def _build(job: Job) -> Versions:
@@ -50,7 +48,7 @@ def _build(job: Job) -> Versions:
 
 def trials(scratch: Path) -> list[Trial]:
     """`scratch` receives a disk image, and must outlast the runs."""
-    images = ensure_images()
+    images = recipe().ensure().directory
     disk = DiskSpec(0x0100, scratch / "disk.img", writable=True)
     own_disk = replace(disk, path=scratch / "merging.img")
     for image in (disk, own_disk):

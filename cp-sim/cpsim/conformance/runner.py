@@ -1,9 +1,9 @@
 """Boots test images, each on a system of its own, and collects their verdicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cpsim.ipl.transcript import PASSED, Check, Result, Transcript
-from cpsim.spec import SystemSpec
+from cpsim.spec import Accelerator, SystemSpec
 from cpsim.system import RunningSystem, start
 from cpsim.system.logs import last_lines
 from cpsim.system.waiting import wait_until
@@ -22,8 +22,8 @@ class Trial:
     timeout_s: float
 
 
-def run_trial(trial: Trial) -> list[Result]:
-    with start(trial.system, wait=False) as system:
+def run_trial(trial: Trial, accelerator: Accelerator = "tcg") -> list[Result]:
+    with start(replace(trial.system, accelerator=accelerator), wait=False) as system:
         wait_until(lambda: _is_over(system, trial), trial.timeout_s * BUSY_HOST_SLOWDOWN)
         return [
             Result(trial.suite, name, _checks(system, guest.userid, trial.timeout_s))

@@ -48,6 +48,7 @@ def describe_run(
     return Run(
         **dict(_service(experiment, run, groups, experiment.run.mode.name)) | counts,
         engine=engine,
+        accelerator=experiment.system.accelerator if engine == "live" else None,
         servers=len(guests),
         overcommit=round(sum(sizes.values()) / experiment.system.storage, 3),
         # What an undilated run would give on processors that are `dilation` times as fast.

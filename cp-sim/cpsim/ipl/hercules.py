@@ -11,7 +11,7 @@ from pathlib import Path
 from cpbase.errors import InputError
 from cpbase.units import MIB
 from cpsim.build.products import parts
-from cpsim.ipl.hercules_console import run_console
+from cpsim.ipl.hercules_console import IPL_COMMAND, run_console
 from cpsim.ipl.images import has_linux_magic
 from cpsim.spec import GuestSpec
 
@@ -30,6 +30,8 @@ _CONFIGURATION = """\
 # Start with `cpsim tool hercules -f hercules.cnf` here; hercules.rc then IPLs Linux.
 # Type a dot before a line for the guest's shell, as in `.uname -a`.
 ARCHMODE z/Arch
+# By default QEMU takes this machine for a z890, and hides facilities from KVM's guests.
+CPUMODEL 2097
 MAINSIZE {storage_mib}
 NUMCPU {cpus}
 MAXCPU {cpus}
@@ -44,7 +46,6 @@ CPUPRIO 0
 DEVPRIO 0
 
 # With no 3270 or 1052 device, Hercules listens on no port.
-0100 9336 root.fba
 """
 
 
@@ -55,7 +56,7 @@ def ipl(guest: GuestSpec, write_config: Path | None) -> None:
     """
     storage_mib, cpus = guest.storage_bytes // MIB, guest.cpus
     _check_machine(storage_mib, cpus, guest.initrd)
-    command_line = _command_line(guest.parameters)
+    line = command_line(guest.parameters)
     if guest.kernel is not None:
         _check_kernel(guest.kernel)
     if write_config is not None:
@@ -65,12 +66,10 @@ def ipl(guest: GuestSpec, write_config: Path | None) -> None:
 
     def write(directory: Path) -> None:
         directory.mkdir(parents=True, exist_ok=True)
-        configuration = _CONFIGURATION.format(storage_mib=storage_mib, cpus=cpus)
-        (directory / "hercules.cnf").write_text(configuration)
-        (directory / "hercules.rc").write_text("ipl linux.ins\n")
         # Hercules opens a disk for writing, so it must not get the image that guests share.
         shutil.copyfile(root_image, directory / "root.fba")
-        _write_load_list(directory, kernel, command_line, guest.initrd)
+        write_machine(directory, storage_mib, cpus, ["root.fba"])
+        write_load_list(directory, kernel, line, guest.initrd)
 
     if write_config is not None:
         write(write_config)
@@ -80,10 +79,18 @@ def ipl(guest: GuestSpec, write_config: Path | None) -> None:
         run_console(Path(directory))
 
 
-def _write_load_list(directory: Path, kernel: Path, command_line: str, initrd: Path | None) -> None:
+def write_machine(directory: Path, storage_mib: int, cpus: int, disks: Sequence[str]) -> None:
+    """The disks are files in `directory`, and get the numbers from 0100 on."""
+    devices = (f"{0x100 + index:04X} 9336 {name}\n" for index, name in enumerate(disks))
+    configuration = _CONFIGURATION.format(storage_mib=storage_mib, cpus=cpus) + "".join(devices)
+    (directory / "hercules.cnf").write_text(configuration)
+    (directory / "hercules.rc").write_text(f"{IPL_COMMAND}\n")
+
+
+def write_load_list(directory: Path, kernel: Path, parameters: str, initrd: Path | None) -> None:
     """An .ins file names each file to load, and its address."""
     shutil.copyfile(kernel, directory / "kernel")
-    (directory / "parmfile").write_text(command_line)
+    (directory / "parmfile").write_text(parameters)
     addresses = {"kernel": 0, "parmfile": _PARAMETERS_ADDRESS}
     if initrd is not None:
         shutil.copyfile(initrd, directory / "initrd")
@@ -94,7 +101,7 @@ def _write_load_list(directory: Path, kernel: Path, command_line: str, initrd: P
     (directory / "linux.ins").write_text("* Linux for Hercules\n" + "".join(lines))
 
 
-def _command_line(parameters: Sequence[str]) -> str:
+def command_line(parameters: Sequence[str]) -> str:
     line = " ".join([*_OWN_PARAMETERS, *parameters])
     if not line.isascii() or len(line) >= _PARAMETERS_BYTES:
         raise InputError(

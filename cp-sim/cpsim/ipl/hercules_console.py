@@ -24,7 +24,7 @@ _PIECE_LENGTH = 60
 _ECHO_TIMEOUT_S = 3.0
 _PROMPT_ENDINGS = ("# ", "$ ", "> ")
 
-_IPL_COMMAND = "ipl linux.ins"
+IPL_COMMAND = "ipl linux.ins"
 _MESSAGE = re.compile(r"HHC[A-Z]{2}\d{3}[A-Z] |CPU\d{4}: SIGP | {10}(tid|PSW)=")
 _ERROR = re.compile(r"HHC[A-Z]{2}\d{3}[ES] ")
 _CONSOLE_CLOSED = "HHCCP042I "
@@ -49,7 +49,7 @@ def run_console(directory: Path) -> None:
         try:
             _Console(hercules.stdin.fileno(), hercules.stdout.fileno()).run()
         finally:
-            hercules.kill()  # its one disk is a read-only copy
+            hercules.kill()  # Its disks are copies, and it writes them through.
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ class _Console:
             if _MESSAGE.match(line):
                 self._note(line)
             elif not self._loaded:
-                self._loaded = line == _IPL_COMMAND
+                self._loaded = line == IPL_COMMAND
             elif self._unechoed and line.split() == self._unechoed.text.split():
                 self._unechoed = None
             elif line not in self._recent_commands:

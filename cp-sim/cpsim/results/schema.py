@@ -12,6 +12,7 @@ from cpbase.sample import Hints
 from cpbase.words import printable
 from cpsim.config.experiment import Experiment
 from cpsim.results.page_maps import PageMaps
+from cpsim.spec import Accelerator
 from cpsim.types import EngineName, Json
 
 Text = Annotated[str, AfterValidator(printable)]
@@ -106,6 +107,7 @@ class FailedGuest(Part):
 
 class Host(Part):
     processors: Positive = 1
+    emulated: bool = False
     cpu_busy: Amount
     cp_busy: Amount = 0
     busiest_guest_busy: Amount = 0
@@ -225,6 +227,8 @@ class Run(Service):
 
     mode: Text
     engine: EngineName
+    # None on the model, and in results from before there was a choice.
+    accelerator: Accelerator | None = None
     servers: Positive
     overcommit: Amount
     seconds: Seconds

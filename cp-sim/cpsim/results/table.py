@@ -153,6 +153,10 @@ def _dilation(run: Run) -> Iterator[str]:
 
 def _provenance(run: Run) -> str:
     source = f"Figures are from the {run.engine} engine"
+    if run.accelerator == "kvm":
+        source += " under KVM"
+    if run.host and run.host.emulated:
+        source += " on an emulated host"
     if not ((devices := run.device_model) and devices.delay):
         return f"{source}, with disks at the host's speed."
     overlap = f" of {devices.overlap} I/Os at a time" * (devices.overlap > 1)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cpbase.errors import InputError
 from cpbase.units import MIB, SECTOR_BYTES
-from cpsim.host import host_memory_limit
+from cpsim.host import host_memory_limit, kvm_problem
 from cpsim.spec import (
     BUILT_KERNEL_CPUS,
     MAX_CPUS,
@@ -44,6 +44,8 @@ def check_system(spec: SystemSpec) -> None:
     if spec.model:
         _check_model(spec)
     else:
+        if spec.accelerator == "kvm" and (problem := kvm_problem()):
+            raise InputError(f'system.accelerator is "kvm", but {problem}')
         _check_cpus(spec)
         _check_memory(spec)
         _check_addresses(spec)

@@ -149,7 +149,8 @@ class LiveDefinition(Definition):
         return [disk for disk in disks if disk.medium == "image"]
 
     def _argv(self, guest: GuestSpec) -> list[str]:
-        return guest_argv(guest, self.products, self.directory.console_socket(guest.userid))
+        console = self.directory.console_socket(guest.userid)
+        return guest_argv(guest, self.products, console, self.spec.accelerator)
 
     def _devices(self, guest: GuestSpec) -> dict[str, object]:
         forwards = [
@@ -163,6 +164,7 @@ class LiveDefinition(Definition):
             "forwards": forwards if guest.has_network else [],
             "parameters": "" if ipl else parameters,
             "ipl": ipl and {"device": ipl.device, "loadparm": ipl.loadparm, "parm": parameters},
+            "kvm": self.spec.accelerator == "kvm",
             "mode_parm": mode_parm(guest),
             "console": {
                 "log": str(self.logs.console(guest.userid)),

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+import re
 import stat
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +15,10 @@ from cpsim.host import status_bytes
 WINDOW_BYTES = 1 << 30
 
 FileId = tuple[int, int]
+
+# In smaps: whether a mapping is shared, its file's device and inode, and its proportional size.
+_MAPPING = re.compile(rb"\n[0-9a-f]+-\w+ ...(.) \w+ (\w+):(\w+) (\d+)")
+_PSS = re.compile(rb"\nPss: +(\d+)")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_void_p
@@ -97,15 +102,15 @@ def _open_files(pids: Sequence[int]) -> Iterator[tuple[Path, os.stat_result]]:
 
 
 def _pss_bytes(pid: int, counted: Collection[FileId]) -> int:
+    """Under KVM a QEMU has thousands of mappings, so this does not go through every line."""
     try:
-        lines = Path(f"/proc/{pid}/smaps").read_text(errors="replace").splitlines()
+        text = b"\n" + Path(f"/proc/{pid}/smaps").read_bytes()
     except (FileNotFoundError, ProcessLookupError):
         return 0
-    total_kib, skip = 0, False
-    for fields in map(str.split, lines):
-        if not fields[0].endswith(":"):  # a mapping's first line
-            major, minor = (int(part, 16) for part in fields[3].split(":"))
-            skip = fields[1].endswith("s") and (os.makedev(major, minor), int(fields[4])) in counted
-        elif fields[0] == "Pss:" and not skip:
-            total_kib += int(fields[1])
+    total_kib = 0
+    for (sharing, major, minor, inode), kib in zip(
+        _MAPPING.findall(text), _PSS.findall(text), strict=True
+    ):
+        file = os.makedev(int(major, 16), int(minor, 16)), int(inode)
+        total_kib += 0 if sharing == b"s" and file in counted else int(kib)
     return total_kib * 1024

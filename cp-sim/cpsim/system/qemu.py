@@ -5,13 +5,14 @@ from pathlib import Path
 
 from cpbase.units import SECTOR_BYTES
 from cpsim.build import Products
-from cpsim.spec import CONSOLE, MAX_PARM_BYTES, ROOT_DEVICE, DiskSpec, GuestSpec
+from cpsim.spec import CONSOLE, MAX_PARM_BYTES, ROOT_DEVICE, Accelerator, DiskSpec, GuestSpec
 
 NETWORK_DEVICE = 0x0600
 OUTSIDE_DEVICE = 0x0700
 BALLOON_DEVICE = 0x0900
 # The CPU that notifies a device does its work, which saves waking QEMU's main loop.
 IN_CPU_THREAD = "ioeventfd=off"
+_ACCELERATORS = {"tcg": "tcg,thread=multi,tb-size=32", "kvm": "kvm"}
 
 
 def extent_bytes(disk: DiskSpec) -> int:
@@ -50,14 +51,16 @@ def mode_parm(guest: GuestSpec) -> str:
     return " ".join([CONSOLE, *of_the_mode])
 
 
-def guest_argv(guest: GuestSpec, products: Products, console_socket: Path) -> list[str]:
+def guest_argv(
+    guest: GuestSpec, products: Products, console_socket: Path, accelerator: Accelerator
+) -> list[str]:
     """CP adds the storage, CPUs and disks, and passes the kernel's parameters privately."""
     options = [
         ("-display", "none"),
         ("-name", f"guest={_quoted(guest.userid)}"),
         ("-bios", str(products.bios)),
         ("-action", "panic=exit-failure"),
-        ("-accel", "tcg,thread=multi,tb-size=32"),
+        ("-accel", _ACCELERATORS[accelerator]),
         ("-machine", "s390-ccw-virtio,memory-backend=ram"),
         ("-object", f"cpsim,id=cp,library={_quoted(products.assist)}"),
         ("-chardev", "cpsim-log,id=log"),

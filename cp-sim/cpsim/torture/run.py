@@ -18,7 +18,7 @@ from cpsim.config.guests.cooperation import in_mode
 from cpsim.config.guests.notes import Notes
 from cpsim.config.modes import Mode
 from cpsim.image.debian import FileSystem
-from cpsim.spec import DeviceModel, DiskSpec, GuestSpec, Level, SystemSpec
+from cpsim.spec import Accelerator, DeviceModel, DiskSpec, GuestSpec, Level, SystemSpec
 from cpsim.system import RunningSystem, start
 from cpsim.torture import disks, mechanisms
 from cpsim.torture.guest import POLL_S, READ_ONLY_DEVICE, WRITABLE_DEVICE, GuestDriver
@@ -52,13 +52,14 @@ def torture(
     mode: Mode = mechanisms.DEFAULT_MODE,
     file_system: FileSystem = "ext4",
     level: Level = "5.4",
+    accelerator: Accelerator = "tcg",
 ) -> Report:
     mechanisms.check_mode(mode)
     report = Report(seed, inject, mode)
     # A build that fails is no finding of ours, so it must not end up in the report.
     ensure_products()
     kernel = _kernel_for(file_system)
-    make_system = partial(_make_system, level, mode, seed, inject, file_system, kernel)
+    make_system = partial(_make_system, level, accelerator, mode, seed, inject, file_system, kernel)
     try:
         with _started(make_system, progress) as (system, images):
             _drive(system, images, seconds, report, progress)
@@ -98,6 +99,7 @@ def _started(
 
 def _make_system(
     level: Level,
+    accelerator: Accelerator,
     mode: Mode,
     seed: int,
     inject: Injection | None,
@@ -119,6 +121,7 @@ def _make_system(
     return SystemSpec(
         storage_bytes=BOOT_STORAGE_MIB * MIB,
         level=level,
+        accelerator=accelerator,
         xstor_bytes=12 * MIB if level == "5.4" else 0,
         paging_bytes=512 * MIB,
         guests=tuple(guests),

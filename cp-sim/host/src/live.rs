@@ -212,7 +212,9 @@ impl Engine for Live {
     }
 
     fn add_cpu(cp: &mut Cp, id: GuestId, address: u32) {
-        monitor(cp, id, qemu_options::add_cpu(address));
+        let guest = cp.user(id).guest().expect("the guest is logged on");
+        let command = qemu_options::add_cpu(&guest.machine, address);
+        monitor(cp, id, command);
     }
 
     fn end_guest(cp: &mut Cp, id: GuestId) {

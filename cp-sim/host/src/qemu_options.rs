@@ -39,8 +39,9 @@ pub fn remove_disk(handle: usize) -> String {
     format!("device_del disk{handle}")
 }
 
-pub fn add_cpu(address: u32) -> String {
-    format!("device_add qemu-s390x-cpu,core-id={address}")
+pub fn add_cpu(machine: &MachineDefinition, address: u32) -> String {
+    let model = if machine.kvm { "host" } else { "qemu" };
+    format!("device_add {model}-s390x-cpu,core-id={address}")
 }
 
 fn drive(handle: usize, disk: &DiskDefinition) -> String {

@@ -100,6 +100,8 @@ impl Extent {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub enum ToGuest {
     Purge,
+    /// CP wants to steal these pages, so the next purge must not spare them.
+    Wanted(std::ops::Range<Page>),
     PageArrived(PageNotice),
     /// `error` is an errno, or zero.
     DiskDone {

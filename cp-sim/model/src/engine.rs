@@ -300,6 +300,7 @@ pub fn deliver_mail(cp: &mut Cp) {
             ToGuest::Message(text) | ToGuest::Type(text) => cp.log_for(id, &[text]),
             ToGuest::Save(_)
             | ToGuest::Monitor(_)
+            | ToGuest::Wanted(_)
             | ToGuest::PageArrived(_)
             | ToGuest::DiskDone { .. } => {}
         }

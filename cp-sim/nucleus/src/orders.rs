@@ -110,8 +110,11 @@ impl<E: Engine> System for Cp<E> {
             Order::SetAgeList(settings) => self.storage.set_age_list(settings),
             Order::SetPagingWarning { percent } => self.shortage.warning_percent = percent,
             Order::SetShare { userid, share } => {
-                let claim = &mut self.guest_named(&userid)?.1.claim;
-                claim.share = share.unwrap_or(claim.initial_share);
+                let guest = self.guest_named(&userid)?.1;
+                guest.claim.share = share.unwrap_or(guest.claim.initial_share);
+                if guest.machine.kvm {
+                    self.warn("shares have no effect under KVM".into());
+                }
                 self.scheduler.look_again();
             }
             Order::SetQuickDispatch { userid, on } => {
@@ -344,6 +347,9 @@ impl<E: Engine> Cp<E> {
         let now = self.now();
         let (id, guest) = self.guest_named(userid)?;
         let pages = guest.check_range(pages)?;
+        if guest.outbox.is_empty() {
+            guest.send(ToGuest::Wanted(pages.clone()));
+        }
         let mut progress = self.storage.steal_range(id, pages.clone(), now);
         if to_dasd && matches!(progress, Progress::Enough) {
             progress = self.storage.migrate_range(id, pages, now);

@@ -18,7 +18,7 @@ from cpsim.experiment.clients import generate_load
 from cpsim.experiment.live.priming import prime_in_guests
 from cpsim.experiment.testbed import Clients, Stage, Testbed
 from cpsim.experiment.webdisk import file_checksums
-from cpsim.host import first_thread_cpu_s, host_processors, processor_seconds
+from cpsim.host import first_thread_cpu_s, host_processors, is_emulated, processor_seconds
 from cpsim.results.schema import Host
 from cpsim.system import agent
 from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
@@ -104,6 +104,7 @@ class LiveTestbed(Testbed):
             sizes = self._describe_memory(memory)
             return Host(
                 processors=host_processors(),
+                emulated=is_emulated(),
                 cpu_busy=round(share, 3),
                 device_cpu_s=round(devices_s, 4),
                 **sizes,
