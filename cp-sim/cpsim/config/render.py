@@ -9,25 +9,15 @@ import tomlkit
 from cpbase.units import GIB, MIB, format_size
 from cpsim.config.describe import Description
 
-_SIZE_KEYS = frozenset(
-    {
-        "storage",
-        "xstor",
-        "paging",
-        "block",
-        "file_size",
-        "floor",
-        "swap",
-        "size",
-        "min_size",
-        "step",
-        "buffers",
-    }
-)
+_SIZE_KEYS = {
+    *("storage", "xstor", "paging", "block", "file_size", "floor", "swap"),
+    *("size", "min_size", "step", "buffers", "anonymous", "clean", "dirty", "free"),
+}
 # Any other key that holds a fraction is a time.
-_UNITLESS_KEYS = frozenset(
-    {"load", "duty", "duty_spread", "alike", "writes", "dirty_limit", "dilation"}
-)
+_UNITLESS_KEYS = {
+    *("level", "load", "duty", "duty_spread", "alike", "writes", "dirty_limit", "dilation"),
+    *("anonymous_busy", "clean_busy", "dirty_busy", "free_busy", "rate", "cpu"),
+}
 
 
 def render(description: Description) -> str:
@@ -49,7 +39,7 @@ def _as_written(key: str, value: Any) -> Any:
     if isinstance(value, float):
         seconds, unit = (value * 1000, "ms") if value < 1 else (value, "s")
         return f"{seconds:f}".rstrip("0").rstrip(".") + unit
-    return format_size(value) if key in _SIZE_KEYS else value
+    return format_size(value) if key in _SIZE_KEYS and isinstance(value, int) else value
 
 
 def _directory(description: Description) -> Iterator[str]:
