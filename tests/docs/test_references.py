@@ -51,8 +51,10 @@ def leaves(group, name):
 
 
 def test_the_reference_has_every_command_with_its_options():
-    rows = re.findall(r"^\| `(cpsim[a-z ]*[a-z]).*\|(.*)\|$", PAGES["command-line.md"].text, re.M)
-    documented = {name: set(re.findall(r"--[a-z-]+", options)) for name, options in rows}
+    rows = re.findall(
+        r"^\| `(cpsim[a-z -]*?[a-z])(?: [A-Z[]|`).*\|(.*)\|$", PAGES["command-line.md"].text, re.M
+    )
+    documented = {name: set(re.findall(r"--[a-z0-9-]+", options)) for name, options in rows}
     assert len(documented) >= len(COMMANDS)
     assert documented == {
         name: {flag for each in command.params for flag in each.opts if flag.startswith("--")}

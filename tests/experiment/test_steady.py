@@ -39,7 +39,7 @@ def sample(second, resident_mib=500, stolen_per_s=0, last_used_s=0):
             "paging_used": 0,
             "last_used_s": {"stolen_stable": last_used_s},
         },
-        "devices": {"block_pages": 8, "io_ms": 12, "paging_volumes": 2},
+        "devices": {"block_pages": 8, "io_ms": 12, "paging_volumes": 2, "overlap": 1},
         "mdc": {"storage_pages": 0, "xstor_pages": 0},
         "ksm": {"run": 0, "full_scans": 0, "pages_sharing": 0},
         "users": [user | {"shared_pages": 0, "xstor_pages": 0}],

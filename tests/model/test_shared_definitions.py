@@ -49,7 +49,7 @@ def test_a_sample_has_exactly_the_fields_that_python_names(boot):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_plan_has_the_fields_that_the_clients_read(kind):
-    workload = {"kind": kind, "command": "true", "load": 0.5}
+    workload = {"kind": kind, "command": "true", "load": 0.5, "anonymous": "16M"}
     (plan,) = client_plans(Experiment.model_validate({"workload": workload}), "load")
     work = plan["work"]
     assert plan.keys() == rust_fields("struct ClientPlan") - {"site"}

@@ -26,7 +26,7 @@ def disks(*devices):
 
 
 def command_line(guest):
-    return " ".join(guest_argv(guest, PRODUCTS, Path("/a,b/socket")))
+    return " ".join(guest_argv(guest, PRODUCTS, Path("/a,b/socket"), "tcg"))
 
 
 def test_commas_in_paths_do_not_become_qemu_options():

@@ -231,11 +231,12 @@ mod tests {
         window.note_given_up(91);
         purge(&storage, &mut window);
         assert_eq!(writable_runs(&window), [3..90, 91..PAGES]);
-        (0..20).for_each(|_| purge(&storage, &mut window));
+        (0..7).for_each(|_| purge(&storage, &mut window));
         assert_eq!(writable_runs(&window), [23..90, 91..PAGES]);
+        // The pool has no frame, so one more goes at each purge.
         window.note_wanted(50..PAGES - 1);
         purge(&storage, &mut window);
-        assert_eq!(writable_runs(&window), [23..50, PAGES - 1..PAGES]);
+        assert_eq!(writable_runs(&window), [24..50, PAGES - 1..PAGES]);
     }
 
     proptest! {

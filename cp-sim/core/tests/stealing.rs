@@ -136,7 +136,9 @@ fn without_xstor_old_pages_that_follow_new_ones_still_fill_their_blocks() {
     rig.replenish();
     let on_dasd = [GUEST, OTHER].map(|id| rig.user(id).dasd_pages);
     assert!(on_dasd[1] >= 16, "{on_dasd:?}");
-    assert_eq!(rig.sample().storage.paging_used, on_dasd[0] + on_dasd[1]);
+    // The users' counts include that buffer.
+    let used = rig.sample().storage.paging_used;
+    assert_eq!(used + 32, on_dasd[0] + on_dasd[1]);
 }
 
 #[test]
