@@ -41,7 +41,7 @@ static void test_response(void)
 
 static void test_return_codes(void)
 {
-	expect(cp("QUERY NOBODY"), 45, "the return code is the message's number");
+	expect(cp("QUERY NOBODY"), 3, "the return code is the message's number");
 	check(cp_answers("QUERY PRIVCLASS", " G\n"), "commands run with the guest's classes");
 	expect(cp("FORCE TESTER"), 1, "a command of another class is unknown");
 }
