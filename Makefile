@@ -74,12 +74,15 @@ bench: .venv/installed ## Measure cpsim's cost against unpatched QEMU (OPTIONS g
 	$(BIN)/cpsim bench $(OPTIONS)
 
 ##@ Check
-.PHONY: test test-long regress regress-live install-test lint
+.PHONY: test rust-tests test-long regress regress-live install-test lint
 
 test: setup ## Run the usual tests, those with real guests included
-	$(CARGO) test --locked
 	$(BIN)/pytest -m 'not guests and not long' --numprocesses=logical --maxprocesses=4 --dist=loadfile
 	$(BIN)/pytest -m 'guests and not long'
+	$(CARGO) test --locked
+
+rust-tests: .venv/installed
+	$(CARGO) test --locked --no-run
 
 test-long: export CPSIM_TEST_SEED := $(or $(SEED),$(strip $(shell od -An -N4 -tu4 /dev/urandom)))
 test-long: setup ## Run the slow tests, with a fresh seed or SEED=N (TESTS go to pytest)
