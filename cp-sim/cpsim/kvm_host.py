@@ -4,7 +4,6 @@ Hercules has no network without root, so all that goes in and out is on a second
 """
 
 import filecmp
-import os
 import shlex
 import shutil
 import subprocess
@@ -20,6 +19,7 @@ from cpsim.build import cache_directory, host_program, s390x
 from cpsim.build.choices import Choices
 from cpsim.build.products import parts
 from cpsim.conformance import own as conformance
+from cpsim.host import host_processors
 from cpsim.ipl import hercules
 from cpsim.ipl.hercules_console import run_console
 from cpsim.project import PROJECT
@@ -51,7 +51,7 @@ def run(command: Sequence[str], inputs: Sequence[Path], outputs: Sequence[Path])
         options = "-q", "-t", "ext4", "-b", "4096", "-O", "^has_journal,^metadata_csum,uninit_bg"
         _call(host_program("mke2fs"), *options, "-d", tree, disk, WORK_DISK)
         shutil.copyfile(image, machine / "root.fba")
-        cpus = min(len(os.sched_getaffinity(0)), hercules.MOST_HERCULES_CPUS)
+        cpus = min(host_processors(), hercules.MOST_HERCULES_CPUS)
         hercules.write_machine(machine, STORAGE_MIB, cpus, ["root.fba", disk.name])
         parameters = hercules.command_line(["quiet", "init=/sbin/init"])
         hercules.write_load_list(machine, kernel / "kernel", parameters, None)

@@ -40,21 +40,18 @@ def compiling(job: Job, choices: Choices, *toolchains: toolchain.Toolchain) -> J
     return job.using(system(choices).ensure().directory, *prefixes)
 
 
-def cargo(command: str) -> tuple[str, ...]:
-    """The start of a command line, for a job that is `compiling` with `RUST_S390X`."""
-    return (
-        *("env", f"CARGO_HOME={rust.cargo_home()}", "RUSTC_BOOTSTRAP=1", "cargo", command),
-        *("--locked", "-Zbuild-std=std,panic_abort", "--target", RUST_TARGET),
-        f"--config=target.{RUST_TARGET}.linker='{programs.CROSS_COMPILER}'",
-    )
-
-
 def binaries(choices: Choices) -> Recipe:
     def build(job: Job) -> Versions:
         job = compiling(job, choices, toolchain.RUST_S390X)
         target = rust.WORKSPACE / "target/s390x" if IS_CHECKOUT else job.work
         with locked("cargo-s390x"):
-            job.run(*cargo("build"), "--release", "--target-dir", target, cwd=rust.WORKSPACE)
+            job.run(
+                *("env", f"CARGO_HOME={rust.cargo_home()}", "RUSTC_BOOTSTRAP=1", "cargo", "build"),
+                *("--locked", "-Zbuild-std=std,panic_abort", "--target", RUST_TARGET),
+                f"--config=target.{RUST_TARGET}.linker='{programs.CROSS_COMPILER}'",
+                *("--release", "--target-dir", target),
+                cwd=rust.WORKSPACE,
+            )
             for program in rust.PROGRAMS:
                 shutil.copy(target / RUST_TARGET / "release" / program, job.out)
         return {"rust": toolchain.RUST_S390X.version("rust")}
