@@ -22,10 +22,14 @@ setup: .venv/installed ## Fetch and build what is missing (OPTIONS go to `cpsim 
 demo: setup ## Compare none, CMM1, CMMA and both on real guests
 	$(BIN)/cpsim compare configs/demo.toml --out results/demo
 
-demo-kvm: setup ## The same under KVM, on an s390x host that Hercules emulates
+demo-kvm: setup ## The same under KVM; a PC emulates an s390x host with Hercules
+ifeq ($(shell uname -m),s390x)
+	$(BIN)/cpsim compare configs/$@.toml --set run.dilation=1 --out results/$@
+else
 	$(BIN)/cpsim kvm-host --copy-in configs/$@.toml --copy-out results/$@ \
 		cpsim compare configs/$@.toml --out results/$@
 	$(BIN)/cpsim report results/$@
+endif
 
 lesson: .venv/for-model ## Start lesson 1, or LESSON=N; builds only the model
 	@$(BIN)/cpsim lesson $(or $(LESSON),1) $(OPTIONS)

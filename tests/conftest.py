@@ -1,5 +1,6 @@
 """Fixtures that own systems: they keep them from the user's, stop them, and show their logs."""
 
+import ctypes
 import signal
 import subprocess
 import tempfile
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cpsim.build.products import load_cxx_library
+from cpsim.build import toolchain
 from cpsim.system import start, stop
 from cpsim.system.logs import last_lines
 from cpsim.system.rundir import sweep
@@ -21,7 +22,11 @@ LOG_DIRECTORIES = []
 
 
 def pytest_configure():
-    load_cxx_library()  # for pandas
+    # The wheels of pandas expect this library, which a bare host lacks.
+    try:
+        ctypes.CDLL("libstdc++.so.6")
+    except OSError:
+        ctypes.CDLL(toolchain.RUNTIME.ensure() / "lib/libstdc++.so.6")
     # A shell's background job ignores SIGINT. Children would inherit that, but not a handler.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, lambda *_: None)

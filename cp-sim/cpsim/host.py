@@ -26,24 +26,40 @@ def is_emulated() -> bool:
     )
 
 
+def kvm_has_patch() -> bool:
+    """Whether ESSA, DIAGNOSE X'10' and faults reach CP. Ask `kvm_problem` first."""
+    with Path("/dev/kvm").open("r+b", buffering=0) as kvm:
+        return bool(fcntl.ioctl(kvm, _KVM_CHECK_EXTENSION, _KVM_CAP_S390_USER_PAGING))
+
+
 def kvm_problem() -> str | None:
-    """Why CP's guests cannot run under KVM here, and what to do."""
+    """Why CP's guests cannot run under KVM here in any mode, and what to do."""
     if not IS_S390X:
         return (
             f"KVM runs s390x guests only on s390x, and this is {platform.machine()}; "
             "use `cpsim kvm-host` for an emulated one"
         )
     try:
-        with Path("/dev/kvm").open("r+b", buffering=0) as kvm:
-            is_patched = fcntl.ioctl(kvm, _KVM_CHECK_EXTENSION, _KVM_CAP_S390_USER_PAGING)
+        is_patched = kvm_has_patch()
     except OSError as error:
         return f"/dev/kvm cannot be used ({error.strerror}); load the kvm module, or join its group"
-    if not is_patched:
-        return "this kernel cannot leave paging to CP; build its kvm module with cpsim's patch"
-    setting = Path("/proc/sys/vm/allocate_pgste")
-    if setting.exists() and setting.read_text().strip() == "0":
+    if _vm_setting("allocate_pgste") == "0":
         return "QEMU would get no page tables for KVM; run `sysctl vm.allocate_pgste=1`"
+    if is_patched:
+        return None
+    if (userfaultfd := _vm_setting("unprivileged_userfaultfd")) is None:
+        return "this kernel has neither cpsim's KVM patches nor userfaultfd, so CP could not page"
+    if userfaultfd == "0" and os.geteuid() != 0:
+        return (
+            "CP needs userfaultfd on a kernel without cpsim's KVM patches; "
+            "run `sysctl vm.unprivileged_userfaultfd=1`"
+        )
     return None
+
+
+def _vm_setting(name: str) -> str | None:
+    setting = Path("/proc/sys/vm", name)
+    return setting.read_text().strip() if setting.exists() else None
 
 
 def host_processors() -> int:

@@ -15,14 +15,14 @@ import cpbase
 import cpsim
 import vmrm
 from cpbase.errors import InputError, RunError
-from cpsim.build import cache_directory, host_program, s390x
+from cpsim.build import cache_directory, host_program, programs, s390x
 from cpsim.build.choices import Choices
 from cpsim.build.products import parts
 from cpsim.conformance import own as conformance
 from cpsim.host import host_processors
 from cpsim.ipl import hercules
 from cpsim.ipl.hercules_console import run_console
-from cpsim.project import PROJECT
+from cpsim.project import IS_S390X, PROJECT
 
 STORAGE_MIB = 2048
 WORK_DISK = "4G"
@@ -30,8 +30,12 @@ WORK_DISK = "4G"
 _NOT_SOURCES = ("cpbase", "cpsim", "target", "web")
 
 
-def run(command: Sequence[str], inputs: Sequence[Path], outputs: Sequence[Path]) -> int:
+def run(
+    command: Sequence[str], inputs: Sequence[Path], outputs: Sequence[Path], stock_kernel: bool
+) -> int:
     """Gives the command's exit status. Paths have the same names there, in its own folder."""
+    if IS_S390X:
+        raise InputError("this host is s390x already; run the command without `cpsim kvm-host`")
     for path in (*inputs, *outputs):
         if path.is_absolute() or ".." in path.parts or not path.parts:
             raise InputError(f"{path} must be named from the current folder, and lie within it")
@@ -54,7 +58,8 @@ def run(command: Sequence[str], inputs: Sequence[Path], outputs: Sequence[Path])
         cpus = min(host_processors(), hercules.MOST_HERCULES_CPUS)
         hercules.write_machine(machine, STORAGE_MIB, cpus, ["root.fba", disk.name])
         parameters = hercules.command_line(["quiet", "init=/sbin/init"])
-        hercules.write_load_list(machine, kernel / "kernel", parameters, None)
+        image = kernel / ("stock-kernel" if stock_kernel else "kernel")
+        hercules.write_load_list(machine, image, parameters, None)
         run_console(machine)
         return _collect(disk, tree, machine / "back", outputs)
 
@@ -78,8 +83,7 @@ def install(tree: Path, choices: Choices) -> None:
         _copy(PROJECT / part, tree / "python/cpsim/project" / part, *_NOT_SOURCES)
     _call(*s390x.compile_modules(tree / "python"))
 
-    for program in tools.programs:
-        _script(tree / "tools" / program, f'PATH=$PATH:/usr/sbin:/sbin exec {program} "$@"')
+    programs.use_hosts_own(tree / "tools")
     variables = f'CPSIM_CACHE="$top/cache" {tools.variable}="$top/tools" PYTHONPATH="$top/python"'
     top = 'top=$(dirname "$(dirname "$(realpath "$0")")")'
     _script(tree / "bin/cpsim", f'{top}\n{variables} exec python3 -P -m cpsim "$@"')

@@ -33,6 +33,7 @@ Medium = Literal["image", "t-disk", "v-disk"]
 Others = Literal["none", "writers", "any"]
 Level = Literal["5.4", "7"]
 Accelerator = Literal["tcg", "kvm"]
+Intercept = Literal["ESSA", "DIAGNOSE X'10'"]
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,8 @@ class GuestSpec:
     # Further QEMU devices, each as `-device` takes it.
     extra_devices: tuple[str, ...] = ()
     balloon: BalloonSpec | None = None
+    # What CP must see of it, and a stock kernel's KVM would not pass on.
+    intercepts: tuple[Intercept, ...] = ()
 
     def free_device(self, preferred: int) -> int:
         taken = {d.device for d in self.disks} | {d.device for d in self.temporary_disks}

@@ -83,6 +83,24 @@ static void test_usage(void)
 	       "X'2FC' needs a buffer within storage");
 }
 
+/* The slack is for what CP lets a guest save up, and for how late it may notice. */
+static void test_limit(void)
+{
+	const u64 spin_ms = 2000, slack_us = 600000;
+	struct usage before, after;
+	u64 deadline;
+
+	query("TESTER  ", (u64)&before, sizeof(before), 2);
+	cp_must("SET SHARE TESTER ABSOLUTE 1% ABSOLUTE 2% LIMITHARD");
+	for (deadline = deadline_in(spin_ms); !has_passed(deadline); )
+		;
+	cp_must("SET SHARE TESTER INITIAL");
+	query("TESTER  ", (u64)&after, sizeof(after), 2);
+	check(after.cpu_us - before.cpu_us <
+	      (after.elapsed_us - before.elapsed_us) * after.real_cpus / 50 + slack_us,
+	      "X'2FC' shows no more processor time than a hard limit allows");
+}
+
 void test(void)
 {
 	struct diagnose segment = diagnose(0x64, FIRST_TEST_PAGE, 0, 0x0c, 0);
@@ -92,4 +110,5 @@ void test(void)
 	test_timer();
 	test_partitions();
 	test_usage();
+	test_limit();
 }

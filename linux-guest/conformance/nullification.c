@@ -45,6 +45,7 @@ static void unpk(u64 at)	{ AT("unpk 0(16,%0),0(16,%0)"); }
 static void pka(u64 at)		{ AT("pka 0(%0),0(32,%1)"); }
 static void unpka(u64 at)	{ AT("unpka 0(16,%0),0(%1)"); }
 
+/* IN_UNITS: it may stop at the page boundary, with registers that say how far it has got. */
 enum { BACKWARDS = 1, IN_UNITS = 2, NO_NOTICE_TEST = 4 };
 
 static const struct instruction {
@@ -52,7 +53,7 @@ static const struct instruction {
 	void (*run)(u64 at);
 	int traits;
 } instructions[] = {
-	{ "TR", tr }, { "TRE", tre }, { "TROO", troo, IN_UNITS },
+	{ "TR", tr }, { "TRE", tre, IN_UNITS }, { "TROO", troo, IN_UNITS },
 	{ "STMG", stmg }, { "STMH", stmh }, { "STAM", stam }, { "STCM", stcm },
 	{ "XC", xc }, { "STFLE", stfle }, { "KIMD's query", query },
 	{ "STCKE", stcke, NO_NOTICE_TEST }, { "STCTG", stctg, NO_NOTICE_TEST },
@@ -97,6 +98,27 @@ static void test_discard(const struct instruction *instruction)
 	expect(EXCEPTION_OF(instruction->run(edge - LEAD)) == BLOCK_VOLATILITY &&
 	       !memcmp((void *)edge + other, (void *)untouched + other, SPAN), true,
 	       "%s stores nothing before a discard fault", instruction->name);
+}
+
+static void refill(u64 page)
+{
+	essa(SET_STABLE, page);
+	for (int i = 0; i < SPAN; i++)
+		((volatile u8 *)page)[i] = 0x21 + SPAN + i;
+}
+
+static void test_repeat(const struct instruction *instruction)
+{
+	u64 edge = boundary(), undisturbed = boundary();
+
+	instruction->run(undisturbed - LEAD);
+	essa(SET_VOLATILE, edge);
+	steal(edge);
+	discard_handler = refill;
+	instruction->run(edge - LEAD);
+	discard_handler = NULL;
+	expect(memcmp((void *)edge - SPAN, (void *)undisturbed - SPAN, 2 * SPAN), 0,
+	       "%s has its usual result when repeated after a discard fault", instruction->name);
 }
 
 static void test_notice(const struct instruction *instruction)
@@ -163,7 +185,9 @@ void test(void)
 		table[i] = i + 1;
 	pfault(pfault_on(&token));
 	for (u64 i = 0; i < ARRAY_SIZE(instructions); i++) {
-		if (!(instructions[i].traits & IN_UNITS))
+		if (instructions[i].traits & IN_UNITS)
+			test_repeat(&instructions[i]);
+		else
 			test_discard(&instructions[i]);
 		if (!(instructions[i].traits & NO_NOTICE_TEST))
 			test_notice(&instructions[i]);

@@ -60,7 +60,7 @@ pub struct Assist {
     unpin: extern "C" fn(u64, u64, bool),
     essa: extern "C" fn(u64, u32, bool) -> i32,
     changed: extern "C" fn(u64) -> bool,
-    set_changed: extern "C" fn(u64, bool),
+    set_changed: extern "C" fn(u64, bool) -> bool,
     finish_alone: extern "C" fn(u32),
     wait_for_frames: extern "C" fn(),
     cpu_settled: extern "C" fn(u32) -> bool,
@@ -91,8 +91,8 @@ pub struct Assist {
     console_output: unsafe extern "C" fn(*const u8, usize),
     ipl_device: extern "C" fn(&mut Loadparm, &mut Parm, &mut u32) -> i32,
     service_call: unsafe extern "C" fn(u32, *mut u8, usize),
-    map_window: extern "C" fn() -> *mut c_void,
-    open_page: extern "C" fn(u64, bool) -> i32,
+    map_window: extern "C" fn(bool) -> *mut c_void,
+    open_page: extern "C" fn(u64, bool, bool) -> i32,
 }
 
 static ASSIST: Assist = Assist {
@@ -164,7 +164,11 @@ extern "C" fn cpu_access(address: u64, store: bool, may_defer: bool) -> i32 {
     let Some(page) = storage.page_at(address) else {
         return READ_WRITE;
     };
-    match storage.cpu_access(page, store, Defer::for_cpu(may_defer)) {
+    encode_access(storage.cpu_access(page, store, Defer::for_cpu(may_defer)))
+}
+
+fn encode_access(access: Result<Access, Exception>) -> i32 {
+    match access {
         Ok(Access::Granted { writable }) => writable.into(),
         Ok(Access::Shared) => SHARED,
         Ok(Access::Deferred) => ON_DASD,
@@ -172,20 +176,16 @@ extern "C" fn cpu_access(address: u64, store: bool, may_defer: bool) -> i32 {
     }
 }
 
-extern "C" fn map_window() -> *mut c_void {
-    (machine().storage.map_window())
+extern "C" fn map_window(reports_faults: bool) -> *mut c_void {
+    (machine().storage.map_window(reports_faults))
         .inspect_err(|error| eprintln!("cpsim: {error}"))
         .unwrap_or_default()
 }
 
-extern "C" fn open_page(address: u64, may_defer: bool) -> i32 {
+extern "C" fn open_page(address: u64, store: bool, may_defer: bool) -> i32 {
     let storage = &machine().storage;
     let page = storage.page_at(address).ok_or(Exception::Addressing);
-    match page.and_then(|page| storage.open_page(page, Defer::for_cpu(may_defer))) {
-        Ok(Access::Deferred) => ON_DASD,
-        Ok(_) => READ_WRITE,
-        Err(exception) => encode(Err(exception)),
-    }
+    encode_access(page.and_then(|page| storage.open_page(page, store, Defer::for_cpu(may_defer))))
 }
 
 extern "C" fn device_access(address: u64, length: u64, store: bool, by_cp: bool) -> u64 {
@@ -241,11 +241,9 @@ extern "C" fn changed(address: u64) -> bool {
         .is_some_and(|page| storage.pages.table.get(page).changed())
 }
 
-extern "C" fn set_changed(address: u64, changed: bool) {
+extern "C" fn set_changed(address: u64, changed: bool) -> bool {
     let storage = &machine().storage;
-    if let Some(page) = storage.page_at(address) {
-        storage.pages.set_changed(page, changed);
-    }
+    (storage.page_at(address)).is_some_and(|page| storage.set_changed(page, changed))
 }
 
 extern "C" fn finish_alone(cpu: u32) {
@@ -253,7 +251,7 @@ extern "C" fn finish_alone(cpu: u32) {
 }
 
 extern "C" fn wait_for_frames() {
-    machine().storage.wait_for_frames();
+    machine().storage.wait_to_run();
 }
 
 extern "C" fn take_turn() -> bool {

@@ -1,7 +1,7 @@
 //! The guest's end of CP. QEMU loads it at run time, so changing it never rebuilds QEMU.
 //!
 //! Storage accesses come from any thread and take no lock. Everything else comes with QEMU's big
-//! lock held, so the mutexes here are never contended.
+//! lock held, so the mutexes here are never contended, except for those of KVM's window.
 
 mod abi;
 mod absent;
@@ -13,6 +13,7 @@ mod cpu;
 mod dispatching;
 mod ebcdic;
 mod iucv;
+mod kvm;
 mod link;
 mod machine;
 mod pfault;

@@ -94,7 +94,7 @@ impl Machine {
                 storage,
                 area,
                 map_pool(&pool)?,
-                SharedFrames::map(&shared_frames)?,
+                SharedFrames::map(shared_frames)?,
                 Dispatcher(Turns::map(&pool)?),
             ),
             poll_set,
@@ -158,9 +158,7 @@ impl Machine {
         if let Some(remainder) = remainder {
             release::release(&self.storage, remainder, true);
         }
-        if let Some(mut window) = self.storage.window() {
-            window.tidy(&self.storage.pages);
-        }
+        self.storage.tidy_window();
     }
 
     pub fn iucv(&self, cpu: &mut Cpu) -> Outcome {

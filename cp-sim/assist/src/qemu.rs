@@ -1,6 +1,6 @@
 //! What QEMU does for this library: `CpsimServices` in `cpsim-abi.h`.
 
-pub const ABI_VERSION: u32 = 9;
+pub const ABI_VERSION: u32 = 10;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -36,6 +36,8 @@ pub struct Qemu {
     console: unsafe extern "C" fn(*const u8, usize, bool),
     /// Stops every CPU soon, and calls `finish_alone`.
     pub stop_cpus: extern "C" fn(),
+    /// Whether the guest has ever asked for storage keys.
+    pub uses_keys: extern "C" fn() -> bool,
 }
 
 impl Qemu {
@@ -81,6 +83,9 @@ impl Qemu {
         extern "C" fn ignore<A>(_: A) {}
         extern "C" fn ignore_two<A, B>(_: A, _: B) {}
         extern "C" fn ignore_three<A, B, C>(_: A, _: B, _: C) {}
+        extern "C" fn no() -> bool {
+            false
+        }
         extern "C" fn one() -> u32 {
             1
         }
@@ -116,6 +121,7 @@ impl Qemu {
             monitor: ignore_two,
             console: ignore_three,
             stop_cpus: nothing,
+            uses_keys: no,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::cpu::PAGE;
 use crate::storage::{Access, Defer, Storage, pages_of};
+use crate::window::Window;
 use cp_core::{Copier, Event, PAGE_BYTES, Page, SharedFrame};
 use memmap2::{MmapOptions, MmapRaw};
 use std::fs::File;
@@ -16,6 +17,7 @@ const MAX_PINNED_FRAMES: usize = 320;
 const LONGEST_LOAD: u64 = 8;
 
 pub struct SharedFrames {
+    pub file: File,
     pub map: MmapRaw,
     /// A frame is pinned through the page that it was mapped for, but QEMU unmaps by frame.
     pinned: Mutex<Vec<(SharedFrame, Page)>>,
@@ -33,9 +35,10 @@ fn offset_of(frame: SharedFrame) -> u64 {
 }
 
 impl SharedFrames {
-    pub fn map(file: &File) -> io::Result<Self> {
+    pub fn map(file: File) -> io::Result<Self> {
         Ok(Self {
-            map: MmapOptions::new().map_raw_read_only(file)?,
+            map: MmapOptions::new().map_raw_read_only(&file)?,
+            file,
             pinned: Mutex::default(),
         })
     }
@@ -45,26 +48,43 @@ impl SharedFrames {
     }
 }
 
-impl Copier for &Storage {
+struct Unsharing<'a> {
+    storage: &'a Storage,
+    page: Page,
+    window: Option<MutexGuard<'a, Window>>,
+}
+
+impl Copier for Unsharing<'_> {
     fn copy(&mut self, frame: SharedFrame, page: Page) {
-        let (map, offset) = (&self.shared.map, offset_of(frame) as usize);
+        let Storage { shared, memory, .. } = self.storage;
+        let (map, offset) = (&shared.map, offset_of(frame) as usize);
         assert!(offset + PAGE_BYTES <= map.len(), "{frame:?} does not exist");
         // SAFETY: the bytes are inside the mapping, and CP does not change a frame that is in use.
         let bytes = unsafe { std::slice::from_raw_parts(map.as_ptr().add(offset), PAGE_BYTES) };
-        if let Err(error) = self.memory.write_all_at(bytes, u64::from(page) * PAGE) {
+        if let Err(error) = memory.write_all_at(bytes, u64::from(page) * PAGE) {
             eprintln!("cpsim: the host has no memory for a copy of a merged page: {error}");
             std::process::exit(1);
         }
     }
 
     fn forget(&mut self, frame: SharedFrame) {
-        (self.qemu.forget_frame)(offset_of(frame));
+        match &mut self.window {
+            Some(window) => window.leave_shared_frame(self.page),
+            None => (self.storage.qemu.forget_frame)(offset_of(frame)),
+        }
     }
 }
 
 impl Storage {
     pub fn unshare(&self, page: Page) {
-        if self.pages.unshare(page, &mut &*self) {
+        let mut unsharing = Unsharing {
+            storage: self,
+            page,
+            window: self.window(),
+        };
+        let took_frame = self.pages.unshare(page, &mut unsharing);
+        drop(unsharing);
+        if took_frame {
             self.account_for_frame();
         }
     }

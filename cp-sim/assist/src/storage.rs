@@ -2,19 +2,17 @@
 
 use crate::cpu::{Exception, PAGE};
 use crate::dispatching::Dispatcher;
+use crate::kvm::Kvm;
 use crate::link::Link;
 use crate::qemu::Qemu;
 use crate::release::release_pages;
 use crate::sharing::SharedFrames;
-use crate::window::Window;
 use cp_core::{
     Change, Content, EssaOp, Event, FramePool, GuestStorage, Page, PageWord, RESERVE_FRAMES,
     Reason, Touch, Usage,
 };
 use cp_link::{Answer, Call, Flags, GuestArea, GuestCause, ToCp, erase_pages};
-use std::ffi::c_void;
 use std::fs::File;
-use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -74,8 +72,7 @@ pub struct Storage {
     in_debt: AtomicBool,
     /// Since when its accesses have found the reserve empty.
     stalled_since: Mutex<Option<Instant>>,
-    /// Only under KVM.
-    window: OnceLock<Mutex<Window>>,
+    pub kvm: OnceLock<Kvm>,
 }
 
 pub fn pages_of(address: u64, length: u64) -> Range<Page> {
@@ -107,7 +104,7 @@ impl Storage {
             settled: (0..qemu.max_cpus).map(|_| AtomicU64::new(0)).collect(),
             in_debt: AtomicBool::new(false),
             stalled_since: Mutex::default(),
-            window: OnceLock::new(),
+            kvm: OnceLock::new(),
             link,
             qemu,
             area,
@@ -135,28 +132,6 @@ impl Storage {
             self.pages.table.count(Event::DiscardFault);
         }
         access
-    }
-
-    pub fn map_window(&self) -> io::Result<*mut c_void> {
-        let window = Window::map(&self.memory, self.pages.table.pages())?;
-        let start = window.start();
-        self.window.get_or_init(|| Mutex::new(window));
-        Ok(start)
-    }
-
-    pub fn window(&self) -> Option<MutexGuard<'_, Window>> {
-        Some(self.window.get()?.lock().expect("a panic ends the process"))
-    }
-
-    /// Not every host can open a page for fetches alone, so each access counts as a store.
-    pub fn open_page(&self, page: Page, defer: Defer) -> Result<Access, Exception> {
-        let access = self.cpu_access(page, true, defer)?;
-        if let (Access::Granted { .. }, Some(mut window)) = (&access, self.window())
-            && !window.open(&self.pages, page)
-        {
-            (self.qemu.stop_cpus)();
-        }
-        Ok(access)
     }
 
     /// Returns how many of the bytes may be accessed, from the first on. They are then in the
@@ -264,35 +239,54 @@ impl Storage {
     }
 
     pub fn start_purge(&self) {
-        if let Some(mut window) = self.window() {
-            // Whatever a CPU can reach is pinned, and the big lock keeps out all other accesses.
-            self.note_purged(self.pages.pool.epoch());
-            if window.start_purge(&self.pages) {
-                (self.qemu.stop_cpus)();
-            }
-        } else {
-            (self.qemu.settle_cpus)();
+        match self.kvm.get() {
+            Some(kvm) => self.purge_window(kvm),
+            None => (self.qemu.settle_cpus)(),
         }
         self.flags().wake();
     }
 
     /// The CPU is between instructions, with an empty TLB, and no device is in mid-access.
-    /// Returns whether it has to wait for frames.
+    /// Returns whether it has to `wait_to_run`.
     pub fn cpu_settled(&self, cpu: usize) -> bool {
-        self.settled[cpu].store(self.pages.pool.epoch(), SeqCst);
-        let purged = self.settled[..(self.qemu.cpu_count)() as usize]
-            .iter()
-            .map(|epoch| epoch.load(SeqCst))
-            .min()
-            .unwrap_or(0);
-        self.note_purged(purged);
+        if let Some(kvm) = self.kvm.get() {
+            self.report_window(kvm);
+        } else {
+            self.settled[cpu].store(self.pages.pool.epoch(), SeqCst);
+            let settled = self.settled[..(self.qemu.cpu_count)() as usize].iter();
+            self.note_purged(settled.map(|epoch| epoch.load(SeqCst)).min().unwrap_or(0));
+        }
         if self.pages.pool.free() >= 0 {
             self.in_debt.store(false, SeqCst);
         }
-        self.in_debt.load(SeqCst)
+        self.in_debt.load(SeqCst) || self.is_held_here()
     }
 
-    fn note_purged(&self, epoch: u64) {
+    /// KVM's CPUs take no turns, so a share holds them back where they settle.
+    fn is_held_here(&self) -> bool {
+        self.kvm.get().is_some() && self.flags().held.load(SeqCst)
+    }
+
+    pub fn wait_to_run(&self) {
+        if self.is_held_here() {
+            self.flags().runnable_cpus.fetch_add(1, SeqCst);
+            self.flags().sleep_if(NAP, || self.is_held_here());
+            self.flags().runnable_cpus.fetch_sub(1, SeqCst);
+        } else {
+            self.wait_for_frames();
+        }
+    }
+
+    /// Returns whether that is left to `finish_alone`.
+    pub fn set_changed(&self, page: Page, changed: bool) -> bool {
+        let Some(mut window) = self.window() else {
+            self.pages.set_changed(page, changed);
+            return false;
+        };
+        window.set_changed(&self.pages, page, changed)
+    }
+
+    pub fn note_purged(&self, epoch: u64) {
         if epoch > self.pages.table.purged() {
             self.renew_patience();
         }

@@ -1,6 +1,7 @@
 //! The count of free frames, and the epoch, which CP shares with every guest.
 
 use crate::AtomicU64;
+use cp_control::KsmRun;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -21,6 +22,7 @@ const FREE: usize = 0;
 const EPOCH: usize = 8;
 const LOW_MARK: usize = 9;
 const UNMERGING: usize = 10;
+const MERGING: usize = 11;
 const BELL: usize = 16;
 
 #[derive(Clone)]
@@ -67,8 +69,14 @@ impl FramePool {
         self.cell(UNMERGING).load(SeqCst) != 0
     }
 
-    pub(crate) fn set_unmerging(&self, on: bool) {
-        self.cell(UNMERGING).store(on.into(), SeqCst);
+    /// The scanner is marking pages that are in use.
+    pub fn merging(&self) -> bool {
+        self.cell(MERGING).load(SeqCst) != 0
+    }
+
+    pub(crate) fn set_scanner(&self, run: KsmRun) {
+        (self.cell(MERGING)).store((run == KsmRun::Merge).into(), SeqCst);
+        (self.cell(UNMERGING)).store((run == KsmRun::Unmerge).into(), SeqCst);
     }
 
     pub fn is_short(&self) -> bool {

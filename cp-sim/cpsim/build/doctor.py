@@ -14,7 +14,7 @@ from cpsim.build.choices import Choices
 from cpsim.build.debian import GUEST_SUITE
 from cpsim.build.mirrors import conda_mirrors, debian_mirrors
 from cpsim.build.products import Part, parts
-from cpsim.host import kvm_problem
+from cpsim.host import kvm_has_patch, kvm_problem
 from cpsim.project import IS_S390X
 
 GIB = 1 << 30
@@ -34,10 +34,10 @@ class Finding:
 
 def examine() -> Iterator[Finding]:
     must_build = any(part.is_missing for part in parts().values())
-    yield _host(must_build)
+    yield _host()
     yield _toolchain("rust", toolchain.RUST, "rust", must_build)
     yield _toolchain("packages", toolchain.C, "clang", must_build)
-    if not IS_S390X:
+    if must_build or not IS_S390X:
         yield _mirror()
     yield _cache(must_build)
     yield _capacity()
@@ -48,19 +48,27 @@ def examine() -> Iterator[Finding]:
 def _kvm() -> Finding:
     if problem := kvm_problem():
         return Finding("kvm", "note" if IS_S390X else "ok", f"guests run under TCG: {problem}")
+    if not kvm_has_patch():
+        return Finding(
+            "kvm",
+            "note",
+            'paging, vmcp, IUCV, VMRM and the virtio balloon work with system.accelerator = "kvm"; '
+            "modes with cmm1, cpuplugd or cmma need cpsim's patches in the kvm module",
+        )
     return Finding("kvm", "ok", 'every mode runs with system.accelerator = "kvm"')
 
 
-def _host(must_build: bool) -> Finding:
-    if IS_S390X and not must_build:
-        return Finding("host", "ok", "s390x Linux, with what another machine has built")
+def _host() -> Finding:
     if problem := toolchain.host_problem():
         return Finding("host", "problem", problem)
-    return Finding("host", "ok", "x86-64 Linux with {} {}".format(*platform.libc_ver()))
+    machine = "s390x" if IS_S390X else "x86-64"
+    return Finding("host", "ok", "{} Linux with {} {}".format(machine, *platform.libc_ver()))
 
 
 def _toolchain(subject: str, tools: toolchain.Toolchain, chief: str, must_build: bool) -> Finding:
-    if tools.recipe.cached():
+    if IS_S390X and must_build and (problem := tools.problem_on_s390x()):
+        return Finding(subject, "problem", problem)
+    if must_build if IS_S390X else tools.recipe.cached():
         return Finding(subject, "ok", f"{tools.title}, with {chief} {tools.version(chief)}")
     if must_build:
         return Finding(subject, "note", f"`cpsim setup` fetches {tools.title}")
@@ -69,14 +77,15 @@ def _toolchain(subject: str, tools: toolchain.Toolchain, chief: str, must_build:
 
 def _mirror() -> Finding:
     try:
-        debian, conda = debian_mirrors(GUEST_SUITE, Choices.load().mirror), conda_mirrors()[0]
+        debian = debian_mirrors(GUEST_SUITE, Choices.load().mirror)
+        conda = "" if IS_S390X else f", conda-forge from {conda_mirrors()[0]}"
     except InputError as error:
         return Finding("mirror", "problem", str(error))
     if not debian:
         return Finding(
             "mirror", "note", "apt names no Debian mirror; use `cpsim setup --mirror URL`"
         )
-    return Finding("mirror", "ok", f"Debian from {debian[0]}, conda-forge from {conda}")
+    return Finding("mirror", "ok", f"Debian from {debian[0]}{conda}")
 
 
 def _cache(must_build: bool) -> Finding:

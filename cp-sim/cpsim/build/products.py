@@ -1,13 +1,11 @@
 """Everything that a live system runs, built on first use."""
 
-import ctypes
 import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from cpbase.errors import InputError
@@ -104,15 +102,6 @@ def parts(choices: Choices | None = None, for_s390x: bool = IS_S390X) -> dict[st
 def host_program(name: str) -> Path:
     """One of `programs.HOST_PROGRAMS`."""
     return parts()["programs"].ensure()[0] / name
-
-
-@cache
-def load_cxx_library() -> None:
-    """Call before importing numpy, whose wheels expect the host to have it. A bare one has not."""
-    try:
-        ctypes.CDLL(programs.CXX_LIBRARY)
-    except OSError:
-        ctypes.CDLL(str(host_program(programs.CXX_LIBRARY)))
 
 
 def replaced_guest_parts() -> list[str]:

@@ -1,4 +1,4 @@
-"""Recipes that cross-build for an s390x host."""
+"""Recipes that build for an s390x host, on a PC or on that host itself."""
 
 import shutil
 from pathlib import Path
@@ -8,13 +8,14 @@ from cpsim.build.cache import Recipe, Versions, locked
 from cpsim.build.choices import Choices
 from cpsim.build.debian import GUEST_SUITE
 from cpsim.build.job import SCRIPTS, Job
-from cpsim.project import IS_CHECKOUT, PROJECT
+from cpsim.project import IS_CHECKOUT, IS_S390X, PROJECT
 
 KVM = PROJECT / "cp-sim/kvm"
 RUST_TARGET = "s390x-unknown-linux-gnu"
 # What measuring and operating need of pyproject.toml, with all that those need in turn.
 _PYTHON_PACKAGES = (
     *("annotated-types", "charset-normalizer", "click", "jinja2", "markdown-it-py", "mdurl"),
+    "mpmath",
     *("pebble", "prompt-toolkit", "pydantic", "pydantic-core", "pygments", "rich", "tomlkit"),
     *("typing-extensions", "typing-inspection", "wcwidth"),
 )
@@ -40,23 +41,29 @@ def compiling(job: Job, choices: Choices, *toolchains: toolchain.Toolchain) -> J
     return job.using(system(choices).ensure().directory, *prefixes)
 
 
+def cross_cargo(job: Job, choices: Choices, *words: str) -> Path:
+    """Gives the folder with each profile's products."""
+    target = rust.WORKSPACE / "target/s390x" if IS_CHECKOUT else job.work
+    compiling(job, choices, toolchain.RUST_S390X).run(
+        *("env", f"CARGO_HOME={rust.cargo_home()}", "RUSTC_BOOTSTRAP=1", "cargo", *words),
+        *("--locked", "-Zbuild-std=std,panic_abort", "--target", RUST_TARGET),
+        f"--config=target.{RUST_TARGET}.linker='{programs.CROSS_COMPILER}'",
+        *("--target-dir", target),
+        cwd=rust.WORKSPACE,
+    )
+    return target / RUST_TARGET
+
+
 def binaries(choices: Choices) -> Recipe:
-    def build(job: Job) -> Versions:
-        job = compiling(job, choices, toolchain.RUST_S390X)
-        target = rust.WORKSPACE / "target/s390x" if IS_CHECKOUT else job.work
+    def cross_build(job: Job) -> Versions:
         with locked("cargo-s390x"):
-            job.run(
-                *("env", f"CARGO_HOME={rust.cargo_home()}", "RUSTC_BOOTSTRAP=1", "cargo", "build"),
-                *("--locked", "-Zbuild-std=std,panic_abort", "--target", RUST_TARGET),
-                f"--config=target.{RUST_TARGET}.linker='{programs.CROSS_COMPILER}'",
-                *("--release", "--target-dir", target),
-                cwd=rust.WORKSPACE,
-            )
+            built = cross_cargo(job, choices, "build", "--release") / "release"
             for program in rust.PROGRAMS:
-                shutil.copy(target / RUST_TARGET / "release" / program, job.out)
+                shutil.copy(built / program, job.out)
         return {"rust": toolchain.RUST_S390X.version("rust")}
 
     inputs = (*rust.everything().inputs, system(choices), toolchain.RUST_S390X.pin)
+    build = rust.everything().build if IS_S390X else cross_build
     return Recipe("cpsim-s390x", "Building CP for s390x", inputs, build)
 
 
@@ -75,7 +82,7 @@ def qemu(choices: Choices) -> Recipe:
 
 
 def host_kernel(choices: Choices) -> Recipe:
-    """With KVM's patch, and its selftest."""
+    """With KVM's patches and without, and their selftest."""
     source, guest = sources.kernel_source(choices), recipes.GUEST / "kernel"
 
     def build(job: Job) -> Versions:

@@ -1,8 +1,9 @@
-"""The pinned compilers and build tools, from conda-forge."""
+"""The pinned compilers and build tools, from conda-forge. It has none that run on s390x."""
 
 import os
 import platform
 import re
+import shutil
 import sys
 import tomllib
 from collections.abc import Iterable
@@ -14,22 +15,23 @@ from cpbase.errors import RunError
 from cpbase.units import MIB
 from cpsim.build.cache import Recipe, Versions, cache_directory
 from cpsim.build.download import File, download, from_first
-from cpsim.build.job import SCRIPTS, Job
+from cpsim.build.job import SCRIPTS, Job, output_of
 from cpsim.build.mirrors import conda_mirrors
-from cpsim.project import PROJECT
+from cpsim.project import IS_S390X, PROJECT
 
 OLDEST_GLIBC = (2, 28)
+_MACHINES = ("x86_64", "s390x")
 
 
 def host_problem() -> str | None:
     """Why neither the toolchain nor what it built can run here."""
     library, version = platform.libc_ver()
     is_new_glibc = library == "glibc" and tuple(map(int, version.split(".")[:2])) >= OLDEST_GLIBC
-    if (platform.system(), platform.machine()) == ("Linux", "x86_64") and is_new_glibc:
+    if platform.system() == "Linux" and platform.machine() in _MACHINES and is_new_glibc:
         return None
     found = f"{platform.machine()} {platform.system()} with {library or 'no glibc'} {version}"
     return (
-        "cpsim needs x86-64 Linux with glibc {}.{} or later, ".format(*OLDEST_GLIBC)
+        "cpsim needs x86-64 or s390x Linux with glibc {}.{} or later, ".format(*OLDEST_GLIBC)
         + f"and this is {found.strip()}. Use cpsim's Containerfile."
     )
 
@@ -59,6 +61,8 @@ class Toolchain:
 
     name: str
     title: str
+    # What an s390x host must have in its place, the chief one first.
+    hosts_own: tuple[str, ...] = ()
 
     @property
     def files(self) -> list[File]:
@@ -79,9 +83,25 @@ class Toolchain:
     def ensure(self) -> Path:
         """Its prefix."""
         check_can_build()
-        return self.recipe.ensure().directory
+        if not IS_S390X:
+            return self.recipe.ensure().directory
+        if problem := self.problem_on_s390x():
+            raise RunError(problem)
+        return Path(shutil.which(self.hosts_own[0]) or "").parent.parent
+
+    def problem_on_s390x(self) -> str | None:
+        if not self.hosts_own:
+            return f"this needs {self.title}, which cpsim has only for x86-64; do it on a PC"
+        missing = ", ".join(name for name in self.hosts_own if not shutil.which(name))
+        return (
+            f"on s390x cpsim builds with the host's own tools; install {missing}"
+            if missing
+            else None
+        )
 
     def version(self, package: str) -> str:
+        if IS_S390X:
+            return str(re.findall(r"\d+\.[\d.]+", output_of(self.hosts_own[0], "--version"))[0])
         names = (file.name.rsplit("-", 2) for file in self.files)
         return next(version for name, version, _ in names if name == package)
 
@@ -100,13 +120,20 @@ class Toolchain:
         return {}
 
 
-RUST = Toolchain("rust", "the Rust compiler")
+RUST = Toolchain("rust", "the Rust compiler", ("rustc", "cargo", "cc", "patchelf"))
 RUST_S390X = Toolchain("rust-s390x", "the Rust compiler and its library's source")
-C = Toolchain("c", "the C compilers")
+C = Toolchain(
+    "c",
+    "the C compilers",
+    (
+        *("clang", "ld.lld", "llvm-ar", "gcc", "make", "meson", "ninja", "pkgconf", "python3"),
+        *("bc", "bison", "bzip2", "cpio", "flex", "patch", "perl", "xz"),
+    ),
+)
 RUNTIME = Toolchain("runtime", "the C++ library")
 PYTHON_S390X = Toolchain("python-s390x", "the emulated host's release of Python")
-SSH = Toolchain("ssh", "OpenSSH")
-CHECKS = Toolchain("checks", "the tools that tests use")
+SSH = Toolchain("ssh", "OpenSSH", ("ssh", "ssh-keygen"))
+CHECKS = Toolchain("checks", "the tools that tests use", ("shellcheck", "bwrap", "tmux"))
 BROWSER = Toolchain("browser", "a browser for the tests")
 WASM = Toolchain("wasm", "the Rust compiler for WebAssembly")
 NODE = Toolchain("node", "Node.js")

@@ -39,7 +39,7 @@ def command(
 
     Runs every test, or those named.
     """
-    foreign = kvm_unit_tests.trials(directory) if directory else []
+    foreign = kvm_unit_tests.trials(directory, accelerator) if directory else []
     results = []
     with tempfile.TemporaryDirectory(prefix="cpsim-conformance-") as scratch:
         for result in _run(_chosen([*own.trials(Path(scratch)), *foreign], tests), accelerator):

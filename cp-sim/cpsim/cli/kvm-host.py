@@ -23,10 +23,13 @@ from cpsim import kvm_host
     type=click.Path(path_type=Path),
     help="A file or folder that the command makes, to fetch back. May be repeated.",
 )
+@click.option("--stock-kernel", is_flag=True, help="Boot a host without cpsim's KVM patches.")
 @click.argument("words", metavar="COMMAND...", nargs=-1, required=True)
-def command(inputs: tuple[Path, ...], outputs: tuple[Path, ...], words: tuple[str, ...]) -> None:
+def command(
+    inputs: tuple[Path, ...], outputs: tuple[Path, ...], stock_kernel: bool, words: tuple[str, ...]
+) -> None:
     """Run COMMAND on an s390x host with KVM and cpsim, emulated by Hercules.
 
     Passes on the command's exit status. All else that it writes is lost with the host.
     """
-    sys.exit(kvm_host.run(words, inputs, outputs))
+    sys.exit(kvm_host.run(words, inputs, outputs, stock_kernel))

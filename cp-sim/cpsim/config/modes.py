@@ -6,6 +6,7 @@ from typing import Literal
 from cpbase.errors import InputError
 from cpbase.sample import Hints
 from cpbase.words import nearest
+from cpsim.spec import Intercept
 from vmrm.decision import BalloonKind, PolicyName
 
 
@@ -118,6 +119,14 @@ class Mode:
     @property
     def volatile(self) -> bool:
         return self.hints == "volatile"
+
+    @property
+    def intercepts(self) -> tuple[Intercept, ...]:
+        needs: dict[Intercept, bool] = {
+            "ESSA": self.essa,
+            "DIAGNOSE X'10'": self.balloon == "cmm1" or self.cpuplugd,
+        }
+        return tuple(name for name, is_needed in needs.items() if is_needed)
 
     def __str__(self) -> str:
         return self.name

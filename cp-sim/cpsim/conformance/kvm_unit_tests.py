@@ -12,7 +12,7 @@ from cpbase.units import MIB
 from cpsim.conformance.runner import Trial
 from cpsim.ipl.qemu import system_for
 from cpsim.ipl.transcript import Check, Result
-from cpsim.spec import GuestSpec
+from cpsim.spec import Accelerator, GuestSpec
 
 SUITE = "kvm-unit-tests"
 # These test what cpsim adds to QEMU, so for them a skip is a failure.
@@ -31,11 +31,11 @@ _UNAVAILABLE = {"diag288": "a watchdog", "=off": "another CPU model", "ctop=on":
 Entry = Mapping[str, str]
 
 
-def trials(directory: Path) -> list[Trial | Result]:
+def trials(directory: Path, accelerator: Accelerator = "tcg") -> list[Trial | Result]:
     """A test that cannot run here is a result already, which says why."""
     images = _image_directory(directory)
     try:
-        return [_trial(images, name, entry) for name, entry in _entries(images)]
+        return [_trial(images, name, entry, accelerator) for name, entry in _entries(images)]
     except (configparser.Error, ValueError) as error:
         raise InputError(f"{images / 'unittests.cfg'} is not a list of tests: {error}") from None
 
@@ -68,11 +68,11 @@ def _on_one_line(quoted: re.Match[str]) -> str:
     return " ".join(quoted[0].strip('"').replace("\\", " ").split())
 
 
-def _trial(images: Path, name: str, entry: Entry) -> Trial | Result:
+def _trial(images: Path, name: str, entry: Entry, accelerator: Accelerator) -> Trial | Result:
     image = images / entry.get("file", f"{name}.elf")
     # Older releases keep the image's arguments and QEMU's together, under another key.
     options = entry.get("qemu_params", entry.get("extra_params", ""))
-    if obstacle := _obstacle(image, entry, options):
+    if obstacle := _obstacle(image, entry, options, accelerator):
         return Result(SUITE, name, (Check("skip", obstacle),))
     guest = GuestSpec(
         "TESTER",
@@ -88,10 +88,10 @@ def _trial(images: Path, name: str, entry: Entry) -> Trial | Result:
     return Trial(SUITE, (name,), system_for(guest), timeout_s)
 
 
-def _obstacle(image: Path, entry: Entry, options: str) -> str | None:
+def _obstacle(image: Path, entry: Entry, options: str, accelerator: Accelerator) -> str | None:
     if not image.is_file():
         return f"{image.name} was not built"
-    needs = ["KVM"] if entry.get("accel") == "kvm" else []
+    needs = [entry["accel"].upper()] if entry.get("accel", accelerator) != accelerator else []
     needs += [need for group, need in _SCRIPTED_GROUPS.items() if group in entry.get("groups", "")]
     needs += [need for text, need in _UNAVAILABLE.items() if text in options]
     return f"needs {needs[0]}" if needs else None

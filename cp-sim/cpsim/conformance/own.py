@@ -12,7 +12,7 @@ from cpsim.build.programs import CROSS_COMPILER, for_guest
 from cpsim.conformance.runner import Trial
 from cpsim.ipl.qemu import system_for
 from cpsim.project import PROJECT
-from cpsim.spec import DiskSpec, GuestSpec, SystemSpec
+from cpsim.spec import DiskSpec, GuestSpec, Intercept, SystemSpec
 
 SUITE = "cpsim"
 SOURCES = PROJECT / "linux-guest/conformance"
@@ -22,6 +22,7 @@ TIMEOUT_S = 60.0
 GUEST_STORAGE = 32 * MIB
 DISK_CONTENTS = b"\x5a" * PAGE_BYTES
 
+_WITHOUT_ESSA = ("iucv", "speed-ups")
 _FLAGS = (
     *("-std=gnu11", "-O1", "-Wall", "-Werror", "-march=z10", "-msoft-float", "-ffreestanding"),
     # The lowcore is at address zero.
@@ -55,7 +56,10 @@ def trials(scratch: Path) -> list[Trial]:
         image.path.write_bytes(DISK_CONTENTS)
 
     def guest(image: str, userid: str = "TESTER") -> GuestSpec:
-        return GuestSpec(userid, GUEST_STORAGE, kernel=images / f"{image}.elf", bare_metal=True)
+        # The others use ESSA, if only to learn whether CP has stolen a page.
+        needs: tuple[Intercept, ...] = () if image in _WITHOUT_ESSA else ("ESSA",)
+        kernel = images / f"{image}.elf"
+        return GuestSpec(userid, GUEST_STORAGE, kernel=kernel, bare_metal=True, intercepts=needs)
 
     def alone(image: str) -> SystemSpec:
         return system_for(guest(image))
@@ -69,7 +73,7 @@ def trials(scratch: Path) -> list[Trial]:
     systems = {image: alone(image) for image in plain} | {
         "essa-table-simulated": replace(alone("essa-table"), essa="simulated"),
         "essa-operands-simulated": replace(alone("essa-operands"), essa="simulated"),
-        "accounting": alone("accounting"),
+        "accounting": system_for(replace(guest("accounting"), classes="AG")),
         "speed-ups": alone("speed-ups"),
         "nullification": alone("nullification"),
         "lost-code": system_for(replace(guest("lost-code"), cpus=2)),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from cpsim.ipl.transcript import PASSED, Check, Result, Transcript
 from cpsim.spec import Accelerator, SystemSpec
 from cpsim.system import RunningSystem, start
+from cpsim.system.checks import lacking_intercepts
 from cpsim.system.logs import last_lines
 from cpsim.system.waiting import wait_until
 
@@ -23,7 +24,11 @@ class Trial:
 
 
 def run_trial(trial: Trial, accelerator: Accelerator = "tcg") -> list[Result]:
-    with start(replace(trial.system, accelerator=accelerator), wait=False) as system:
+    spec = replace(trial.system, accelerator=accelerator)
+    if lacking := lacking_intercepts(spec):
+        skip = Check("skip", f"needs {lacking}, which this host's KVM does not pass on")
+        return [Result(trial.suite, name, (skip,)) for name in trial.names]
+    with start(spec, wait=False) as system:
         wait_until(lambda: _is_over(system, trial), trial.timeout_s * BUSY_HOST_SLOWDOWN)
         return [
             Result(trial.suite, name, _checks(system, guest.userid, trial.timeout_s))

@@ -3,9 +3,8 @@
 import math
 import statistics
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
-
-from cpsim.build.products import load_cxx_library
 
 CONFIDENCE = 0.95
 
@@ -39,9 +38,17 @@ def counting_error(rate: float, seconds: float, waiting: float, clients: int) ->
     return math.sqrt(rate * seconds * waiting + clients / 4) / seconds
 
 
+@cache
 def student_factor(freedom: float, confidence: float) -> float:
     """How many standard errors a two-sided interval reaches."""
-    load_cxx_library()
-    from scipy.special import stdtrit  # Slow to import, and most commands never get here.
+    import mpmath  # Slow to import, and most commands never get here.
 
-    return float(stdtrit(freedom, (1 + confidence) / 2))
+    freedom = min(freedom, 1e9)
+
+    def excess(log_t: float) -> float:
+        tails = mpmath.betainc(freedom / 2, 0.5, 0, 1 / (1 + math.exp(2 * log_t) / freedom), True)
+        return float(mpmath.log(tails / (1 - confidence)))
+
+    # The normal distribution's reach is the least.
+    least = math.log(statistics.NormalDist().inv_cdf((1 + confidence) / 2))
+    return math.exp(mpmath.findroot(excess, (least, least + 0.1), tol=1e-12, verify=False))

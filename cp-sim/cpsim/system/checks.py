@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cpbase.errors import InputError
 from cpbase.units import MIB, SECTOR_BYTES
-from cpsim.host import host_memory_limit, kvm_problem
+from cpsim.host import host_memory_limit, kvm_has_patch, kvm_problem
 from cpsim.spec import (
     BUILT_KERNEL_CPUS,
     MAX_CPUS,
@@ -44,12 +44,25 @@ def check_system(spec: SystemSpec) -> None:
     if spec.model:
         _check_model(spec)
     else:
-        if spec.accelerator == "kvm" and (problem := kvm_problem()):
-            raise InputError(f'system.accelerator is "kvm", but {problem}')
+        if lacking := lacking_intercepts(spec):
+            raise InputError(
+                f"this mode needs {lacking}, which this host's KVM does not pass on to CP. Use "
+                "none, balloon or fpr, or build the kvm module with cpsim's patches."
+            )
         _check_cpus(spec)
         _check_memory(spec)
         _check_addresses(spec)
         _check_paging(spec)
+
+
+def lacking_intercepts(spec: SystemSpec) -> str:
+    """What its guests need, and a stock host kernel keeps. Raises InputError if KVM cannot run."""
+    if spec.accelerator != "kvm":
+        return ""
+    if problem := kvm_problem():
+        raise InputError(f'system.accelerator is "kvm", but {problem}')
+    needed = dict.fromkeys(name for guest in spec.guests for name in guest.intercepts)
+    return "" if kvm_has_patch() else " and ".join(needed)
 
 
 def check_guests(spec: SystemSpec) -> None:

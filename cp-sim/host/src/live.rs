@@ -39,11 +39,22 @@ pub struct QemuLink {
     pub saved_system: Option<Rc<File>>,
     /// Pages on their way from DASD, by the time at which they arrive.
     pub page_reads: BTreeMap<Micros, Vec<(Page, Option<PageNotice>)>>,
+    /// Under KVM only the host's kernel knows which CPUs are in the wait state.
+    kvm_pid: Option<u32>,
 }
 
 fn host_memory_pages() -> u64 {
     let host = rustix::system::sysinfo();
     host.totalram * u64::from(host.mem_unit) / PAGE_BYTES as u64
+}
+
+/// Those that run, or wait only for a processor. A process that has ended has none.
+fn running_threads(pid: u32) -> u32 {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task"));
+    let statuses = (threads.into_iter().flatten().flatten())
+        .filter_map(|thread| std::fs::read_to_string(thread.path().join("status")).ok());
+    let running = statuses.filter(|status| status.contains("\nState:\tR"));
+    running.count() as u32
 }
 
 impl Link for QemuLink {
@@ -65,9 +76,13 @@ impl Link for QemuLink {
     }
 
     fn runnable_cpus(&self, area: &GuestArea) -> u32 {
+        let counted = area.flags().runnable_cpus.load(SeqCst);
+        if let Some(pid) = self.kvm_pid {
+            return counted + running_threads(pid);
+        }
         let is_synchronous = |(_, notice): &&(Page, Option<PageNotice>)| notice.is_none();
         let in_page_wait = self.page_reads.values().flatten().filter(is_synchronous);
-        (area.flags().runnable_cpus.load(SeqCst)).saturating_sub(in_page_wait.count() as u32)
+        counted.saturating_sub(in_page_wait.count() as u32)
     }
 
     fn waits_for_page(&self) -> bool {
@@ -180,7 +195,7 @@ impl Engine for Live {
             (fd::SHARED_FRAMES, shared_frames.as_fd()),
         ];
         let (user, options) = (&cp.user(id).definition, qemu_options::at_start(machine));
-        let process = Some(ChildProcess::start(events, id, user, &options, &inherited)?);
+        let process = ChildProcess::start(events, id, user, &options, &inherited)?;
         let memory = GuestMemory {
             file: memory,
             recorder: Recorder::default(),
@@ -192,9 +207,10 @@ impl Engine for Live {
             disks,
             saved_system,
             page_reads: BTreeMap::new(),
+            kvm_pid: machine.kvm.then(|| process.pid()),
         };
         Ok(Started {
-            process,
+            process: Some(process),
             area,
             link,
         })

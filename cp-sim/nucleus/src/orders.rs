@@ -112,9 +112,6 @@ impl<E: Engine> System for Cp<E> {
             Order::SetShare { userid, share } => {
                 let guest = self.guest_named(&userid)?.1;
                 guest.claim.share = share.unwrap_or(guest.claim.initial_share);
-                if guest.machine.kvm {
-                    self.warn("shares have no effect under KVM".into());
-                }
                 self.scheduler.look_again();
             }
             Order::SetQuickDispatch { userid, on } => {

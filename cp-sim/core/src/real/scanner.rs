@@ -78,7 +78,7 @@ impl<B: Backing> RealStorage<B> {
             scanner.start_over();
         }
         scanner.run = run;
-        self.pool.set_unmerging(run == KsmRun::Unmerge);
+        self.pool.set_scanner(run);
     }
 
     pub(super) fn describe_ksm(&self) -> KsmSample {

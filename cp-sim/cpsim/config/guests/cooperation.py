@@ -35,6 +35,7 @@ def in_mode(guest: GuestSpec, mode: Mode, notes: Notes, mode_wins: bool = True) 
         guest,
         parameters=own if cmma_setting(own) is False and mode.essa else (*hints, *own),
         balloon=BalloonSpec(free_page_reporting=mode.fpr) if has_device else None,
+        intercepts=mode.intercepts,
     )
 
 
