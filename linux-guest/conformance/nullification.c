@@ -115,10 +115,10 @@ static void test_repeat(const struct instruction *instruction)
 	essa(SET_VOLATILE, edge);
 	steal(edge);
 	discard_handler = refill;
-	instruction->run(edge - LEAD);
-	discard_handler = NULL;
-	expect(memcmp((void *)edge - SPAN, (void *)undisturbed - SPAN, 2 * SPAN), 0,
+	expect(EXCEPTION_OF(instruction->run(edge - LEAD)) == BLOCK_VOLATILITY &&
+	       !memcmp((void *)edge - SPAN, (void *)undisturbed - SPAN, 2 * SPAN), true,
 	       "%s has its usual result when repeated after a discard fault", instruction->name);
+	discard_handler = NULL;
 }
 
 static void test_notice(const struct instruction *instruction)
