@@ -109,10 +109,13 @@ class Control(ABC):
         self._request({"op": "shutdown"})
 
     def _request(self, request: dict[str, object]) -> dict[str, Any]:
-        reply: dict[str, Any] = json.loads(self._exchange(json.dumps(request).encode() + b"\n"))
+        reply: dict[str, Any] = self._decode(self._exchange(json.dumps(request).encode() + b"\n"))
         if "error" in reply:
             raise ControlError(_REFUSED + reply["error"])
         return reply
+
+    def _decode(self, reply: bytes) -> Any:
+        return json.loads(reply)
 
     @abstractmethod
     def _exchange(self, request: bytes) -> bytes: ...

@@ -85,7 +85,7 @@ def describe_run(
         failed_guests=run.failed_guests,
         priming=Priming(
             **dict(_requests(run.priming)),
-            files_read=run.priming.total.files_read,
+            files_read=run.priming.total_without_latencies.files_read,
             disk_delay=False,
         ),
         whole_run=_whole_run(monitor.whole),
@@ -129,10 +129,10 @@ def _as_it_ran(experiment: Experiment, run: Measurement) -> Experiment:
 
 
 def _requests(span: Span) -> Requests:
-    total = span.total
+    total = span.total_without_latencies
     return Requests(
         seconds=round(span.seconds, 2),
-        transactions=total.transactions,
+        transactions=span.transactions,
         errors=total.errors,
         timeouts=total.timeouts,
         bad_bodies=total.bad_bodies,
@@ -156,7 +156,7 @@ def _service(
 ) -> Service:
     userids = [userid for group in groups for userid in group.machines]
     span = run.measured.of(userids)
-    worked = span.total.bytes
+    worked = span.total_without_latencies.bytes
     return Service(
         **dict(_requests(span)),
         mode=mode,

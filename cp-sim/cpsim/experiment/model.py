@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.clients import client_plans
@@ -23,9 +24,13 @@ class ModelTestbed(Testbed):
         yield self
         self.control.workload("stop")
 
+    @cached_property
+    def _userids(self) -> list[str]:
+        return self._experiment.userids
+
     def take(self) -> dict[str, Tally]:
         tallies = (Tally.parse(fields) for fields in self.control.workload("take")["tallies"])
-        return dict(zip(self._experiment.userids, tallies, strict=True))
+        return dict(zip(self._userids, tallies, strict=True))
 
     def balloon_pages(self, userid: str) -> int | None:
         pages: int | None = self.control.workload("balloon", userid=userid)["pages"]

@@ -32,7 +32,9 @@ class Span:
     def extend(self, later: "Span") -> None:
         self.end = later.end
         for userid, tally in later.tallies.items():
-            self.tallies.setdefault(userid, Tally()).add(tally)
+            if userid not in self.tallies:
+                self.tallies[userid] = Tally()
+            self.tallies[userid].add(tally)
         for userid, cpu_s in later.user_cpu_s.items():
             self.user_cpu_s[userid] += cpu_s
 
@@ -55,6 +57,14 @@ class Span:
         total = Tally()
         for tally in self.tallies.values():
             total.add(tally)
+        return total
+
+    @property
+    def total_without_latencies(self) -> Tally:
+        """Far quicker to add up."""
+        total = Tally()
+        for tally in self.tallies.values():
+            total.add_without_latencies(tally)
         return total
 
     @property

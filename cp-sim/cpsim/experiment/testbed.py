@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal, Protocol, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 from cpsim.config.experiment import Experiment
 from cpsim.results.schema import Host
@@ -14,6 +14,12 @@ from cpsim.types import Json
 
 # Priming brings the data into memory and finishes. A warm-up is the load with shorter pauses.
 Stage = Literal["prime", "warm-up", "load"]
+
+
+def _add_up(total: dict[Any, Any], more: Mapping[Any, float]) -> None:
+    """For the few items of one tick, `Counter.update` takes longer to start than to add."""
+    for key, amount in more.items():
+        total[key] = total.get(key, 0) + amount
 
 
 @dataclass
@@ -31,28 +37,32 @@ class Tally:
     # By priming inside the guest. These are no transactions.
     files_read: int = 0
     bytes: int = 0
-    first_touch: Counter[str] = field(default_factory=Counter)
-    retouch: Counter[str] = field(default_factory=Counter)
+    first_touch: dict[str, float] = field(default_factory=dict)
+    retouch: dict[str, float] = field(default_factory=dict)
     held_bytes: int = 0
 
     @classmethod
     def parse(cls, fields: Json) -> Self:
-        latencies = Counter(float(f"{ms:.4g}") for ms in fields["latencies_ms"])
-        return replace(cls(**fields), latencies_ms=latencies)
+        tally = cls(**fields)
+        tally.latencies_ms = Counter([float(f"{ms:.4g}") for ms in fields["latencies_ms"]])
+        return tally
 
     @property
     def transactions(self) -> int:
         return self.latencies_ms.total()
 
     def add(self, later: "Tally") -> None:
-        self.latencies_ms.update(later.latencies_ms)
+        _add_up(self.latencies_ms, later.latencies_ms)
+        self.add_without_latencies(later)
+
+    def add_without_latencies(self, later: "Tally") -> None:
         self.bad_bodies += later.bad_bodies
         self.errors += later.errors
         self.timeouts += later.timeouts
         self.files_read += later.files_read
         self.bytes += later.bytes
-        self.first_touch.update(later.first_touch)
-        self.retouch.update(later.retouch)
+        _add_up(self.first_touch, later.first_touch)
+        _add_up(self.retouch, later.retouch)
         self.held_bytes = later.held_bytes
         self.failing, self.open_s, self.finished = later.failing, later.open_s, later.finished
 

@@ -1,11 +1,18 @@
 """Logs hung servers off during a run, so that their frames and paging slots go to the others."""
 
-from cpbase.sample import users_by_id
+from cpbase.sample import UserSample, users_by_id
 from cpsim.experiment.span import Span
 from cpsim.experiment.testbed import Testbed
 
 # A request begins a moment after the tick that saw the last one end.
 QUIET_SHARE_OF_TIMEOUT = 0.5
+
+
+def _has_worked(before: UserSample, after: UserSample) -> bool:
+    return any(
+        after["counters"][name] != before["counters"][name]
+        for name in ("xstor_in", "dasd_in", "disk_reads", "disk_writes")
+    )
 
 
 class Watchdog:
@@ -23,12 +30,8 @@ class Watchdog:
         held_by_cp = span.end["storage"]["free_frames"] < 0
         for userid, tally in span.tallies.items():
             user = after[userid]
-            worked = any(
-                user["counters"][name] != before[userid]["counters"][name]
-                for name in ("xstor_in", "dasd_in", "disk_reads", "disk_writes")
-            )
             answered = tally.latencies_ms or tally.files_read
-            if answered or worked or held_by_cp or user["page_wait"]:
+            if answered or held_by_cp or user["page_wait"] or _has_worked(before[userid], user):
                 self._last_active_s[userid] = now_s
             quiet_s = now_s - self._last_active_s.setdefault(userid, span.start["time_s"])
             overdue = tally.timeouts or max(tally.open_s, default=0) > self._timeout_s

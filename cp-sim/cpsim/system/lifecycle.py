@@ -21,6 +21,7 @@ from cpsim.host import host_processors
 from cpsim.spec import VMRM_USERID, DiskSpec, GuestSpec, SystemSpec
 from cpsim.system import rundir
 from cpsim.system.checks import check_system
+from cpsim.system.control import SamplingClient
 from cpsim.system.cp_process import END_S, CpProcess
 from cpsim.system.definition import Definition, LiveDefinition, paging_directory
 from cpsim.system.logs import UNNAMED_PREFIX, Logs, default_logs, last_lines, prune_logs
@@ -174,7 +175,7 @@ def _launched(
         manifest = Manifest(cp.pid, str(logs.path), guests, writers)
         manifest.write(directory.manifest)
         try:
-            control = cleanup.enter_context(ControlClient(directory.control_socket))
+            control = cleanup.enter_context(SamplingClient(directory.control_socket))
             yield RunningSystem(directory, manifest, control)
         except ControlError as error:
             raise RunError(cp.obituary()) from error

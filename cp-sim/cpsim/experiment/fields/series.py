@@ -40,10 +40,11 @@ def point(experiment: Experiment, phase: str, tick: Span, host_bytes: int | None
         pages["ksm_shared"] = end["ksm"]["pages_shared"]
         pages["ksm_sharing"] = end["ksm"]["pages_sharing"]
         rates += ["ksm_merges", "cow_breaks"]
+    counts = tick.counts
     fields: Json = {
         "errors": sum(tally.errors for tally in tick.tallies.values()),
         "cpu_cores": round(tick.cpu_s / tick.seconds, 2),
-        **{f"{name}_per_s": round(tick.rate(name)) for name in rates},
+        **{f"{name}_per_s": round(counts[name] / tick.seconds) for name in rates},
         **{f"{name}_mib": round(count / PAGES_PER_MIB, 1) for name, count in pages.items()},
     }
     if any(group.workload.work.holds_memory for group in groups):

@@ -1,6 +1,5 @@
 """What a group or a whole run paid for its memory, beside its clients' waiting."""
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import cast
 
@@ -16,7 +15,8 @@ GROUP_COUNTERS = ("xstor_in", "xstor_out", "dasd_in", "dasd_out", "guest_swap_in
 
 def touch_times(measured: Span, whole: Span) -> Touch:
     """A server's first cycle usually lies before the measured interval."""
-    first, again = whole.total.first_touch, measured.total.retouch
+    first = whole.total_without_latencies.first_touch
+    again = measured.total_without_latencies.retouch
     return Touch(first=_ms_per_mib(first), again=_ms_per_mib(again))
 
 
@@ -48,5 +48,5 @@ def _refaults(user: UserSample) -> int | None:
     return user["stats"]["refaults"] if user["stats"] else None
 
 
-def _ms_per_mib(touches: Counter[str]) -> float | None:
-    return round(touches["ms"] * MIB / touches["bytes"], 2) if touches["bytes"] else None
+def _ms_per_mib(touches: dict[str, float]) -> float | None:
+    return round(touches["ms"] * MIB / touches["bytes"], 2) if touches.get("bytes") else None
