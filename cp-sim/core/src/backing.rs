@@ -89,4 +89,9 @@ pub trait Backing {
 
     /// CP has changed a page's state.
     fn observe(&mut self, _guest: GuestId, _page: Page, _change: Change, _cause: Cause) {}
+
+    /// The same for neighbouring pages.
+    fn observe_all(&mut self, guest: GuestId, pages: Range<Page>, change: Change, cause: Cause) {
+        pages.for_each(|page| self.observe(guest, page, change, cause));
+    }
 }

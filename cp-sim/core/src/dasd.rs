@@ -7,7 +7,7 @@ use crate::slots::Slots;
 use crate::volumes::Volumes;
 use crate::{Block, Micros, Page};
 use cp_control::DeviceModel;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BinaryHeap, HashMap};
 use std::ops::Range;
 
 /// Neither is a valid page. An empty slot still takes room on the host, and a trimmed one does not.
@@ -29,7 +29,10 @@ pub(crate) struct Dasd {
     /// The page in each slot of each block that has ever been used.
     contents: Vec<Page>,
     untrimmed_slots: u64,
-    with_empty_slots: BTreeSet<u32>,
+    /// Every block with an empty slot, and some that have none any more.
+    to_trim: BinaryHeap<u32>,
+    /// By block, whether it is among those.
+    is_to_trim: Vec<bool>,
     reads: HashMap<Block, Micros>,
     pub high_pages: u64,
 }
@@ -49,7 +52,8 @@ impl Dasd {
             space: (0..count).map(volume).collect(),
             contents: Vec::new(),
             untrimmed_slots: 0,
-            with_empty_slots: BTreeSet::new(),
+            to_trim: BinaryHeap::new(),
+            is_to_trim: Vec::new(),
             reads: HashMap::new(),
             high_pages: 0,
         }
@@ -61,6 +65,10 @@ impl Dasd {
 
     pub fn used_pages(&self) -> u64 {
         self.used_pages
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.used_pages == self.capacity_pages
     }
 
     /// Of the volumes with room, the one that can write first, and how many pages it has room for.
@@ -81,28 +89,35 @@ impl Dasd {
         let range = self.slots_of(block);
         if self.contents.len() < range.end {
             self.contents.resize(range.end, TRIMMED);
+            self.is_to_trim.resize(block.0 as usize + 1, false);
         }
         let slots = &mut self.contents[range];
         self.untrimmed_slots += slots.iter().filter(|slot| **slot == TRIMMED).count() as u64;
         slots.fill(EMPTY);
         slots[..pages.len()].copy_from_slice(pages);
-        match pages.len() < self.block_pages {
-            true => self.with_empty_slots.insert(block.0),
-            false => self.with_empty_slots.remove(&block.0),
-        };
+        if pages.len() < self.block_pages {
+            self.note_empty_slot(block);
+        }
         self.used_pages += pages.len() as u64;
         self.high_pages = self.high_pages.max(self.used_pages);
         block
     }
 
+    fn note_empty_slot(&mut self, block: Block) {
+        if !std::mem::replace(&mut self.is_to_trim[block.0 as usize], true) {
+            self.to_trim.push(block.0);
+        }
+    }
+
     /// The next empty slots to give back to the host, while it holds more than paging space.
     pub fn next_to_trim(&mut self) -> Option<(Block, Range<usize>)> {
         while self.untrimmed_slots > self.capacity_pages {
-            let block = Block(*self.with_empty_slots.last()?);
+            let block = Block(*self.to_trim.peek()?);
             let range = self.slots_of(block);
             let slots = &mut self.contents[range];
             let Some(first) = slots.iter().position(|slot| *slot == EMPTY) else {
-                self.with_empty_slots.pop_last();
+                self.to_trim.pop();
+                self.is_to_trim[block.0 as usize] = false;
                 continue;
             };
             let count = slots[first..]
@@ -127,11 +142,9 @@ impl Dasd {
     }
 
     pub fn remove(&mut self, block: Block, page: Page) {
+        self.note_empty_slot(block);
         let range = self.slots_of(block);
         let slots = &mut self.contents[range];
-        if !slots.contains(&EMPTY) {
-            self.with_empty_slots.insert(block.0);
-        }
         *slots
             .iter_mut()
             .find(|slot| **slot == page)

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod backing;
+mod by_guest;
 mod dasd;
 mod guest;
 #[cfg(test)]
@@ -19,6 +20,7 @@ mod real;
 mod shared_frames;
 mod slots;
 mod table;
+mod track_hash;
 mod volumes;
 mod xstor;
 

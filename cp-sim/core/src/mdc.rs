@@ -1,6 +1,7 @@
 //! The minidisk cache's directory: which tracks it holds, in which tier, and how recently used.
 
 use crate::slots::Slots;
+use crate::track_hash::TrackHash;
 use crate::{Micros, TrackSlot};
 use cp_control::{Limits, Tier};
 use hashlink::LinkedHashMap;
@@ -25,14 +26,14 @@ pub(crate) struct Track {
 
 pub(crate) struct CacheTier {
     /// Least recently used first.
-    pub tracks: LinkedHashMap<TrackKey, Track>,
+    pub tracks: LinkedHashMap<TrackKey, Track, TrackHash>,
     pub limits: Limits,
 }
 
 impl CacheTier {
     fn new() -> Self {
         Self {
-            tracks: LinkedHashMap::new(),
+            tracks: LinkedHashMap::default(),
             limits: Limits {
                 min_pages: 0,
                 max_pages: u64::MAX,

@@ -12,6 +12,8 @@ pub(crate) struct Volumes {
     overlap: usize,
     /// For each volume, when each of its paths is free.
     idle_at: Vec<Micros>,
+    /// For each volume, the earliest of those.
+    first_idle_at: Vec<Micros>,
     busy_time: Micros,
 }
 
@@ -23,12 +25,13 @@ impl Volumes {
             page_time: (model.page_ms * 1e3).round() as Micros,
             overlap: model.overlap as usize,
             idle_at: vec![0; (count * model.overlap) as usize],
+            first_idle_at: vec![0; count as usize],
             busy_time: 0,
         }
     }
 
     pub fn count(&self) -> u32 {
-        (self.idle_at.len() / self.overlap) as u32
+        self.first_idle_at.len() as u32
     }
 
     /// Summed over the volumes. One is busy for a second when all of its paths are.
@@ -50,16 +53,16 @@ impl Volumes {
         }
         let service = self.io_time + pages * self.page_time;
         let path = self.first_free_path(volume);
-        let idle_at = &mut self.idle_at[path];
-        *idle_at = now.max(*idle_at) + service;
+        self.idle_at[path] = now.max(self.idle_at[path]) + service;
+        self.first_idle_at[volume as usize] = self.idle_at[self.first_free_path(volume)];
         self.busy_time += service;
-        *idle_at
+        self.idle_at[path]
     }
 
     /// From when the volume has about one I/O left to do.
     pub fn nearly_idle_at(&self, volume: u32) -> Micros {
         if self.delay {
-            self.idle_at[self.first_free_path(volume)].saturating_sub(self.io_time)
+            self.first_idle_at[volume as usize].saturating_sub(self.io_time)
         } else {
             0
         }

@@ -48,7 +48,7 @@ impl NoBytes {
         GuestId(self.contents.len() as u32 - 1)
     }
 
-    fn bytes(&self, guest: GuestId, page: Page) -> Bytes {
+    fn bytes(&mut self, guest: GuestId, page: Page) -> Bytes {
         self.contents[guest.0 as usize].of(page)
     }
 
@@ -76,7 +76,7 @@ impl Backing for NoBytes {
 
     fn copy_to_xstor(&mut self, guest: GuestId, page: Page, _: XstorSlot) -> io::Result<()> {
         self.chores.copies += 1;
-        self.stolen_dead += u64::from(self.contents[guest.0 as usize].free.contains(&page));
+        self.stolen_dead += u64::from(self.contents[guest.0 as usize].free.contains(page));
         Ok(())
     }
 
@@ -104,12 +104,13 @@ impl Backing for NoBytes {
 
     fn matches_shared(&mut self, guest: GuestId, page: Page, frame: SharedFrame) -> bool {
         self.scanner_passes += 2;
-        self.shared[&frame] == self.bytes(guest, page)
+        self.bytes(guest, page) == self.shared[&frame]
     }
 
     fn copy_to_shared(&mut self, guest: GuestId, page: Page, frame: SharedFrame) -> io::Result<()> {
         self.scanner_passes += 2;
-        self.shared.insert(frame, self.bytes(guest, page));
+        let bytes = self.bytes(guest, page);
+        self.shared.insert(frame, bytes);
         Ok(())
     }
 
@@ -125,7 +126,11 @@ impl Backing for NoBytes {
     fn drop_track(&mut self, _: TrackSlot) {}
 
     fn observe(&mut self, guest: GuestId, page: Page, change: Change, cause: Cause) {
-        self.chores.steals += u64::from(cause == Cause::Steal);
-        self.record(guest, page..page + 1, change, cause.name());
+        self.observe_all(guest, page..page + 1, change, cause);
+    }
+
+    fn observe_all(&mut self, guest: GuestId, pages: Range<Page>, change: Change, cause: Cause) {
+        self.chores.steals += u64::from(cause == Cause::Steal) * pages.len() as u64;
+        self.record(guest, pages, change, cause.name());
     }
 }

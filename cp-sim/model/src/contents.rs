@@ -1,8 +1,11 @@
 //! What a guest's pages would hold if they had bytes. Two pages are equal if their names are.
 
+use crate::page_set::PageSet;
 use cp_core::Page;
-use rangemap::{RangeMap, RangeSet};
+use rangemap::RangeMap;
 use std::ops::Range;
+
+const MOST_LATEST: usize = 512;
 
 /// Where bytes come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,23 +52,34 @@ impl Bytes {
 pub struct Contents {
     /// Each run holds what page 0 would if the run went back that far, so cutting it is free.
     runs: RangeMap<Page, Bytes>,
+    /// Stores that have yet to go into `runs`. Many at once go in far sooner than each alone.
+    latest: Vec<(Range<Page>, Bytes)>,
+    /// Those whose bytes another page may have too.
+    common: PageSet,
     /// On the guest's free list. Such a page keeps its bytes, but nobody will read them.
-    pub free: RangeSet<Page>,
+    pub free: PageSet,
 }
 
 impl Contents {
     pub fn store(&mut self, pages: Range<Page>, first: Bytes) {
         let origin = first.after(-i64::from(pages.start));
-        self.runs.insert(pages, origin);
+        match first.source {
+            Source::Private(_) => self.common.remove(pages.clone()),
+            _ => self.common.insert(pages.clone()),
+        }
+        self.latest.push((pages, origin));
+        if self.latest.len() == MOST_LATEST {
+            self.runs.extend(self.latest.drain(..));
+        }
     }
 
     pub fn is_private(&self, pages: &Range<Page>) -> bool {
-        let mut runs = self.runs.overlapping(pages);
-        runs.all(|(_, bytes)| matches!(bytes.source, Source::Private(_)))
+        !self.common.overlaps(pages)
     }
 
     /// Of a page that has a frame, which it only gets by a store.
-    pub fn of(&self, page: Page) -> Bytes {
+    pub fn of(&mut self, page: Page) -> Bytes {
+        self.runs.extend(self.latest.drain(..));
         let origin = self.runs.get(&page).unwrap_or(&Bytes::ZERO);
         origin.after(page.into())
     }
@@ -96,5 +110,20 @@ mod tests {
         contents.store(103..105, Bytes::ZERO);
         let found = [102, 103, 104, 105].map(|page| contents.of(page));
         assert_eq!(found, [file(2), Bytes::ZERO, Bytes::ZERO, file(5)]);
+    }
+
+    #[test]
+    fn pages_are_private_once_each_has_had_a_private_store() {
+        let private = |number| Bytes {
+            source: Source::Private(number),
+            offset: 0,
+        };
+        let mut contents = Contents::default();
+        contents.store(60..70, file(0));
+        contents.store(60..65, private(1));
+        assert!(contents.is_private(&(60..65)));
+        assert!(!contents.is_private(&(60..66)));
+        contents.store(65..1000, private(2));
+        assert!(contents.is_private(&(60..1000)));
     }
 }

@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::SeqCst;
 const SLICE: Micros = 1_000_000;
 /// More work than this is shared among the processors.
 const LONGEST_CHORE_US: f64 = 20_000.0;
+const USUAL_RANK: u8 = 1;
 
 /// Each task here has a virtual CPU.
 pub struct Dispatcher {
@@ -24,6 +25,8 @@ pub struct Dispatcher {
     /// When CP next looks after its storage unasked.
     storage_due: Micros,
     shares_due: Micros,
+    /// No guest was held back or had QUICKDSP when the processors were last divided.
+    all_rank_alike: bool,
 }
 
 impl Dispatcher {
@@ -35,6 +38,7 @@ impl Dispatcher {
             chores_us: 0.0,
             storage_due: 0,
             shares_due: 0,
+            all_rank_alike: false,
         }
     }
 }
@@ -102,25 +106,34 @@ fn do_chores(cp: &mut Cp) {
 fn divide_processors(cp: &mut Cp) {
     cp.engine.dispatcher.shares_due = cp.schedule().unwrap_or(Micros::MAX);
     deliver_mail(cp);
+    let mut ids = (0..cp.users.len() as u32).map(GuestId);
+    cp.engine.dispatcher.all_rank_alike = ids.all(|id| rank(cp, id) == Some(USUAL_RANK));
 }
 
-/// In order of arrival, except that QUICKDSP goes first, and a guest that its share holds back
-/// last. One that is over a hard limit does not go at all.
+/// QUICKDSP goes first, and a guest that its share holds back last. One that is over a hard limit
+/// does not go at all.
+fn rank(cp: &Cp, id: GuestId) -> Option<u8> {
+    match cp.user(id).guest() {
+        Some(guest) if guest.area.flags().held.load(SeqCst) => {
+            (!guest.claim.is_limited()).then_some(USUAL_RANK + 1)
+        }
+        Some(guest) if guest.area.flags().quick_dispatch.load(SeqCst) => Some(USUAL_RANK - 1),
+        _ => Some(USUAL_RANK),
+    }
+}
+
+/// By rank, and then in order of arrival.
 fn next_to_run(cp: &mut Cp) -> Option<Task> {
     let dispatcher = &cp.engine.dispatcher;
     if dispatcher.idle_processors == 0 {
         return None;
     }
-    let rank = |task: &Task| match cp.user(task.guest).guest() {
-        Some(guest) if guest.area.flags().held.load(SeqCst) => {
-            (!guest.claim.is_limited()).then_some(2)
-        }
-        Some(guest) if guest.area.flags().quick_dispatch.load(SeqCst) => Some(0),
-        _ => Some(1),
-    };
+    if dispatcher.all_rank_alike {
+        return cp.engine.dispatcher.wanting_processor.pop_front();
+    }
     let ranked = dispatcher.wanting_processor.iter().enumerate();
     let (_, place) = ranked
-        .filter_map(|(place, task)| Some((rank(task)?, place)))
+        .filter_map(|(place, task)| Some((rank(cp, task.guest)?, place)))
         .min()?;
     cp.engine.dispatcher.wanting_processor.remove(place)
 }

@@ -141,13 +141,13 @@ impl Engine for Model {
                 .collect(),
             linux: None,
         };
-        let area = GuestArea::private(pages)?;
+        let area = new_area(pages)?;
         if let Some(disk) =
             (machine.disks.iter()).find(|disk| disk.swap && disk.medium == Medium::VDisk)
         {
             let space = storage_of(
                 cp,
-                &GuestArea::private((disk.size_bytes / PAGE_BYTES as u64) as Page)?,
+                &new_area((disk.size_bytes / PAGE_BYTES as u64) as Page)?,
             );
             let name = cp.storage.backing.add_space();
             cp.storage.add_virtual_disk(name, space.table.clone(), id);
@@ -305,6 +305,12 @@ pub fn deliver_mail(cp: &mut Cp) {
             | ToGuest::DiskDone { .. } => {}
         }
     }
+}
+
+fn new_area(pages: Page) -> Result<GuestArea> {
+    let mut area = GuestArea::private(pages)?;
+    area.table.keep_as_runs();
+    Ok(area)
 }
 
 fn storage_of(cp: &Cp, area: &GuestArea) -> GuestStorage {

@@ -15,5 +15,6 @@ mod engine;
 mod linux;
 #[cfg(unix)]
 mod pace;
+mod page_set;
 
 pub use engine::Model;

@@ -3,7 +3,7 @@
 //! Such a page can be stolen without a write for as long as its word says that it `is_written`.
 
 use super::choice::Chosen;
-use super::paging::Saved;
+use super::paging::{Saved, ranges_of};
 use super::{Progress, RealStorage};
 use crate::{Backing, Block, GuestId, Micros, Page, PageWord};
 use cp_control::AgeList;
@@ -72,18 +72,23 @@ impl<B: Backing> RealStorage<B> {
     fn write_early(
         &mut self,
         id: GuestId,
-        mut chosen: Chosen,
+        chosen: Chosen,
         volume: u32,
         now: Micros,
     ) -> Result<(), Progress> {
-        chosen.retain(|&(page, word)| {
-            !word.is_shared() && self.current_slot(id, page, word).is_none()
-        });
-        let claimed = self.claim(id, chosen);
+        let mut unwritten = Chosen::new();
+        for (pages, word) in chosen.into_iter().filter(|(_, word)| !word.is_shared()) {
+            let lacking = pages.filter(|page| self.current_slot(id, *page, word).is_none());
+            unwritten.extend(ranges_of(lacking).map(|pages| (pages, word)));
+        }
+        let claimed = self.claim(id, unwritten);
         if claimed.is_empty() {
             return Ok(());
         }
-        let pages: Vec<_> = claimed.iter().map(|(page, _)| *page).collect();
+        let pages: Vec<_> = claimed
+            .iter()
+            .flat_map(|(pages, _)| pages.clone())
+            .collect();
         pages.iter().for_each(|page| self.drop_saved(id, *page));
         let slots: Vec<_> = pages.iter().map(|page| self.xstor.add(id, *page)).collect();
         let mut copied = 0;
@@ -100,9 +105,11 @@ impl<B: Backing> RealStorage<B> {
             }
         }
         let block = written.as_ref().ok().copied();
-        for (page, word) in claimed {
-            self.set_saved(id, page, block.map(Saved::Kept));
-            (self.guests[&id].table).publish(page, word.with_written(block.is_some()));
+        for (pages, word) in claimed {
+            for page in pages.clone() {
+                self.set_saved(id, page, block.map(Saved::Kept));
+            }
+            (self.guests[&id].table).publish_stretch(pages, word.with_written(block.is_some()));
         }
         written.map(drop)
     }
@@ -110,7 +117,7 @@ impl<B: Backing> RealStorage<B> {
     /// For when paging space is full. z/VM would abend instead.
     pub(super) fn give_up_kept_slots(&mut self) {
         let keepers = self.guests.iter().filter(|(_, guest)| guest.kept_slots > 0);
-        for (id, pages) in Vec::from_iter(keepers.map(|(id, guest)| (*id, guest.table.pages()))) {
+        for (id, pages) in Vec::from_iter(keepers.map(|(id, guest)| (id, guest.table.pages()))) {
             for page in 0..pages {
                 if matches!(self.saved(id, page), Some(Saved::Kept(_))) {
                     self.drop_saved(id, page);

@@ -8,10 +8,10 @@ use std::collections::{HashMap, HashSet};
 impl<B: Backing> RealStorage<B> {
     /// Panics, naming the guest and the page. It reads every word, so it is for simulations.
     pub fn assert_invariants(&self) {
-        self.guests.keys().for_each(|id| self.assert_pages_of(*id));
+        self.guests.keys().for_each(|id| self.assert_pages_of(id));
         let (mut slots, mut on_dasd) = (HashSet::new(), 0);
         let (mut block_owners, mut frame_users) = (HashMap::new(), HashMap::new());
-        for (&id, guest) in &self.guests {
+        for (id, guest) in self.guests.iter() {
             on_dasd += guest.dasd_pages + guest.kept_slots;
             for page in 0..guest.table.pages() {
                 match self.saved(id, page) {

@@ -5,9 +5,9 @@
 //! reused until that page's guest has purged and unpinned it.
 
 use super::{Guest, RealStorage};
+use crate::by_guest::ByGuest;
 use crate::shared_frames::{MergeRecords, SharedFrames};
 use crate::{Backing, Content, GuestId, Page, PageWord, SharedFrame, Sharing};
-use std::collections::BTreeMap;
 
 /// How many shared frames a system that starts with this much real storage can ever have.
 pub fn shared_frames_for(frames: u64) -> u64 {
@@ -44,7 +44,7 @@ impl Merges {
 
 /// Paging a shared frame out takes a copy for each of its users. So they stay longer, and in
 /// return get at most half of what is not reserved.
-pub(super) fn shared_limit(frames: u64, guests: &BTreeMap<GuestId, Guest>) -> u64 {
+pub(super) fn shared_limit(frames: u64, guests: &ByGuest<Guest>) -> u64 {
     let reserved = guests.values().map(|guest| guest.reserved_pages);
     frames.saturating_sub(reserved.sum()) / 2
 }

@@ -20,6 +20,7 @@ pub use paging::{PageIn, TRANSIT_BLOCKS};
 pub use reading::{DiskRead, Movement, tracks_of};
 pub use replenish::Progress;
 
+use crate::by_guest::ByGuest;
 use crate::dasd::Dasd;
 use crate::mdc::Mdc;
 use crate::shared_frames::MergeRecords;
@@ -84,10 +85,17 @@ impl Guest {
         (self.table).has_let_go(page, epoch, self.locked.contains(&page))
     }
 
-    fn is_protected(&self, class: Usage, being_stolen: usize) -> bool {
-        let shared = self.merge_records.shared_pages.cast_signed();
-        let left = self.table.resident() + shared - being_stolen as i64;
-        class != Usage::Unused && left <= self.reserved_pages.cast_signed()
+    /// How many pages of the class its reservation lets CP steal.
+    fn exposed_pages(&self, class: Usage) -> usize {
+        let held = self.table.resident() + self.merge_records.shared_pages.cast_signed();
+        match class {
+            Usage::Unused => usize::MAX,
+            _ => (held - self.reserved_pages.cast_signed()).max(0) as usize,
+        }
+    }
+
+    fn is_protected(&self, class: Usage) -> bool {
+        self.exposed_pages(class) == 0
     }
 }
 
@@ -95,7 +103,7 @@ pub struct RealStorage<B> {
     pub backing: B,
     config: Config,
     pool: FramePool,
-    guests: BTreeMap<GuestId, Guest>,
+    guests: ByGuest<Guest>,
     order: Order,
     /// Frames fell below the low mark, and have not reached the high mark since.
     replenishing: bool,
@@ -122,7 +130,7 @@ impl<B: Backing> RealStorage<B> {
                 ..config
             },
             pool,
-            guests: BTreeMap::new(),
+            guests: ByGuest::default(),
             order: Order::new(&config),
             replenishing: false,
             caps: BTreeMap::new(),
@@ -205,7 +213,7 @@ impl<B: Backing> RealStorage<B> {
             .take_while(|(_, disk)| disk.disk_of.is_some());
         let mut counters = Counters::default();
         for (id, _) in disks.filter(|(_, disk)| disk.disk_of == Some(owner)) {
-            counters += self.counters(*id);
+            counters += self.counters(id);
         }
         counters
     }
@@ -243,9 +251,7 @@ impl<B: Backing> RealStorage<B> {
     pub fn remove_guest(&mut self, id: GuestId) -> Counters {
         self.excuse(id, false);
         let table = self.guests[&id].table.clone();
-        for page in 0..table.pages() {
-            self.drop_saved(id, page);
-        }
+        self.drop_all_saved(id, 0..table.pages());
         self.forget_merges(id);
         self.backing.drop_frames(id, 0..table.pages());
         self.pool.add_free(table.resident());
@@ -278,15 +284,17 @@ impl<B: Backing> RealStorage<B> {
 
     fn sweep(&mut self) {
         let (mut stale, mut unshared) = (Vec::new(), Vec::new());
-        for (&id, guest) in &self.guests {
+        for (id, guest) in self.guests.iter() {
             guest.table.visit_hinted(Hint::Dropped, |pages| {
-                for (page, word) in guest.table.scan(pages) {
+                for (pages, word) in guest.table.scan_stretches(pages) {
                     let needs_copy = word.content() == Content::Preserved || word.is_written();
-                    if !needs_copy && guest.saved[page as usize] != 0 {
-                        stale.push((id, page));
+                    if !needs_copy && self.has_any_saved(id, &pages) {
+                        stale.push((id, pages.clone()));
                     }
-                    if !word.is_shared() && guest.merge_records.frame(page).is_some() {
-                        unshared.push((id, page));
+                    if !word.is_shared() && guest.merge_records.shared_pages > 0 {
+                        let merged =
+                            pages.filter(|page| guest.merge_records.frame(*page).is_some());
+                        unshared.extend(merged.map(|page| (id, page)));
                     }
                 }
                 false
@@ -295,8 +303,8 @@ impl<B: Backing> RealStorage<B> {
         for (id, page) in unshared {
             self.leave_frame(id, page);
         }
-        for (id, page) in stale {
-            self.drop_saved(id, page);
+        for (id, pages) in stale {
+            self.drop_all_saved(id, pages);
         }
     }
 
@@ -311,12 +319,12 @@ impl<B: Backing> RealStorage<B> {
     /// name an idle one.
     pub fn largest_guest(&self) -> Option<GuestId> {
         let mut pages = BTreeMap::new();
-        for (&id, guest) in &self.guests {
+        for (id, guest) in self.guests.iter() {
             let saved = guest.dasd_pages + self.xstor.used_by(id);
             *pages.entry(guest.disk_of.unwrap_or(id)).or_insert(0) +=
                 saved.cast_signed() + guest.table.resident();
         }
-        pages.retain(|id, _| self.guests.contains_key(id));
+        pages.retain(|id, _| self.guests.get(id).is_some());
         pages
             .into_iter()
             .max_by_key(|(_, pages)| *pages)

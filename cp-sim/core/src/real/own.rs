@@ -51,7 +51,7 @@ impl<B: Backing> RealStorage<B> {
     fn count_segments(&mut self) {
         let (first, mut page, mut in_use) = std::mem::take(&mut self.own.cursor);
         let mut allowance = SEGMENTS_PER_TICK;
-        for (id, guest) in self.guests.range_mut(GuestId(first)..) {
+        for (id, guest) in self.guests.iter_mut_from(GuestId(first)) {
             if id.0 != first {
                 (page, in_use) = (0, 0);
             }

@@ -3,11 +3,15 @@
 use super::{Progress, RealStorage, last_used_s};
 use crate::{Backing, Block, Cause, Change, Content, GuestId, Micros, Page, PageWord, XstorSlot};
 use cp_control::Tier;
+use smallvec::SmallVec;
 use std::io;
 use std::ops::Range;
 
 /// Blocks' worth of buffer on the way to DASD, in a system with less xstor than that.
 pub const TRANSIT_BLOCKS: u64 = 4;
+
+/// Something for each page of a block. A usual one needs no allocation.
+type PerPage<T> = SmallVec<[T; 8]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Saved {
@@ -23,6 +27,19 @@ pub enum PageIn {
     Done,
     /// Ask again when its read has ended.
     ReadyAt(Micros),
+}
+
+/// Joins pages that follow each other.
+pub(super) fn ranges_of(pages: impl Iterator<Item = Page>) -> impl Iterator<Item = Range<Page>> {
+    let mut pages = pages.peekable();
+    std::iter::from_fn(move || {
+        let first = pages.next()?;
+        let mut end = first + 1;
+        while pages.next_if_eq(&end).is_some() {
+            end += 1;
+        }
+        Some(first..end)
+    })
 }
 
 impl<B: Backing> RealStorage<B> {
@@ -77,6 +94,19 @@ impl<B: Backing> RealStorage<B> {
         }
     }
 
+    pub(super) fn has_any_saved(&self, id: GuestId, pages: &Range<Page>) -> bool {
+        let guest = &self.guests[&id];
+        let codes = &guest.saved[pages.start as usize..pages.end as usize];
+        guest.dasd_pages + guest.kept_slots + self.xstor.used_by(id) > 0
+            && codes.iter().fold(0, |bits, code| bits | code) != 0
+    }
+
+    pub(super) fn drop_all_saved(&mut self, id: GuestId, pages: Range<Page>) {
+        if self.has_any_saved(id, &pages) {
+            pages.for_each(|page| self.drop_saved(id, page));
+        }
+    }
+
     pub(super) fn xstor_used(&self) -> u64 {
         self.xstor.used() + self.mdc.xstor.pages()
     }
@@ -113,35 +143,39 @@ impl<B: Backing> RealStorage<B> {
     fn migrate(
         &mut self,
         id: GuestId,
-        mut batch: Vec<(Page, XstorSlot)>,
+        mut batch: PerPage<(Page, XstorSlot)>,
         now: Micros,
     ) -> Result<(), Progress> {
-        let table = self.guests[&id].table.clone();
-        batch.retain(|&(page, _)| {
-            let wanted = table.get(page).content() == Content::Preserved;
-            if !wanted {
-                self.drop_saved(id, page);
-            }
-            wanted
-        });
+        let table = &self.guests[&id].table;
+        let given_up: Vec<_> = ranges_of(batch.iter().map(|(page, _)| *page))
+            .flat_map(|pages| table.scan_stretches(pages))
+            .filter(|(_, word)| word.content() != Content::Preserved)
+            .collect();
+        for (pages, _) in given_up {
+            batch.retain(|(page, _)| !pages.contains(page));
+            self.drop_all_saved(id, pages);
+        }
         if batch.is_empty() {
             return Ok(());
         }
-        if self.dasd.best_volume().is_none() {
+        if self.dasd.is_full() {
             self.give_up_kept_slots();
         }
         let (volume, room) = self.volume_for_writing(now)?;
         batch.truncate(room);
-        let (pages, slots): (Vec<Page>, Vec<XstorSlot>) = batch.into_iter().unzip();
+        let (pages, slots): (PerPage<Page>, PerPage<XstorSlot>) = batch.into_iter().unzip();
         let block = self.write_block(id, volume, &pages, &slots, now)?;
-        self.last_used_s.dasd_out = last_used_s(table.get(pages[0]));
         for &page in &pages {
             self.drop_saved(id, page);
             self.set_saved(id, page, Some(Saved::Dasd(block)));
-            // The flag only picks a kind of fault, so losing a race with the guest is harmless.
-            let word = table.get(page);
+        }
+        let table = &self.guests[&id].table;
+        self.last_used_s.dasd_out = last_used_s(table.get(pages[0]));
+        // The flag only picks a kind of fault, so losing a race with the guest is harmless.
+        for (pages, word) in ranges_of(pages.into_iter()).flat_map(|run| table.scan_stretches(run))
+        {
             if word.content() == Content::Preserved {
-                table.replace(page, word, word.moved_to_dasd());
+                table.replace_stretch(pages, word, word.moved_to_dasd());
             }
         }
         Ok(())
@@ -185,7 +219,7 @@ impl<B: Backing> RealStorage<B> {
             .filter(|(page, _)| pages.contains(page))
             .collect();
         let mut blocks = chosen.chunks(self.dasd.block_pages);
-        let outcome = blocks.try_for_each(|batch| self.migrate(id, batch.to_vec(), now));
+        let outcome = blocks.try_for_each(|batch| self.migrate(id, batch.into(), now));
         outcome.err().unwrap_or(Progress::Enough)
     }
 
@@ -200,9 +234,9 @@ impl<B: Backing> RealStorage<B> {
             .expect("a preserved page has a saved copy")
         {
             Saved::Xstor(slot) => {
-                if let Some(word) = self.claim_preserved(id, page) {
+                if let Some((pages, word)) = self.claim_preserved(id, &mut (page..page + 1)) {
                     let copied = self.backing.copy_from_xstor(slot, id, page);
-                    self.end_page_in(id, page, word, copied.is_ok(), None);
+                    self.end_page_in(id, pages, word, copied.is_ok(), None);
                     copied?;
                     self.guest_mut(id).counters.xstor_in += u64::from(self.config.xstor_pages > 0);
                 }
@@ -222,61 +256,71 @@ impl<B: Backing> RealStorage<B> {
 
     fn read_block(&mut self, id: GuestId, block: Block) -> io::Result<()> {
         self.dasd.end_read(block);
-        let claim = |page: Option<Page>| page.zip(self.claim_preserved(id, page?));
-        let claimed: Vec<_> = self.dasd.contents(block).map(claim).collect();
-        let pages: Vec<_> = claimed
-            .iter()
-            .map(|slot| slot.map(|(page, _)| page))
-            .collect();
+        let mut claimed = PerPage::new();
+        for mut rest in ranges_of(self.dasd.contents(block).flatten()) {
+            claimed.extend(std::iter::from_fn(|| self.claim_preserved(id, &mut rest)));
+        }
+        let is_claimed = |page: &Page| claimed.iter().any(|(pages, _)| pages.contains(page));
+        let slots = self.dasd.contents(block);
+        let pages: PerPage<_> = slots.map(|page| page.filter(is_claimed)).collect();
         let read = self.backing.read_block(block, id, &pages);
         let kept = self.keeps_slots().then_some(block);
-        for (page, word) in claimed.into_iter().flatten() {
-            self.end_page_in(id, page, word, read.is_ok(), kept);
-            self.guest_mut(id).counters.dasd_in += u64::from(read.is_ok());
+        for (pages, word) in claimed {
+            self.guest_mut(id).counters.dasd_in += u64::from(read.is_ok()) * pages.len() as u64;
+            self.end_page_in(id, pages, word, read.is_ok(), kept);
         }
         read
     }
 
-    /// Makes a page busy, unless the guest has given up its contents.
-    fn claim_preserved(&self, id: GuestId, page: Page) -> Option<PageWord> {
+    /// Makes the next stretch of `rest` busy, passing over those that the guest has given up.
+    fn claim_preserved(
+        &self,
+        id: GuestId,
+        rest: &mut Range<Page>,
+    ) -> Option<(Range<Page>, PageWord)> {
         let table = &self.guests[&id].table;
-        loop {
-            let word = table.get(page);
+        while rest.start < rest.end {
+            let (pages, word) = table.first_stretch(rest.clone());
             if word.content() != Content::Preserved {
-                return None;
-            }
-            if table.replace(page, word, word.with_content(Content::Busy)) {
-                return Some(word);
+                rest.start = pages.end;
+            } else if let (pages, true) =
+                table.replace_stretch(pages, word, word.with_content(Content::Busy))
+            {
+                rest.start = pages.end;
+                return Some((pages, word));
             }
         }
+        None
     }
 
     fn end_page_in(
         &mut self,
         id: GuestId,
-        page: Page,
+        pages: Range<Page>,
         old: PageWord,
         arrived: bool,
         kept: Option<Block>,
     ) {
         let table = &self.guests[&id].table;
         if !arrived {
-            self.backing.drop_frames(id, page..page + 1);
-            return table.publish(page, old);
+            self.backing.drop_frames(id, pages.clone());
+            return table.publish_stretch(pages, old);
         }
         // Counted as referenced, so that it is still there when the waiting CPU wakes.
         let epoch = self.pool.epoch();
         let new = old.with_content(Content::Resident).referenced_in(epoch);
         let new = new.with_written(kept.is_some());
         table.note_reference(epoch);
-        table.add_resident(1);
-        self.pool.add_free(-1);
-        table.publish(page, new);
+        table.add_resident(pages.len() as i64);
+        self.pool.add_free(-(pages.len() as i64));
+        table.publish_stretch(pages.clone(), new);
         self.backing
-            .observe(id, page, Change { old, new }, Cause::PageIn);
-        match kept.filter(|_| new.is_written()) {
-            Some(block) => _ = self.set_saved(id, page, Some(Saved::Kept(block))),
-            None => self.drop_saved(id, page),
+            .observe_all(id, pages.clone(), Change { old, new }, Cause::PageIn);
+        for page in pages {
+            match kept.filter(|_| new.is_written()) {
+                Some(block) => _ = self.set_saved(id, page, Some(Saved::Kept(block))),
+                None => self.drop_saved(id, page),
+            }
         }
     }
 }

@@ -4,6 +4,7 @@ use super::choice::{Batch, Choice, Exhausted};
 use super::{RealStorage, last_used_s};
 use crate::{Backing, GuestId, Micros, Page, TRACK_PAGES, Usage};
 use cp_control::Tier;
+use smallvec::smallvec;
 use std::io;
 use std::ops::Range;
 
@@ -113,7 +114,7 @@ impl<B: Backing> RealStorage<B> {
         let mut stealable = table.scan(pages).filter(|(_, word)| table.may_steal(*word));
         let outcome = stealable.try_for_each(|(page, word)| {
             self.room_for(word.steal_class(), now)?;
-            self.steal(id, vec![(page, word)]).map(drop)
+            self.steal(id, smallvec![(page..page + 1, word)]).map(drop)
         });
         outcome.err().unwrap_or(Progress::Enough)
     }

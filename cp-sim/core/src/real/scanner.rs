@@ -1,6 +1,6 @@
 //! Finds pages to merge, at the pace of KSM's controls.
 
-use super::RealStorage;
+use super::{Guest, RealStorage};
 use crate::{Backing, GuestId, Micros, Page, PageWord, Sharing, Usage};
 use cp_control::{KsmRun, KsmSample, KsmSettings};
 use std::collections::HashMap;
@@ -122,8 +122,8 @@ impl<B: Backing> RealStorage<B> {
             return false;
         }
         let (wanted, next) = self.scanner.next;
-        let mut guests = self.guests.range_mut(wanted..);
-        let Some((&id, guest)) = guests.find(|(_, guest)| guest.disk_of.is_none()) else {
+        let is_user = |(_, guest): &(_, &mut Guest)| guest.disk_of.is_none();
+        let Some((id, guest)) = self.guests.iter_mut_from(wanted).find(is_user) else {
             self.scanner.start_over();
             self.scanner.full_scans += u64::from(!unmerging);
             return false;

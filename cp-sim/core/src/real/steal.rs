@@ -5,7 +5,9 @@ use super::paging::Saved;
 use super::{Progress, RealStorage};
 use crate::{Backing, Cause, Change, Content, GuestId, Micros, Page, PageWord, Usage};
 use cp_control::Injection;
+use smallvec::SmallVec;
 use std::io;
+use std::ops::Range;
 
 /// Pages that are busy at one time.
 const PAGES_PER_STEP: usize = 64;
@@ -21,12 +23,18 @@ impl<B: Backing> RealStorage<B> {
     }
 
     /// Makes those pages busy. The caller must publish each again.
-    pub(super) fn claim(&self, id: GuestId, mut chosen: Chosen) -> Chosen {
+    pub(super) fn claim(&self, id: GuestId, chosen: Chosen) -> Chosen {
         let table = &self.guests[&id].table;
-        chosen.retain(|&(page, word)| {
-            table.may_steal(word) && table.replace(page, word, word.with_content(Content::Busy))
-        });
-        chosen
+        let mut claimed = Chosen::with_capacity(chosen.len());
+        for (mut rest, word) in chosen {
+            while !rest.is_empty() && table.may_steal(word) {
+                let busy = word.with_content(Content::Busy);
+                let (pages, replaced) = table.replace_stretch(rest.clone(), word, busy);
+                rest.start = pages.end;
+                claimed.extend(replaced.then_some((pages, word)));
+            }
+        }
+        claimed
     }
 
     /// How many pages of the class one step may steal.
@@ -39,49 +47,63 @@ impl<B: Backing> RealStorage<B> {
 
     /// Saves what must be saved of these busy pages, and frees their frames. Returns how many
     /// pages that was.
-    fn take_frames(&mut self, id: GuestId, mut claimed: Vec<(Page, PageWord)>) -> io::Result<i64> {
-        claimed.sort_unstable_by_key(|(page, _)| *page);
-        let table = self.guests[&id].table.clone();
+    fn take_frames(&mut self, id: GuestId, mut claimed: Chosen) -> io::Result<i64> {
+        claimed.sort_unstable_by_key(|(pages, _)| pages.start);
         let mut failure = None;
-        let mut stolen = Vec::with_capacity(claimed.len());
-        for (page, old) in claimed {
-            match self.save(id, page, old) {
-                Ok(new) => stolen.push((page, Change { old, new })),
-                Err(error) => {
-                    table.publish(page, old);
-                    failure = Some(error);
+        let mut stolen = SmallVec::<[_; 4]>::with_capacity(claimed.len());
+        for (pages, old) in claimed {
+            if old.steal_class() != Usage::Stable {
+                let new = self.discard(id, pages.clone(), old);
+                stolen.push((pages, Change { old, new }));
+                continue;
+            }
+            for page in pages.clone() {
+                let saved = self.save(id, page, old).map(|new| Change { old, new });
+                let last = stolen.last_mut().filter(|_| page > pages.start);
+                match (saved, last) {
+                    (Ok(change), Some((last, alike))) if (last.end, *alike) == (page, change) => {
+                        last.end += 1;
+                    }
+                    (Ok(change), _) => stolen.push((page..page + 1, change)),
+                    (Err(error), _) => {
+                        self.guests[&id].table.publish(page, old);
+                        failure = Some(error);
+                    }
                 }
             }
         }
-        for run in stolen.chunk_by(|(page, _), (next, _)| page + 1 == *next) {
+        for run in stolen.chunk_by(|(pages, _), (next, _)| pages.end == next.start) {
             self.backing
-                .drop_frames(id, run[0].0..run[0].0 + run.len() as Page);
+                .drop_frames(id, run[0].0.start..run[run.len() - 1].0.end);
         }
-        let (pages, mut frames) = (stolen.len() as i64, 0);
-        for (page, change) in stolen {
-            table.publish(page, change.new);
-            frames += i64::from(change.old.has_own_frame());
+        let (mut count, mut frames) = (0, 0);
+        for (pages, change) in stolen {
+            (self.guests[&id].table).publish_stretch(pages.clone(), change.new);
+            count += pages.len() as i64;
+            frames += i64::from(change.old.has_own_frame()) * pages.len() as i64;
             if change.old.is_shared() {
-                self.leave_frame(id, page);
+                pages.clone().for_each(|page| self.leave_frame(id, page));
             }
-            self.backing.observe(id, page, change, Cause::Steal);
+            self.backing.observe_all(id, pages, change, Cause::Steal);
         }
-        table.add_resident(-frames);
+        self.guests[&id].table.add_resident(-frames);
         self.pool.add_free(frames);
-        failure.map_or(Ok(pages), Err)
+        failure.map_or(Ok(count), Err)
     }
 
-    /// Copies a page to xstor if its state calls for that and paging space has no copy. Returns
-    /// its next state.
+    /// Returns the next state of unused or volatile pages.
+    fn discard(&mut self, id: GuestId, pages: Range<Page>, word: PageWord) -> PageWord {
+        let counters = &mut self.guest_mut(id).counters;
+        *match word.steal_class() {
+            Usage::Unused => &mut counters.stolen_unused,
+            _ => &mut counters.stolen_volatile,
+        } += pages.len() as u64;
+        self.drop_all_saved(id, pages);
+        word.after_steal()
+    }
+
+    /// Copies a stable page to xstor, unless paging space has a copy. Returns its next state.
     fn save(&mut self, id: GuestId, page: Page, word: PageWord) -> io::Result<PageWord> {
-        let class = word.steal_class();
-        if class != Usage::Stable {
-            let counters = &mut self.guest_mut(id).counters;
-            counters.stolen_unused += u64::from(class == Usage::Unused);
-            counters.stolen_volatile += u64::from(class == Usage::Volatile);
-            self.drop_saved(id, page);
-            return Ok(word.after_steal());
-        }
         if self.config.inject == Some(Injection::DropStable)
             && page.is_multiple_of(INJECTED_LOSS_STRIDE)
         {

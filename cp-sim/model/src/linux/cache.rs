@@ -1,6 +1,7 @@
 //! The pages that reclaim can take: the page cache, and the workload's anonymous memory.
 
 use super::memory::Runs;
+use super::text::Text;
 use cp_core::{Micros, Page};
 use hashlink::LinkedHashMap;
 
@@ -70,7 +71,7 @@ type List = LinkedHashMap<Piece, Entry>;
 pub struct PageCache {
     files: List,
     anonymous: List,
-    text: List,
+    text: Text,
     file_pages: Page,
 }
 
@@ -80,21 +81,17 @@ fn idle(list: &List) -> impl Iterator<Item = (Piece, bool)> {
 }
 
 impl PageCache {
-    fn list(&mut self, piece: Piece) -> &mut List {
-        match piece.kind {
-            Kind::File => &mut self.files,
-            Kind::Anonymous { .. } => &mut self.anonymous,
-            Kind::Text => &mut self.text,
-        }
-    }
-
     /// Program text included.
     pub fn file_pages(&self) -> Page {
         self.file_pages
     }
 
     pub fn reference(&mut self, piece: Piece) -> Option<&mut Entry> {
-        self.list(piece).to_back(&piece)
+        match piece.kind {
+            Kind::Text => self.text.reference(piece),
+            Kind::File => self.files.to_back(&piece),
+            Kind::Anonymous { .. } => self.anonymous.to_back(&piece),
+        }
     }
 
     /// Adds a piece that the caller is going to fill and use.
@@ -107,23 +104,32 @@ impl PageCache {
             ready_at: Micros::MAX,
             stable_until,
         };
-        self.list(piece).insert(piece, entry);
+        match piece.kind {
+            Kind::Text => self.text.insert(piece, entry),
+            Kind::File => _ = self.files.insert(piece, entry),
+            Kind::Anonymous { .. } => _ = self.anonymous.insert(piece, entry),
+        }
         self.file_pages += if piece.is_anonymous() { 0 } else { piece.pages };
     }
 
     /// Of a piece that is in use or dirty. It does not count as a reference.
     pub fn entry(&mut self, piece: Piece) -> &mut Entry {
-        self.list(piece)
-            .get_mut(&piece)
-            .expect("such a piece stays in the cache")
+        let entry = match piece.kind {
+            Kind::Text => self.text.entry(piece),
+            Kind::File => self.files.get_mut(&piece),
+            Kind::Anonymous { .. } => self.anonymous.get_mut(&piece),
+        };
+        entry.expect("such a piece stays in the cache")
     }
 
     pub fn remove(&mut self, piece: Piece) -> Runs {
         self.file_pages -= if piece.is_anonymous() { 0 } else { piece.pages };
-        self.list(piece)
-            .remove(&piece)
-            .expect("the piece is in the cache")
-            .runs
+        let entry = match piece.kind {
+            Kind::Text => self.text.remove(piece),
+            Kind::File => self.files.remove(&piece),
+            Kind::Anonymous { .. } => self.anonymous.remove(&piece),
+        };
+        entry.expect("the piece is in the cache").runs
     }
 
     /// The files' pieces that nobody uses, oldest first, and whether each is dirty.
@@ -141,7 +147,7 @@ impl PageCache {
     }
 
     pub fn idle_text(&self) -> Option<Piece> {
-        idle(&self.text).next().map(|(piece, _)| piece)
+        self.text.oldest_idle()
     }
 
     pub fn has_anonymous(&self) -> bool {

@@ -137,7 +137,7 @@ impl Footprint {
     }
 
     /// Those that one request runs.
-    pub fn busy_programs(&self, random: &mut Rng) -> impl Iterator<Item = Piece> {
+    pub fn busy_programs(&self, random: &mut Rng) -> impl Iterator<Item = Piece> + use<'_> {
         let pieces = self.distribution.text_pieces;
         let first = random.u64(..pieces);
         (first..first + PIECES_PER_REQUEST).map(move |number| self.program(number % pieces))

@@ -6,9 +6,10 @@ use super::task::Action;
 use super::{Host, Progress, Stop};
 use crate::contents::Bytes;
 use cp_core::{Change, Content, EssaOp, Event, GuestStorage, Micros, Page, Reason, Touch};
+use smallvec::SmallVec;
 use std::ops::Range;
 
-pub type Runs = Vec<Range<Page>>;
+pub type Runs = SmallVec<[Range<Page>; 2]>;
 
 /// Which pages the guest marks with ESSA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +42,7 @@ impl Hints {
 /// The pages that were added last are taken first.
 #[derive(Default)]
 pub struct FreeList {
-    runs: Runs,
+    runs: Vec<Range<Page>>,
     pages: Page,
 }
 
@@ -138,7 +139,9 @@ impl Memory {
             return;
         }
         self.hint(&runs, EssaOp::SetUnused, host);
-        host.contents().free.extend(runs.iter().cloned());
+        for run in &runs {
+            host.contents().free.insert(run.clone());
+        }
         self.free.add(runs);
         self.report_due.get_or_insert(host.now() + reporting::DELAY);
     }

@@ -12,6 +12,7 @@ mod reporting;
 mod statistics;
 mod swap;
 mod task;
+mod text;
 mod workload;
 mod writeback;
 

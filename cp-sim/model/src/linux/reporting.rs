@@ -4,6 +4,7 @@ use super::memory::{Memory, Runs};
 use super::task::Step;
 use super::{Host, Linux, Task};
 use cp_core::{Micros, Page, Reason};
+use std::ops::Range;
 
 /// A pageblock, which is the smallest block that Linux reports.
 pub const BLOCK_PAGES: Page = 256;
@@ -33,7 +34,7 @@ fn whole_blocks(mut runs: Runs, most: usize) -> (Runs, Runs) {
         blocks.extend(starts.map(|start| start..start + BLOCK_PAGES));
         rest.extend([start..first, last..end]);
     }
-    rest.retain(|run| !run.is_empty());
+    rest.retain(|run| !Range::is_empty(run));
     (blocks, rest)
 }
 
@@ -67,19 +68,20 @@ fn report(memory: &mut Memory, host: &mut Host) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use smallvec::smallvec;
 
     #[test]
     fn only_aligned_blocks_that_are_all_free_count() {
-        let free = vec![600..800, 100..400, 400..600, 1030..1280];
+        let free = smallvec![600..800, 100..400, 400..600, 1030..1280];
         let (blocks, rest) = whole_blocks(free, 9);
-        assert_eq!(blocks, [256..512, 512..768]);
-        assert_eq!(rest, [100..256, 768..800, 1030..1280]);
+        assert_eq!(blocks[..], [256..512, 512..768]);
+        assert_eq!(rest[..], [100..256, 768..800, 1030..1280]);
     }
 
     #[test]
     fn a_pass_leaves_what_exceeds_its_budget() {
-        let (blocks, rest) = whole_blocks(vec![0..768, 1024..1280], 2);
-        assert_eq!(blocks, [0..256, 256..512]);
-        assert_eq!(rest, [512..768, 1024..1280]);
+        let (blocks, rest) = whole_blocks(smallvec![0..768, 1024..1280], 2);
+        assert_eq!(blocks[..], [0..256, 256..512]);
+        assert_eq!(rest[..], [512..768, 1024..1280]);
     }
 }

@@ -9,6 +9,9 @@ use cp_core::{GuestId, Micros, Page};
 use std::collections::VecDeque;
 use std::ops::Range;
 
+/// A request seldom has more planned at once.
+const USUAL_STEPS: usize = 16;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Goal {
     Boot,
@@ -107,7 +110,7 @@ impl Task {
             guest,
             incarnation,
             goal,
-            steps: Vec::new(),
+            steps: Vec::with_capacity(USUAL_STEPS),
         };
         task.do_next(steps);
         task

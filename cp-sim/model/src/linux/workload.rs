@@ -121,9 +121,7 @@ impl Linux {
 
     fn run_program(&mut self, goal: Goal, work: Vec<Step>) -> Task {
         let programs = self.footprint.busy_programs(&mut self.random);
-        let programs: Vec<_> = programs
-            .map(|piece| Step::Open(piece, Access::Execute))
-            .collect();
+        let programs = programs.map(|piece| Step::Open(piece, Access::Execute));
         let (busy, written) = (self.footprint.busy(), self.footprint.written());
         let buffer = self.free_buffers.pop_front();
         let steps = [Step::fetch(busy), Step::store(written)]

@@ -10,6 +10,7 @@
 //! touch stamps it anew, which is all that revalidation takes.
 
 use super::{Batch, Chosen};
+use crate::by_guest::ByGuest;
 use crate::real::Guest;
 use crate::table::GROUP_PAGES;
 use crate::{GuestId, Page, PageWord, Usage};
@@ -67,15 +68,17 @@ impl Aging {
     /// Goes round the users until the young end has this many pages.
     pub(in crate::real) fn demand_scan(
         &mut self,
-        guests: &BTreeMap<GuestId, Guest>,
+        guests: &ByGuest<Guest>,
         wanted: u64,
         takes_merged: bool,
         epoch: u64,
     ) {
         let mut vain_visits = 0;
         while self.unwritten_pages() < wanted && self.vain_in < epoch {
-            let mut round = guests.range(GuestId(self.next_visit)..).chain(guests);
-            let Some((&id, guest)) = round.next() else {
+            let mut round = guests
+                .iter_from(GuestId(self.next_visit))
+                .chain(guests.iter());
+            let Some((id, guest)) = round.next() else {
                 return;
             };
             self.next_visit = id.0 + 1;
@@ -103,13 +106,14 @@ impl Aging {
         }
         let on_trial = user.invalid.pages();
         let aged = user.invalid.take(id, guest, on_trial as usize);
-        for &(page, word) in &aged {
-            self.unwritten.push(id, page..page + 1, word);
+        for (pages, word) in &aged {
+            self.unwritten.push(id, pages.clone(), *word);
         }
         user.invalid.forget(id);
-        if !guest.is_protected(Usage::Stable, 0) {
+        if !guest.is_protected(Usage::Stable) {
             // A user who revalidated most of the last trial gets a smaller one.
-            let is_busy = 2 * (aged.len() as u64) < on_trial;
+            let aged_pages: usize = aged.iter().map(|(pages, _)| pages.len()).sum();
+            let is_busy = 2 * (aged_pages as u64) < on_trial;
             let resident = guest.table.resident().max(1).cast_unsigned();
             let target = (TARGET_FACTOR * resident.isqrt()).min(resident.div_ceil(4));
             user.invalidate(
@@ -127,7 +131,7 @@ impl Aging {
     /// old end.
     pub(in crate::real) fn advance(
         &mut self,
-        guests: &BTreeMap<GuestId, Guest>,
+        guests: &ByGuest<Guest>,
         most: usize,
         old_end: &mut Batch,
     ) -> Option<(GuestId, Chosen)> {
@@ -138,8 +142,8 @@ impl Aging {
         if unwritten.peek() == Some(victim) {
             unwritten.forget(id); // What the guest has left is reserved.
         }
-        for &(page, word) in &chosen {
-            old_end.push(id, page..page + 1, word);
+        for (pages, word) in &chosen {
+            old_end.push(id, pages.clone(), *word);
         }
         Some((id, chosen))
     }

@@ -75,11 +75,17 @@ impl Batch {
         self.runs.front().map(|run| run.first)
     }
 
-    pub fn pop(&mut self) {
+    /// The page that `peek` names, and its neighbours of the same age.
+    pub fn oldest_run(&self) -> Range<Page> {
+        (self.runs.front()).map_or(0..0, |run| run.first.page..run.first.page + run.pages)
+    }
+
+    /// Removes so many pages of the oldest run.
+    pub fn pop(&mut self, pages: Page) {
         if let Some(run) = self.runs.front_mut() {
-            run.first.page += 1;
-            run.pages -= 1;
-            self.pages -= 1;
+            run.first.page += pages;
+            run.pages -= pages;
+            self.pages -= u64::from(pages);
             if run.pages == 0 {
                 self.runs.pop_front();
             }
@@ -134,15 +140,20 @@ impl Batch {
 
     /// The next victims that still hold, for as long as they belong to one guest.
     pub(in crate::real) fn take(&mut self, id: GuestId, guest: &Guest, most: usize) -> Chosen {
-        let mut chosen = Vec::with_capacity(most);
+        let (mut chosen, mut count) = (Chosen::new(), 0);
         while let Some(victim) = self.peek().filter(|victim| victim.guest == id) {
-            if chosen.len() == most || guest.is_protected(self.class, chosen.len()) {
+            let room = most
+                .min(guest.exposed_pages(self.class))
+                .saturating_sub(count);
+            if room == 0 {
                 break;
             }
-            self.pop();
-            let word = guest.table.get(victim.page);
+            let (mut pages, word) = guest.table.first_stretch(self.oldest_run());
+            pages.end = pages.start + pages.len().min(room) as Page;
+            self.pop(pages.end - pages.start);
             if self.still_holds(victim, &guest.table, word) {
-                chosen.push((victim.page, word));
+                count += pages.len();
+                chosen.push((pages, word));
             }
         }
         chosen
@@ -161,11 +172,11 @@ impl Batch {
             table.visit_hinted(Hint::of_class(class), |group| {
                 let mut any = false;
                 let in_class = |word: PageWord| word.is_resident() && word.steal_class() == class;
-                for (run, word) in table.scan_runs(group).filter(|(_, word)| in_class(*word)) {
+                table.visit_runs(group, in_class, |run, word| {
                     any = true;
                     let (referenced, merged) = (word.referenced(), word.is_shared());
                     if referenced > newest_wanted || !table.may_steal(word) {
-                        continue;
+                        return;
                     }
                     let mut gather = |age, page, pages: Page| {
                         let first = Victim {
@@ -180,7 +191,7 @@ impl Batch {
                     };
                     if !merged {
                         gather(referenced, run.start, run.end - run.start);
-                        continue;
+                        return;
                     }
                     for page in run {
                         if let Some(age) = age_if_merged(guest, page, word)
@@ -189,7 +200,7 @@ impl Batch {
                             gather(age, page, 1);
                         }
                     }
-                }
+                });
                 if gathered >= 2 * size {
                     (newest_wanted, gathered) = (keep_oldest(&mut runs, size), size);
                 }

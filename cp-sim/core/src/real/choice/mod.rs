@@ -18,13 +18,15 @@ pub(super) use batch::Batch;
 
 use super::merging::{Merges, shared_limit};
 use super::{Config, Guest, RealStorage, TRANSIT_BLOCKS};
+use crate::by_guest::ByGuest;
 use crate::mdc::Mdc;
 use crate::xstor::Xstor;
 use crate::{Backing, GuestId, Page, PageWord, SharedFrame, Usage};
 use aging::Aging;
 use batch::Victim;
 use cp_control::{Injection, Level};
-use std::collections::BTreeMap;
+use smallvec::SmallVec;
+use std::ops::Range;
 
 /// One scan finds this fraction of the frames, and at least so many pages.
 const SCANS_PER_STORAGE: usize = 16;
@@ -32,8 +34,8 @@ const MIN_SCAN_PAGES: usize = 64;
 /// A stable page of the aging list goes before a volatile one once idle so many times as long.
 const IDLE_FACTOR: u64 = 4;
 
-/// Pages of one guest, each with the word on which the choice rests.
-pub(super) type Chosen = Vec<(Page, PageWord)>;
+/// Stretches of one guest's pages, each with the word on which the choice rests.
+pub(super) type Chosen = SmallVec<[(Range<Page>, PageWord); 4]>;
 
 pub(super) enum Choice {
     /// The oldest track of the minidisk cache.
@@ -94,7 +96,7 @@ pub(super) struct Exhausted {
 pub(super) struct Chooser<'a> {
     order: &'a mut Order,
     xstor: &'a mut Xstor,
-    guests: &'a BTreeMap<GuestId, Guest>,
+    guests: &'a ByGuest<Guest>,
     mdc: &'a Mdc,
     merges: &'a Merges,
     config: &'a Config,
@@ -193,7 +195,7 @@ impl Chooser<'_> {
 
     pub fn all_of(&self, class: Usage) -> Batch {
         let mut batch = Batch::new(class);
-        let tables = self.guests.iter().map(|(id, guest)| (*id, &guest.table));
+        let tables = self.guests.iter().map(|(id, guest)| (id, &guest.table));
         batch.refill(tables, self.config.frames as usize, |_, _, word| {
             Some(word.referenced())
         });
@@ -213,7 +215,7 @@ impl Chooser<'_> {
         if !is_buffer || self.xstor.used_by(oldest) >= block_pages {
             return Some(oldest);
         }
-        let guests = self.guests.keys().copied();
+        let guests = self.guests.keys();
         guests.max_by_key(|&id| self.xstor.used_by(id))
     }
 
@@ -240,12 +242,11 @@ impl Chooser<'_> {
         let batch = &mut self.order.batches[rank];
         while let Some(victim) = batch.peek() {
             let guest = &self.guests[&victim.guest];
-            if batch.still_holds(victim, &guest.table, guest.table.get(victim.page))
-                && !guest.is_protected(batch.class, 0)
-            {
+            let (pages, word) = guest.table.first_stretch(batch.oldest_run());
+            if batch.still_holds(victim, &guest.table, word) && !guest.is_protected(batch.class) {
                 return Some(victim);
             }
-            batch.pop();
+            batch.pop(pages.end - pages.start);
         }
         None
     }
@@ -267,9 +268,9 @@ impl Chooser<'_> {
         };
         let exposed = guests
             .iter()
-            .filter(|(_, guest)| !guest.is_protected(class, 0));
+            .filter(|(_, guest)| !guest.is_protected(class));
         let size = (self.config.frames as usize / SCANS_PER_STORAGE).max(MIN_SCAN_PAGES);
-        let tables = exposed.map(|(id, guest)| (*id, &guest.table));
+        let tables = exposed.map(|(id, guest)| (id, &guest.table));
         self.order.batches[rank].refill(tables, size, age_if_merged);
     }
 
@@ -279,7 +280,7 @@ impl Chooser<'_> {
         let frames = &self.merges.frames;
         let mut stealable = vec![(0, 0); frames.numbers()];
         for guest in self.guests.values() {
-            if guest.merge_records.shared_pages == 0 || guest.is_protected(Usage::Stable, 0) {
+            if guest.merge_records.shared_pages == 0 || guest.is_protected(Usage::Stable) {
                 continue;
             }
             for (page, word) in guest.table.resident_in(0..guest.table.pages()) {

@@ -4,10 +4,16 @@
 //! the guest empties its TLBs and notes the epoch as `purged`. So a page with an older stamp is
 //! in no TLB, and CP can take it with one compare-and-swap, without stopping the guest.
 
+mod run_list;
+mod words;
+
 use crate::{AtomicU64, Cells, Change, Content, EssaOp, Page, PageWord, SharedFrame, Usage};
 use cp_control::{Census, Counters};
+use run_list::RunList;
 use std::ops::Range;
 use std::sync::atomic::Ordering::*;
+use std::sync::{Arc, Mutex};
+use words::Words;
 
 pub(crate) const GROUP_PAGES: Page = 512;
 
@@ -67,17 +73,25 @@ impl Hint {
     }
 }
 
-/// How many of the words, from the first on, have this value. It tests eight at a time.
-fn count_leading(words: &[AtomicU64], value: u64) -> usize {
-    let difference = |word: &AtomicU64| word.load(SeqCst) ^ value;
-    let all_same =
-        |chunk: &&[AtomicU64; 8]| chunk.iter().fold(0, |bits, word| bits | difference(word)) == 0;
-    let skipped = 8 * words.as_chunks().0.iter().take_while(all_same).count();
-    skipped
-        + words[skipped..]
-            .iter()
-            .take_while(|word| difference(word) == 0)
-            .count()
+/// The first of the groups that has the hint. It tests eight at a time.
+fn first_with(groups: &[AtomicU64], hint: Hint) -> Option<usize> {
+    let has = |hints: u64| hints & hint as u64 != 0;
+    let none_has =
+        |chunk: &&[AtomicU64; 8]| !has(chunk.iter().fold(0, |all, hints| all | hints.load(SeqCst)));
+    let skipped = 8 * groups.as_chunks().0.iter().take_while(none_has).count();
+    (skipped..groups.len()).find(|group| has(groups[*group].load(SeqCst)))
+}
+
+/// Cuts the pages into the parts that `first` finds, one after the other.
+fn divide(
+    mut rest: Range<Page>,
+    first: impl Fn(Range<Page>) -> (Range<Page>, PageWord),
+) -> impl Iterator<Item = (Range<Page>, PageWord)> {
+    std::iter::from_fn(move || {
+        let (part, word) = (!rest.is_empty()).then(|| first(rest.clone()))?;
+        rest.start = part.end;
+        Some((part, word))
+    })
 }
 
 /// The cells hold a header, then one set of hints for each group, then one word for each page,
@@ -87,6 +101,8 @@ pub struct PageTable {
     cells: Cells,
     pages: Page,
     first_word: usize,
+    /// Takes the place of the words in the cells.
+    runs: Option<Arc<Mutex<RunList>>>,
 }
 
 impl PageTable {
@@ -100,7 +116,13 @@ impl PageTable {
             cells,
             pages,
             first_word,
+            runs: None,
         }
+    }
+
+    /// For a new table, not cloned yet, of a guest that lives in CP's own process.
+    pub fn keep_as_runs(&mut self) {
+        self.runs = Some(Arc::new(Mutex::new(RunList::new(self.pages))));
     }
 
     pub fn pages(&self) -> Page {
@@ -111,8 +133,12 @@ impl PageTable {
         (*self.cells).as_ref()
     }
 
-    fn words(&self) -> &[AtomicU64] {
-        &self.cells()[self.first_word..][..self.pages as usize]
+    #[inline]
+    fn words(&self) -> Words<'_> {
+        match &self.runs {
+            None => Words::Cells(&self.cells()[self.first_word..][..self.pages as usize]),
+            Some(list) => Words::Runs(list),
+        }
     }
 
     fn hints(&self) -> &[AtomicU64] {
@@ -120,7 +146,7 @@ impl PageTable {
     }
 
     pub fn get(&self, page: Page) -> PageWord {
-        PageWord::from_stored(self.words()[page as usize].load(SeqCst))
+        self.words().get(page)
     }
 
     fn frame_cell(&self, page: Page) -> &AtomicU64 {
@@ -161,42 +187,67 @@ impl PageTable {
     }
 
     pub(crate) fn scan(&self, pages: Range<Page>) -> impl Iterator<Item = (Page, PageWord)> {
-        let words = &self.words()[pages.start as usize..pages.end as usize];
-        pages.zip(
-            words
-                .iter()
-                .map(|word| PageWord::from_stored(word.load(SeqCst))),
-        )
+        let each_page = |(pages, word): (Range<Page>, _)| pages.map(move |page| (page, word));
+        self.scan_stretches(pages).flat_map(each_page)
     }
 
     /// Like `scan`, but neighbours with the same word come together. Most have one.
     pub(crate) fn scan_runs(
         &self,
-        mut rest: Range<Page>,
+        pages: Range<Page>,
     ) -> impl Iterator<Item = (Range<Page>, PageWord)> {
-        let words = &self.words()[..rest.end as usize];
-        std::iter::from_fn(move || {
-            let (first, others) = words[rest.start as usize..].split_first()?;
-            let stored = first.load(SeqCst);
-            let run = rest.start..rest.start + 1 + count_leading(others, stored) as Page;
-            rest.start = run.end;
-            Some((run, PageWord::from_stored(stored)))
-        })
+        let words = self.words();
+        divide(pages, move |rest| words.first_run(rest))
+    }
+
+    /// Like `scan_runs`, but only pages that one atomic step can change come together. Where the
+    /// words are shared with a guest's process, each page comes alone.
+    pub(crate) fn scan_stretches(
+        &self,
+        pages: Range<Page>,
+    ) -> impl Iterator<Item = (Range<Page>, PageWord)> {
+        let words = self.words();
+        divide(pages, move |rest| words.first_stretch(rest))
+    }
+
+    /// The wanted runs of a group that `visit_hinted` has named. The visitor must not use the words.
+    #[inline]
+    pub(crate) fn visit_runs(
+        &self,
+        group: Range<Page>,
+        wanted: impl Fn(PageWord) -> bool,
+        visit: impl FnMut(Range<Page>, PageWord),
+    ) {
+        self.words().visit_runs(group, wanted, visit);
+    }
+
+    pub(crate) fn first_stretch(&self, pages: Range<Page>) -> (Range<Page>, PageWord) {
+        self.words().first_stretch(pages)
     }
 
     /// False if someone else changed the word first.
     pub(crate) fn replace(&self, page: Page, old: PageWord, new: PageWord) -> bool {
-        let word = &self.words()[page as usize];
-        if word
-            .compare_exchange(old.stored(), new.stored(), SeqCst, SeqCst)
-            .is_err()
-        {
-            return false;
+        self.replace_stretch(page..page + 1, old, new).1
+    }
+
+    /// The same for the first stretch of the pages, which it returns too.
+    #[inline]
+    pub(crate) fn replace_stretch(
+        &self,
+        pages: Range<Page>,
+        old: PageWord,
+        new: PageWord,
+    ) -> (Range<Page>, bool) {
+        let (stretch, replaced) = self.words().replace(pages, old, new);
+        if replaced && let Some(hint) = Hint::after(old, new) {
+            self.add_hints(&stretch, hint);
         }
-        if let Some(hint) = Hint::after(old, new) {
-            self.add_hint(page / GROUP_PAGES, hint);
-        }
-        true
+        (stretch, replaced)
+    }
+
+    fn add_hints(&self, pages: &Range<Page>, hint: Hint) {
+        (pages.start / GROUP_PAGES..pages.end.div_ceil(GROUP_PAGES))
+            .for_each(|group| self.add_hint(group, hint));
     }
 
     fn add_hint(&self, group: Page, hint: Hint) {
@@ -211,8 +262,7 @@ impl PageTable {
     /// Has CP look for the shared frames and slots that these pages have left. A word does not show
     /// whether a page that has changed still has a slot.
     pub(crate) fn note_dropped(&self, pages: Range<Page>) {
-        (pages.start / GROUP_PAGES..pages.end.div_ceil(GROUP_PAGES))
-            .for_each(|group| self.add_hint(group, Hint::Dropped));
+        self.add_hints(&pages, Hint::Dropped);
     }
 
     /// Changes the first page and those after it with the same word, and returns which they are.
@@ -221,19 +271,13 @@ impl PageTable {
         pages: Range<Page>,
         next: impl Fn(PageWord) -> PageWord,
     ) -> (Range<Page>, Change) {
-        let (run, old) = self.scan_runs(pages).next().expect("there is a first page");
-        let new = next(old);
-        if new != old {
-            let words = &self.words()[run.start as usize..run.end as usize];
-            words
-                .iter()
-                .for_each(|word| word.store(new.stored(), Relaxed));
-            if let Some(hint) = Hint::after(old, new) {
-                (run.start / GROUP_PAGES..run.end.div_ceil(GROUP_PAGES))
-                    .for_each(|group| self.add_hint(group, hint));
-            }
+        let (run, change) = self.words().update_run(pages, next);
+        if change.new != change.old
+            && let Some(hint) = Hint::after(change.old, change.new)
+        {
+            self.add_hints(&run, hint);
         }
-        (run, Change { old, new })
+        (run, change)
     }
 
     /// Changes a word, unless it is busy.
@@ -268,9 +312,14 @@ impl PageTable {
 
     /// Ends a busy spell. Only whoever made the page busy may call this.
     pub(crate) fn publish(&self, page: Page, word: PageWord) {
-        self.words()[page as usize].store(word.stored(), SeqCst);
+        self.publish_stretch(page..page + 1, word);
+    }
+
+    #[inline]
+    pub(crate) fn publish_stretch(&self, pages: Range<Page>, word: PageWord) {
+        self.words().store(pages.clone(), word);
         if let Some(hint) = Hint::after(word, word) {
-            self.add_hint(page / GROUP_PAGES, hint);
+            self.add_hints(&pages, hint);
         }
     }
 
@@ -281,10 +330,10 @@ impl PageTable {
             return;
         }
         all_hints.fetch_and(!(hint as u64), SeqCst);
-        for (group, hints) in (0..).zip(self.hints()) {
-            if hints.load(SeqCst) & hint as u64 == 0 {
-                continue;
-            }
+        let (groups, mut next) = (self.hints(), 0);
+        while let Some(skipped) = first_with(&groups[next..], hint) {
+            let (group, hints) = ((next + skipped) as Page, &groups[next + skipped]);
+            next += skipped + 1;
             // Cleared first, so that a hint given during the visit survives it.
             hints.fetch_and(!(hint as u64), SeqCst);
             let first: Page = group * GROUP_PAGES;
