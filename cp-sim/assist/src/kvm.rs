@@ -72,14 +72,14 @@ impl Storage {
         };
         window.open(&self.pages, page, view);
         if window.is_full() {
-            (self.qemu.stop_cpus)();
+            (self.qemu.stop_cpus)(true);
         }
         Ok(access)
     }
 
     pub fn purge_window(&self, kvm: &Kvm) {
         if lock(&kvm.window).start_purge(&self.pages) {
-            (self.qemu.stop_cpus)();
+            (self.qemu.stop_cpus)(false);
         }
         self.report_window(kvm);
         if self.flags().held.load(SeqCst) {

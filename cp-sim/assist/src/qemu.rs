@@ -34,8 +34,8 @@ pub struct Qemu {
     pub cpu_count: extern "C" fn() -> u32,
     monitor: unsafe extern "C" fn(*const u8, usize),
     console: unsafe extern "C" fn(*const u8, usize, bool),
-    /// Stops every CPU soon, and calls `finish_alone`.
-    pub stop_cpus: extern "C" fn(),
+    /// Stops every CPU soon, or else at once, and calls `finish_alone`.
+    pub stop_cpus: extern "C" fn(bool),
     /// Whether the guest has ever asked for storage keys.
     pub uses_keys: extern "C" fn() -> bool,
 }
@@ -120,7 +120,7 @@ impl Qemu {
             cpu_count: one,
             monitor: ignore_two,
             console: ignore_three,
-            stop_cpus: nothing,
+            stop_cpus: ignore,
             uses_keys: no,
         }
     }

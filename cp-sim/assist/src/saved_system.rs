@@ -44,11 +44,15 @@ fn let_cp_steal(storage: &Storage) {
     let in_debt =
         || (0..(storage.qemu.cpu_count)() as usize).fold(false, |_, cpu| storage.cpu_settled(cpu));
     while in_debt() {
-        storage.wait_for_frames();
+        storage.wait_to_run();
     }
 }
 
 pub fn write(storage: &Storage, path: &Path, machine: impl Serialize) -> io::Result<()> {
+    // No purge will close a page until this is over.
+    if let Some(mut window) = storage.window() {
+        window.close(&storage.pages, 0..storage.pages.table.pages());
+    }
     let mut file = File::options().write(true).open(path)?;
     let mut output = BufWriter::with_capacity(BATCH_BYTES, &file);
     output.write_all(&[0; HEADER_BYTES])?;

@@ -229,7 +229,7 @@ impl Storage {
         }
     }
 
-    pub fn wait_for_frames(&self) {
+    fn wait_for_frames(&self) {
         let is_short = || {
             self.flags().wants_frames.store(true, SeqCst);
             self.pages.pool.free() < 0
@@ -269,9 +269,7 @@ impl Storage {
 
     pub fn wait_to_run(&self) {
         if self.is_held_here() {
-            self.flags().runnable_cpus.fetch_add(1, SeqCst);
             self.flags().sleep_if(NAP, || self.is_held_here());
-            self.flags().runnable_cpus.fetch_sub(1, SeqCst);
         } else {
             self.wait_for_frames();
         }

@@ -12,6 +12,7 @@ use cp_core::{FramePool, GuestId, Micros, PAGE_BYTES, Page};
 use cp_link::{Channel, GuestArea, PageNotice, ToGuest, Turns, Welcome, create_memory, fd};
 use cp_nucleus::{Engine, Link, Recorder, Started};
 use cp_server::{ChildProcess, Control, Events, Program, Source, cpu_seconds};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -41,6 +42,8 @@ pub struct QemuLink {
     pub page_reads: BTreeMap<Micros, Vec<(Page, Option<PageNotice>)>>,
     /// Under KVM only the host's kernel knows which CPUs are in the wait state.
     kvm_pid: Option<u32>,
+    /// As it last said while the guest was not held.
+    kvm_runnable: Cell<u32>,
 }
 
 fn host_memory_pages() -> u64 {
@@ -76,13 +79,15 @@ impl Link for QemuLink {
     }
 
     fn runnable_cpus(&self, area: &GuestArea) -> u32 {
-        let counted = area.flags().runnable_cpus.load(SeqCst);
         if let Some(pid) = self.kvm_pid {
-            return counted + running_threads(pid);
+            if !area.flags().held.load(SeqCst) {
+                self.kvm_runnable.set(running_threads(pid));
+            }
+            return self.kvm_runnable.get();
         }
         let is_synchronous = |(_, notice): &&(Page, Option<PageNotice>)| notice.is_none();
         let in_page_wait = self.page_reads.values().flatten().filter(is_synchronous);
-        counted.saturating_sub(in_page_wait.count() as u32)
+        (area.flags().runnable_cpus.load(SeqCst)).saturating_sub(in_page_wait.count() as u32)
     }
 
     fn waits_for_page(&self) -> bool {
@@ -208,6 +213,7 @@ impl Engine for Live {
             saved_system,
             page_reads: BTreeMap::new(),
             kvm_pid: machine.kvm.then(|| process.pid()),
+            kvm_runnable: Cell::default(),
         };
         Ok(Started {
             process: Some(process),

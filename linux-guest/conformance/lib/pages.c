@@ -84,8 +84,9 @@ void steal(u64 page)
 
 u64 page_on_dasd(void)
 {
-	u64 page = page_in(Sp), deadline = deadline_in(PATIENCE_MS);
+	u64 page = fresh_page(), deadline = deadline_in(PATIENCE_MS);
 
+	fill(page);
 	while (!cp_answers(format("CPSIM PAGE * %x", page), "IN=DASD"))
 		order_steal(page, "DASD", deadline);
 	return page;
