@@ -55,6 +55,16 @@ impl Storage {
     pub fn open_page(&self, page: Page, store: bool, defer: Defer) -> Result<Access, Exception> {
         let kvm = self.kvm.get().expect("the fault was in the window");
         let _opening = lock(&kvm.opening);
+        self.touch_and_open(kvm, page, store, defer)
+    }
+
+    fn touch_and_open(
+        &self,
+        kvm: &Kvm,
+        page: Page,
+        store: bool,
+        defer: Defer,
+    ) -> Result<Access, Exception> {
         let mut access = self.cpu_access(page, store, defer)?;
         // A storage key belongs to a frame, so other guests would get this one's.
         if matches!(access, Access::Shared) && (self.qemu.uses_keys)() {
@@ -87,18 +97,17 @@ impl Storage {
         }
     }
 
-    /// Tells CP how far it may rely on the pins. The big lock keeps out the accesses of devices.
+    /// Ends a purge. The big lock keeps out the accesses of devices.
     pub fn report_window(&self, kvm: &Kvm) {
         let _opening = lock(&kvm.opening);
-        self.note_purged(lock(&kvm.window).purged(self.pages.pool.epoch()));
-    }
-
-    /// With every CPU stopped.
-    pub fn tidy_window(&self) {
-        if let Some(mut window) = self.window()
-            && window.tidy(&self.pages)
-        {
-            (self.qemu.settle_cpus)();
+        let epoch = self.pages.pool.epoch();
+        if epoch > self.pages.table.purged() {
+            let merged = lock(&kvm.window).renew_unpinned(&self.pages);
+            for page in merged {
+                let opened = self.touch_and_open(kvm, page, false, Defer::Never);
+                assert!(opened.is_ok(), "the page has just been touched");
+            }
+            self.note_purged(epoch);
         }
     }
 }

@@ -158,7 +158,9 @@ impl Machine {
         if let Some(remainder) = remainder {
             release::release(&self.storage, remainder, true);
         }
-        self.storage.tidy_window();
+        if let Some(mut window) = self.storage.window() {
+            window.tidy(&self.storage.pages);
+        }
     }
 
     pub fn iucv(&self, cpu: &mut Cpu) -> Outcome {

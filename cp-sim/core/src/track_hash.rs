@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hasher};
 
 const NEIGHBOURS: u64 = 8;
 /// The table picks a place by the lowest bits, and tells neighbours apart by the highest.
-const NEXT_TRACK: u64 = 1 << 57 | 1;
+const NEXT_TRACK: u64 = 1 << (usize::BITS - 7) | 1;
 
 #[derive(Default)]
 pub(crate) struct TrackHash(DefaultHashBuilder);

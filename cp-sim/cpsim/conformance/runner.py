@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from cpsim.host import is_emulated
 from cpsim.ipl.transcript import PASSED, Check, Result, Transcript
 from cpsim.spec import Accelerator, SystemSpec
 from cpsim.system import RunningSystem, start
@@ -11,6 +12,7 @@ from cpsim.system.waiting import wait_until
 
 # Limits are in processor time, so that a busy host fails no test. This one ends an idle hang.
 BUSY_HOST_SLOWDOWN = 10
+EMULATED_HOST_SLOWDOWN = 5
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ def run_trial(trial: Trial, accelerator: Accelerator = "tcg") -> list[Result]:
     if lacking := lacking_intercepts(spec):
         skip = Check("skip", f"needs {lacking}, which this host's KVM does not pass on")
         return [Result(trial.suite, name, (skip,)) for name in trial.names]
+    if is_emulated():
+        trial = replace(trial, timeout_s=trial.timeout_s * EMULATED_HOST_SLOWDOWN)
     with start(spec, wait=False) as system:
         wait_until(lambda: _is_over(system, trial), trial.timeout_s * BUSY_HOST_SLOWDOWN)
         return [

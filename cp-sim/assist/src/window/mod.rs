@@ -9,7 +9,7 @@ mod traps;
 
 pub use mapping::{Mapping, View, or_end};
 
-use cp_core::{GuestStorage, Page, Sharing, Usage};
+use cp_core::{GuestStorage, Page, Sharing, Touch, Usage};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::Range;
@@ -29,13 +29,9 @@ pub struct Window {
     open: BTreeMap<Page, View>,
     /// How many of them show a shared frame.
     shared: usize,
-    /// Open pages that are on their way to being merged, which a pin would hold up. Like a TLB's
-    /// entries, they last only until the next purge.
+    /// Read-only pages that are on their way to being merged, which a pin would hold up. Each
+    /// purge touches them instead, as if a TLB were filled again at once.
     unpinned: BTreeSet<Page>,
-    /// The epoch in which they were last closed.
-    unpinned_since: u64,
-    /// A purge cannot end until they are.
-    is_awaited: bool,
     /// Places at which the host may have to start another of its mappings.
     edges: usize,
     most_edges: usize,
@@ -59,8 +55,6 @@ impl Window {
             open: BTreeMap::new(),
             shared: 0,
             unpinned: BTreeSet::new(),
-            unpinned_since: 0,
-            is_awaited: false,
             edges: 0,
             most_edges: limit.saturating_sub(OTHER_MAPPINGS),
             hand: 0,
@@ -128,12 +122,23 @@ impl Window {
         must_close
     }
 
-    /// Of the pages that were last touched before this epoch, all that are open are pinned.
-    pub fn purged(&self, now: u64) -> u64 {
-        match self.unpinned.is_empty() {
-            true => now,
-            false => self.unpinned_since,
-        }
+    /// Before CP hears of a purge. Returns the pages that must first be opened again, because
+    /// they still show a frame that CP is about to take.
+    pub fn renew_unpinned(&mut self, storage: &GuestStorage) -> Vec<Page> {
+        let mut merged = Vec::new();
+        self.unpinned.retain(|&page| {
+            let touch = storage.touch(page, false);
+            if matches!(touch, Touch::Resident { shared: true, .. })
+                && self.open[&page] == View::ReadOnly
+            {
+                merged.push(page);
+            } else if !is_merging(storage, page) {
+                storage.pin(page);
+                return false;
+            }
+            true
+        });
+        merged
     }
 
     /// Returns whether `tidy` has something to do.
@@ -146,8 +151,7 @@ impl Window {
         self.due.extend(given_up.into_iter().filter(is_given_up));
         self.heed_scanner(storage);
         let was_due = self.is_purge_due;
-        self.is_awaited |= !self.unpinned.is_empty();
-        self.is_purge_due = self.is_awaited || !self.due.is_empty() || self.excess(storage) > 0;
+        self.is_purge_due = !self.due.is_empty() || self.excess(storage) > 0;
         self.is_purge_due && !was_due
     }
 
@@ -158,22 +162,21 @@ impl Window {
             self.merging_hand = pages.last().map_or(0, |page| page + 1);
             pages.retain(|page| match unmerging {
                 true => storage.table.get(*page).is_shared(),
-                false => is_merging(storage, *page),
+                false => is_merging(storage, *page) && !self.unpinned.contains(page),
             });
             self.due.extend(pages);
         }
     }
 
-    /// With every CPU stopped. Returns whether CP is waiting to hear of `purged`.
-    pub fn tidy(&mut self, storage: &GuestStorage) -> bool {
+    /// With every CPU stopped.
+    pub fn tidy(&mut self, storage: &GuestStorage) {
         for page in std::mem::take(&mut self.unchanged) {
             self.close(storage, page..page + 1);
             storage.set_changed(page, false);
         }
         if std::mem::take(&mut self.is_purge_due) {
-            let due = &std::mem::take(&mut self.due) | &self.unpinned;
+            let due = std::mem::take(&mut self.due);
             self.close_these(storage, due.into_iter().collect());
-            self.unpinned_since = storage.pool.epoch();
             let pages = self.round(self.hand, self.excess(storage));
             self.hand = pages.last().map_or(self.hand, |page| page + 1);
             self.close_these(storage, pages);
@@ -181,7 +184,6 @@ impl Window {
         if self.is_full() {
             self.close(storage, 0..storage.table.pages());
         }
-        std::mem::take(&mut self.is_awaited)
     }
 
     /// With every CPU stopped.
