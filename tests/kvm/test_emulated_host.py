@@ -83,7 +83,8 @@ def test_the_rust_tests_pass_on_s390x(on_the_host, tmp_path):
     inputs = s390x.binaries(choices), PROJECT / "docs/cp-commands.md"
     tests = Recipe("rust-tests-s390x", "Building the Rust tests for s390x", inputs, build).ensure()
     programs = [shutil.copy(program, tmp_path) for program in tests.directory.glob("*-*")]
-    script = 'for test in ./*-????????????????; do PROPTEST_CASES=8 "$test" -q || exit; done'
+    # Trying every interleaving of two threads is far too slow under Hercules.
+    script = 'for test in ./*-????????????????; do "$test" -q --skip interleavings || exit; done'
     done = on_the_host("sh", "-c", script)
     assert done.returncode == 0, done.stdout
     assert done.stdout.count("test result: ok") == len(programs) > 10

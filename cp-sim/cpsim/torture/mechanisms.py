@@ -4,11 +4,13 @@ from collections.abc import Mapping
 
 from cpbase.errors import InputError
 from cpsim.config.modes import Mode
+from cpsim.host import is_emulated
 
 DEFAULT_MODE = Mode.parse("both")
 
-# Fast enough to see a page twice before it is stolen.
-START_MERGING = "SET KSM RUN 1 PAGES 500 SLEEP 10"
+# Fast enough to see a page twice before it is stolen. But each look costs the guest a fault, and
+# an emulated host manages few of those.
+START_MERGING = f"SET KSM RUN 1 PAGES {'20 SLEEP 100' if is_emulated() else '500 SLEEP 10'}"
 
 # For each mechanism: the counters that must not stay zero, and what it means if one does.
 EVIDENCE: dict[str, dict[str, str]] = {
