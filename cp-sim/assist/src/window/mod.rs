@@ -22,7 +22,9 @@ const CLOSED_PART: usize = 4;
 /// One purge closes at most this part of the open pages.
 const PART_PER_PURGE: usize = 32;
 /// One purge looks at so many open pages for the scanner's marks.
-const LOOKS_PER_PURGE: usize = 1024;
+const LOOKS_PER_PURGE: usize = 128;
+/// Each costs every purge a touch. Beyond so many, pages take turns.
+const MOST_UNPINNED: usize = 128;
 
 pub struct Window {
     pub mapping: Mapping,
@@ -74,7 +76,7 @@ impl Window {
             return;
         }
         if old.is_none() || self.unpinned.remove(&page) {
-            if view != View::Writable && is_merging(storage, page) {
+            if view != View::Writable && is_merging(storage, page) && self.may_unpin() {
                 self.unpinned.insert(page);
             } else {
                 storage.pin(page);
@@ -157,15 +159,36 @@ impl Window {
 
     fn heed_scanner(&mut self, storage: &GuestStorage) {
         let unmerging = storage.pool.unmerging() && self.shared > 0;
-        if storage.pool.merging() || unmerging {
-            let mut pages = self.round(self.merging_hand, LOOKS_PER_PURGE);
-            self.merging_hand = pages.last().map_or(0, |page| page + 1);
-            pages.retain(|page| match unmerging {
-                true => storage.table.get(*page).is_shared(),
-                false => is_merging(storage, *page) && !self.unpinned.contains(page),
-            });
-            self.due.extend(pages);
+        if !storage.pool.merging() && !unmerging {
+            return;
         }
+        for page in self.round(self.merging_hand, LOOKS_PER_PURGE) {
+            self.merging_hand = page + 1;
+            let is_due = match (storage.table.get(page).sharing(), self.open[&page]) {
+                (Sharing::Merging | Sharing::Shared, _) if unmerging => true,
+                (Sharing::Protected, View::Writable) => true,
+                // Only its pin keeps CP from taking the frame that it shows.
+                (Sharing::Merging, View::ReadOnly) => !self.unpinned.contains(&page),
+                _ => false,
+            };
+            if is_due {
+                self.due.insert(page);
+            } else if !self.may_unpin() {
+                if self.unpinned.remove(&page) {
+                    storage.pin(page);
+                }
+            } else if is_merging(storage, page)
+                && self.open[&page] != View::Writable
+                && self.unpinned.insert(page)
+            {
+                storage.touch(page, false);
+                storage.unpin(page, false);
+            }
+        }
+    }
+
+    fn may_unpin(&self) -> bool {
+        self.unpinned.len() < MOST_UNPINNED
     }
 
     /// With every CPU stopped.
