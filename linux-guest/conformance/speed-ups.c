@@ -9,6 +9,12 @@
 #define SEGMENT_INVALID	0x20
 #define CR0_EXTERNAL_CALL	0x2000
 #define BEAR_ENHANCEMENT	193
+#define DAT_ENHANCEMENT		3
+#define PSW_DAT		0x0400000000000000UL
+#define DIVIDE		0x09
+/* Beyond the reach of 24 bits. */
+#define HIGH_WINDOW	(32 * MIB)
+#define BREAKING_EVENT	(*(volatile u64 *)0x110)
 
 static u64 segment_tables[SPACES][512] ALIGNED(4096);
 static u64 identity_table[256] ALIGNED(2048);
@@ -19,6 +25,52 @@ static u16 other_lowcore[PAGE_SIZE] ALIGNED(8192);
 
 /* The linker puts this at WINDOW. */
 u64 second_megabyte(void);
+
+/* A page of functions that run wherever it is mapped. Each takes and returns %r2. */
+extern u16 own_address[], own_link[], dividing[], narrowing[], next_page[], patchable[];
+extern u16 calling[], after_call[], last_instruction[];
+asm(".pushsection .data\n"
+    "	.balign	4096\n"
+    "own_address:\n"
+    "	ltgr	%r2,%r2\n"
+    "	jz	0f\n"
+    "	nopr	%r7\n"
+    "0:	larl	%r2,own_address\n"
+    "	br	%r14\n"
+    "own_link:\n"
+    "	lgr	%r1,%r14\n"
+    "	bras	%r14,0f\n"
+    "	lgr	%r2,%r14\n"
+    "	br	%r1\n"
+    "0:	br	%r14\n"
+    "dividing:\n"
+    "	ltgr	%r2,%r2\n"
+    "	jz	0f\n"
+    "	nopr	%r7\n"
+    "0:	dsgr	%r0,%r2\n"
+    "	br	%r14\n"
+    "narrowing:\n"
+    "	sam24\n"
+    "	sam64\n"
+    "	br	%r14\n"
+    "next_page:\n"
+    "	jg	own_address + 4096\n"
+    "patchable:\n"
+    "	lghi	%r2,1\n"
+    "	br	%r14\n"
+    "calling:\n"
+    "	stmg	%r14,%r15,112(%r15)\n"
+    "	aghi	%r15,-160\n"
+    "	basr	%r14,%r2\n"
+    "after_call:\n"
+    "	lghi	%r2,1\n"
+    "	lmg	%r14,%r15,272(%r15)\n"
+    "	br	%r14\n"
+    "	.org	own_address + 4094\n"
+    "last_instruction:\n"
+    "	nopr	%r7\n"
+    ".popsection");
+static u16 other_functions[PAGE_SIZE / 2] ALIGNED(4096);
 
 static void build_spaces(void)
 {
@@ -35,6 +87,7 @@ static void build_spaces(void)
 			segment_tables[space][i] = SEGMENT_INVALID;
 		segment_tables[space][0] = (u64)identity_table;
 		segment_tables[space][1] = (u64)window_tables[space];
+		segment_tables[space][HIGH_WINDOW / MIB] = (u64)window_tables[space];
 		window_tables[space][0] = (u64)frames[space];
 	}
 }
@@ -112,6 +165,122 @@ static void test_chained_branches(void)
 	expect_frame(0, 7, "after a store into the code");
 }
 
+static void test_clearing_by_asce(void)
+{
+	window_tables[1][0] = (u64)frames[1];
+	window_tables[2][0] = (u64)frames[2];
+	asm volatile("ptlb" : : : "memory");
+	expect_frame(1, 1, "before IDTE, in one space");
+	expect_frame(2, 2, "before IDTE, in another");
+	for (u64 space = 1; space <= 2; space++) {
+		window_tables[space][0] = (u64)frames[space + 2];
+		asm volatile(".insn rrf,0xb98e0000,0,%0,%1,0"
+			     : : "a" (0x800UL), "a" (segment_tables[space]) : "memory");
+	}
+	expect_frame(2, 4, "after IDTE for the space that was attached");
+	expect_frame(1, 3, "after IDTE for the space before it");
+}
+
+static u64 mapped(u64 page, const u16 *function)
+{
+	return page + (u64)function % PAGE_SIZE;
+}
+
+/* Calls a function in the problem state, which the first exception ends. */
+static u64 as_program(u64 function, u64 argument)
+{
+	u64 result;
+	u8 old_mask;
+
+	allow_exception();
+	set_psw(PSW_DAT | PSW_PROBLEM);
+	result = ((u64 (*)(u64))function)(argument);
+	asm volatile("stnsm %0,0xfb" : "=Q" (old_mask) : : "memory");
+	leave();
+	return result;
+}
+
+static void test_code_at_two_addresses(void)
+{
+	const u64 pages[] = { WINDOW + 2 * PAGE_SIZE, HIGH_WINDOW + 6 * PAGE_SIZE };
+
+	window_tables[0][2] = window_tables[0][6] = (u64)own_address;
+	window_tables[0][3] = (u64)frames[1];
+	window_tables[0][7] = (u64)frames[2];
+	enter(0);
+	leave();
+	/* The second round finds everything translated and chained. */
+	for (u64 round = 0; round < 4; round++) {
+		u64 page = pages[round % 2], follower = 1 + round % 2;
+
+		expect(as_program(page, 0), page, "LARL knows its address, %u", round);
+		expect(as_program(mapped(page, own_link), 0), mapped(page, own_link + 4),
+		       "BRAS knows its address, %u", round);
+		expect(as_program(mapped(page, next_page), 0), follower,
+		       "a branch finds the page after its own, %u", round);
+		expect(as_program(mapped(page, last_instruction), 0), follower,
+		       "a page runs on into the next, %u", round);
+		as_program(mapped(page, dividing), 0);
+		expect(last_program.code == DIVIDE ? last_program.instruction : 0,
+		       mapped(page, dividing + 7), "an exception names its address, %u", round);
+		expect(BREAKING_EVENT, mapped(page, dividing + 2),
+		       "an exception names the last branch, %u", round);
+		as_program(mapped(page, narrowing), 0);
+		expect(last_program.code, page < HIGH_WINDOW ? PRIVILEGED_OPERATION : SPECIFICATION,
+		       "SAM24 checks its own address, %u", round);
+		for (u64 i = 0; i < ARRAY_SIZE(pages); i++)
+			expect(as_program(mapped(pages[i], patchable), 0), 1 + round,
+			       "a store into code shows at address %u, %u", i, round);
+		patchable[1]++;
+	}
+}
+
+static void do_nothing(void)
+{
+}
+
+static void patch_caller(void)
+{
+	after_call[1] = 3;
+}
+
+static void remap_caller(void)
+{
+	asm volatile("ipte %0,%1" : : "a" (window_tables[0]), "a" (WINDOW + 2 * PAGE_SIZE) : "memory");
+	window_tables[0][2] = (u64)other_functions;
+}
+
+static void change_space(void)
+{
+	enter(1);
+}
+
+static u64 after_calling(void (*callee)(void))
+{
+	u64 (*caller)(void (*)(void)) = (void *)mapped(WINDOW + 2 * PAGE_SIZE, calling);
+	u64 result;
+
+	enter(0);
+	for (volatile int round = 0; round < 4; round++)
+		caller(do_nothing);
+	result = caller(callee);
+	leave();
+	return result;
+}
+
+static void test_returns(void)
+{
+	memcpy(other_functions, own_address, PAGE_SIZE);
+	other_functions[after_call + 1 - own_address] = 2;
+	window_tables[1][2] = (u64)other_functions;
+	asm volatile("ptlb" : : : "memory");
+
+	expect(after_calling(do_nothing), 1, "a function returns to its caller");
+	expect(after_calling(change_space), 2, "a function returns into the space of that moment");
+	expect(after_calling(patch_caller), 3, "a function returns to code that it has changed");
+	expect(after_calling(remap_caller), 2, "a function returns to a page that it has replaced");
+}
+
 static void test_prefix(void)
 {
 	u16 before, after;
@@ -171,6 +340,10 @@ void test(void)
 	build_spaces();
 	test_address_spaces();
 	test_chained_branches();
+	if (has_facility(DAT_ENHANCEMENT))
+		test_clearing_by_asce();
+	test_code_at_two_addresses();
+	test_returns();
 	test_prefix();
 	test_system_mask();
 	/* Under KVM the host's machine decides. */

@@ -75,6 +75,7 @@ def trials(scratch: Path) -> list[Trial]:
         "essa-operands-simulated": replace(alone("essa-operands"), essa="simulated"),
         "accounting": system_for(replace(guest("accounting"), classes="AG")),
         "speed-ups": alone("speed-ups"),
+        "shortcuts": alone("shortcuts"),
         "nullification": alone("nullification"),
         "lost-code": system_for(replace(guest("lost-code"), cpus=2)),
         "no-memassist": system_for(replace(guest("no-memassist"), memassist=False)),
