@@ -311,6 +311,7 @@ impl Machine {
                 drop(state);
                 (qemu.ipl)();
             }
+            ToGuest::ForgetCode => (qemu.forget_code)(0, qemu.storage_size),
             ToGuest::Save(path) => {
                 lock(&self.state).save_to = Some(path);
                 (qemu.request_save)();

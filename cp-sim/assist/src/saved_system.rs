@@ -4,11 +4,12 @@
 //! usual. The file holds the offset of its index, the bytes of pages, the index, and QEMU's state.
 
 use crate::cpu::PAGE;
-use crate::storage::Storage;
+use crate::storage::{Defer, Storage, pages_of};
 use cp_core::{PAGE_BYTES, Page, SavedState, Touch};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -28,6 +29,13 @@ struct Index<T> {
 
 fn address_of(page: Page) -> u64 {
     u64::from(page) * PAGE
+}
+
+fn ranges(runs: &[(u8, Page)]) -> impl Iterator<Item = (Range<Page>, SavedState)> {
+    runs.iter().scan(0, |next, &(state, count)| {
+        *next += count;
+        Some((*next - count..*next, SavedState(state)))
+    })
 }
 
 fn check(errno: i32) -> io::Result<()> {
@@ -57,6 +65,11 @@ pub fn write(storage: &Storage, path: &Path, machine: impl Serialize) -> io::Res
     let mut output = BufWriter::with_capacity(BATCH_BYTES, &file);
     output.write_all(&[0; HEADER_BYTES])?;
     let runs = write_pages(storage, &mut output)?;
+    // A copy takes over translated code, but has never referred to these pages, so it would
+    // not notice when they are used again.
+    for (pages, _) in ranges(&runs).filter(|(_, state)| !state.has_bytes()) {
+        (storage.qemu.forget_code)(address_of(pages.start), address_of(pages.end - pages.start));
+    }
     let index = postcard::to_stdvec(&Index { runs, machine }).map_err(io::Error::other)?;
     output.flush()?;
     drop(output);
@@ -113,27 +126,38 @@ pub fn read<T: DeserializeOwned>(storage: &Storage, mut file: File) -> io::Resul
 }
 
 fn read_pages(storage: &Storage, runs: &[(u8, Page)], mut input: impl Read) -> io::Result<()> {
-    let states = runs
-        .iter()
-        .flat_map(|&(state, count)| std::iter::repeat_n(SavedState(state), count as usize));
-    let mut bytes = [0; PAGE_BYTES];
+    let mut buffer = vec![0; BATCH_BYTES];
     let mut stored = 0;
-    for (page, state) in (0..).zip(states) {
+    for (pages, state) in ranges(runs) {
         if !state.has_bytes() {
-            storage.pages.restore(page, state);
+            pages.for_each(|page| storage.pages.restore(page, state));
             continue;
         }
-        input.read_exact(&mut bytes)?;
-        // No purge comes while the machine is stopped, but other guests give frames up.
-        storage.renew_patience();
-        if !storage.qemu.write(address_of(page), &bytes) {
-            return Err(io::Error::other(format!("page {page:#x} cannot be stored")));
-        }
-        storage.pages.restore(page, state);
-        stored += 1;
-        if stored % BATCH_PAGES == 0 {
-            let_cp_steal(storage);
+        for first in pages.clone().step_by(BATCH_PAGES) {
+            let batch = first..pages.end.min(first + BATCH_PAGES as Page);
+            let bytes = &mut buffer[..batch.len() * PAGE_BYTES];
+            input.read_exact(bytes)?;
+            store(storage, first, bytes)?;
+            stored += batch.len();
+            batch.for_each(|page| storage.pages.restore(page, state));
+            if stored >= BATCH_PAGES {
+                stored = 0;
+                let_cp_steal(storage);
+            }
         }
     }
     Ok(())
+}
+
+/// By way of the memory file, which spares the host a fault and a clearing for each page.
+fn store(storage: &Storage, first: Page, bytes: &[u8]) -> io::Result<()> {
+    let address = address_of(first);
+    for page in pages_of(address, bytes.len() as u64) {
+        // No purge comes while the machine is stopped, but other guests give frames up.
+        storage.renew_patience();
+        if storage.device_access(address_of(page), PAGE, true, Defer::Never) < PAGE {
+            return Err(io::Error::other(format!("page {page:#x} cannot be stored")));
+        }
+    }
+    storage.memory.write_all_at(bytes, address)
 }

@@ -98,6 +98,8 @@ pub struct PageMap {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
 pub enum SavedSystemRequest {
+    /// Have a guest drop its translated code, so that only what it runs from now on is saved.
+    Prepare { user: String },
     /// Begin to save a guest, which runs on afterwards.
     Save { user: String },
     /// Whether that has finished. If it failed, the refusal says why.

@@ -18,7 +18,8 @@ from cpsim.system.waiting import wait_until
 from vmrm.control import ControlError, CpEndedError, connect_unix
 
 LISTEN_POLL_S = 0.01
-WARMING_REQUEST = b"GET /00000.bin HTTP/1.0\r\n\r\n"
+_REQUEST = b"GET /00000.bin HTTP/1.1\r\nHost: guest\r\n"
+WARMING_REQUESTS = _REQUEST + b"\r\n" + _REQUEST + b"Connection: close\r\n\r\n"
 WITHOUT = "To boot every guest by itself, set run.saved_system = false."
 
 
@@ -42,7 +43,7 @@ def plan_copies(spec: SystemSpec) -> dict[str, str]:
 def start_copies(system: RunningSystem, copies: dict[str, str], pool: Executor) -> Iterator[str]:
     """Saves the originals, which have booted, and yields each copy when it is ready."""
     for original in dict.fromkeys(copies.values()):
-        _warm(system.http_socket(original))
+        _warm(system, original)
         save(system, original)
     yield from pool.map(lambda userid: start_copy(system, userid, copies[userid]), copies)
     system.control.saved_system("purge")
@@ -95,12 +96,19 @@ def _as_linux_boots(guest: GuestSpec) -> GuestSpec:
     return replace(guest, userid="", disks=disks, startup=())
 
 
-def _warm(http_socket: Path) -> None:
-    """Has a web server, if there is one, fault in its code once for all copies."""
-    with suppress(OSError), connect_unix(http_socket, BOOT_TIMEOUT_S) as connection:
-        connection.sendall(WARMING_REQUEST)
-        while connection.recv(1 << 20):
-            pass
+def _warm(system: RunningSystem, userid: str) -> None:
+    """Has the guest do what its copies will, so that it faults in and translates that for all."""
+    system.control.saved_system("prepare", user=userid)
+    # The second time, jumps are chained that were only translated the first.
+    for _ in range(2):
+        _personalize(system, userid)
+        with (
+            suppress(OSError),
+            connect_unix(system.http_socket(userid), BOOT_TIMEOUT_S) as connection,
+        ):
+            connection.sendall(WARMING_REQUESTS)
+            while connection.recv(1 << 20):
+                pass
 
 
 def _personalize(system: RunningSystem, userid: str) -> str | None:

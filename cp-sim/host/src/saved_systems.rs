@@ -57,6 +57,7 @@ pub fn path_for_guests(file: &File) -> PathBuf {
 pub fn reply_to(cp: &mut Cp, request: SavedSystemRequest) -> Reply {
     let done = |()| Reply::Done {};
     let reply = match request {
+        SavedSystemRequest::Prepare { user } => prepare(cp, &user).map(done),
         SavedSystemRequest::Save { user } => save(cp, &user).map(done),
         SavedSystemRequest::Query { user } => finished(cp, &user).map(|system| Reply::Saved {
             saved: system.is_some(),
@@ -76,6 +77,14 @@ fn find_guest<'a>(cp: &'a Cp, userid: &str) -> Result<(GuestId, &'a MachineDefin
     cp.find(userid)
         .and_then(|id| Some((id, cp.user(id).definition.machine.as_ref()?)))
         .with_context(|| format!("{userid} is not a guest in the directory"))
+}
+
+fn prepare(cp: &mut Cp, userid: &str) -> Result<()> {
+    let (id, _) = find_guest(cp, userid)?;
+    let guest = cp.guest_mut(id);
+    let guest = guest.with_context(|| format!("{userid} is not logged on"))?;
+    guest.send(ToGuest::ForgetCode);
+    Ok(())
 }
 
 fn save(cp: &mut Cp, userid: &str) -> Result<()> {

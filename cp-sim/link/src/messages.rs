@@ -114,6 +114,8 @@ pub enum ToGuest {
     /// From a disk, or else the kernel that QEMU was given.
     Ipl(Option<DiskIpl>),
     SignalShutdown,
+    /// Drop all translated code.
+    ForgetCode,
     /// Write a saved system to this file, and then call `Saved`.
     Save(PathBuf),
     /// The pages that the virtio balloon should hold.

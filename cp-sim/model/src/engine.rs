@@ -299,6 +299,7 @@ pub fn deliver_mail(cp: &mut Cp) {
             ToGuest::SignalShutdown => cp.logoff(id, false, "powered off".into()),
             ToGuest::Message(text) | ToGuest::Type(text) => cp.log_for(id, &[text]),
             ToGuest::Save(_)
+            | ToGuest::ForgetCode
             | ToGuest::Monitor(_)
             | ToGuest::Wanted(_)
             | ToGuest::PageArrived(_)
