@@ -1,4 +1,4 @@
-"""One guest with all its files cached: under cpsim with and without CMMA, and on the baseline."""
+"""One guest with all its files cached: under cpsim with and without CMMA, and on the baselines."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,14 +18,15 @@ class _Boot:
     none: list[Round] = field(default_factory=list)
     cmma: list[Round] = field(default_factory=list)
     baseline: list[Round] = field(default_factory=list)
+    tuned: list[Round] = field(default_factory=list)
 
 
-def measure(plan: Plan, baseline: Subject | None) -> Json:
+def measure(plan: Plan, baseline: Subject | None, tuned: Subject | None) -> Json:
     boots = []
     for number in range(plan.effort.boots):
         plan.progress(f"one guest: boot {number + 1} of {plan.effort.boots}")
         with _primed(plan, "none") as none, _primed(plan, "cmma") as cmma:
-            boots.append(_take_turns(plan, none, cmma, baseline))
+            boots.append(_take_turns(plan, none, cmma, baseline, tuned))
     return _figures(plan, boots)
 
 
@@ -39,22 +40,28 @@ def _primed(plan: Plan, mode: str) -> Iterator[Subject]:
         yield subject
 
 
-def _take_turns(plan: Plan, none: Subject, cmma: Subject, baseline: Subject | None) -> _Boot:
+def _take_turns(
+    plan: Plan, none: Subject, cmma: Subject, baseline: Subject | None, tuned: Subject | None
+) -> _Boot:
     effort, load, boot = plan.effort, flat_out(plan.one_guest()), _Boot()
     turns = [(none, boot.none), (cmma, boot.cmma)]
     for pair in range(effort.pairs_per_boot):
         for subject, rounds in turns:
             rounds.append(subject.round(load, plan.cached_files, effort.pair_s))
         turns.reverse()  # Neither always goes first.
-        if baseline and pair % effort.baseline_every_pairs == 0:
-            boot.baseline.append(baseline.round(load, plan.cached_files, effort.baseline_s))
+        for other, rounds in ((tuned, boot.tuned), (baseline, boot.baseline)):
+            if other and pair % effort.baseline_every_pairs == 0:
+                rounds.append(other.round(load, plan.cached_files, effort.baseline_s))
     return boot
 
 
 def _figures(plan: Plan, boots: list[_Boot]) -> Json:
     none = [each for boot in boots for each in boot.none]
     cmma = [each for boot in boots for each in boot.cmma]
-    baseline = [each for boot in boots for each in boot.baseline]
+    baselines = {
+        ("one_guest_cpu_ratio", "baseline"): [each for boot in boots for each in boot.baseline],
+        ("tuned_cpu_ratio", "tuned_baseline"): [each for boot in boots for each in boot.tuned],
+    }
     between_boots = ratio_margin(
         [Round.total(boot.cmma) for boot in boots], [Round.total(boot.none) for boot in boots]
     )
@@ -64,9 +71,10 @@ def _figures(plan: Plan, boots: list[_Boot]) -> Json:
         "cmma_cost_ci95": max(ratio_margin(cmma, none) or 0.0, between_boots or 0.0),
         "one_guest": details,
     }
-    if baseline:
-        details["baseline"] = describe(baseline)
-        before_baseline = cmma[:: plan.effort.baseline_every_pairs]
-        figures["one_guest_cpu_ratio"] = ratio(cmma, baseline)
-        figures["one_guest_cpu_ratio_ci95"] = ratio_margin(before_baseline, baseline)
+    before_baseline = cmma[:: plan.effort.baseline_every_pairs]
+    for (key, name), rounds in baselines.items():
+        if rounds:
+            details[name] = describe(rounds)
+            figures[key] = ratio(cmma, rounds)
+            figures[f"{key}_ci95"] = ratio_margin(before_baseline, rounds)
     return figures

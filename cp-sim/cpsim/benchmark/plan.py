@@ -17,13 +17,20 @@ class Target(NamedTuple):
 
 
 TARGETS = {
-    "full_size_cpu_ratio": Target(0.7, 0.45),
-    "one_guest_cpu_ratio": Target(0.2, 0.1),
-    "cmma_cost": Target(0.083, 0.017),
-    "start_ratio": Target(0.5, 0.1),
-    "overhead_mib": Target(35, 20),
-    "idle_cores": Target(0.1, 0.02),
+    "tuned_cpu_ratio": Target(0.5, 0.25),
+    "system_cpu_ratio": Target(0.3, 0.15),
+    "compute_cpu_ratio": Target(0.6, 0.35),
+    "distribution_boot_ratio": Target(0.5, 0.25),
+    "full_size_cpu_ratio": Target(0.18, 0.1),
+    "one_guest_cpu_ratio": Target(0.1, 0.05),
+    "start_ratio": Target(0.12, 0.05),
+    "overhead_mib": Target(20, 10),
+    "idle_cores": Target(0.03, 0.01),
+    "cmma_cost": Target(0.05, 0.017),
 }
+# Programs that cpsim was not tuned on, which are measured only when asked for.
+UNTUNED = dict.fromkeys(("pgbench_cpu_ratio", "perl_cpu_ratio", "bzip2_cpu_ratio"), Target(1, 0.5))
+FIGURES = TARGETS | UNTUNED
 # Far more than the host's processor caches hold.
 MOST_CACHED_FILES = 256
 
@@ -43,6 +50,8 @@ class Effort:
     full_size_s: float = 8.0
     paced_baseline_s: float = 4.0
     idle_s: float = 10.0
+    program_rounds: int = 3
+    program_share: float = 1.0
 
 
 BRIEF = Effort(
@@ -54,6 +63,8 @@ BRIEF = Effort(
     full_size_s=1.0,
     paced_baseline_s=1.0,
     idle_s=0.5,
+    program_rounds=2,
+    program_share=0.02,
 )
 
 

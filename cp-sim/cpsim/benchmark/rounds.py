@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -51,6 +51,8 @@ class Subject:
     plan: Plan
     addresses: Mapping[str, Path | str]
     pids: Sequence[int]
+    # What a new process calls to get to where those addresses are.
+    join_network: Callable[[], None] | None = None
 
     @classmethod
     def of_system(cls, name: str, plan: Plan, running: RunningSystem) -> Self:
@@ -80,7 +82,9 @@ class Subject:
         self, experiment: Experiment, files: int, stage: Stage
     ) -> AbstractContextManager[LoadGenerator]:
         program, checksums = self.plan.products.load, file_checksums(experiment.workload)[:files]
-        return generate_load(program, experiment, self.addresses, lambda _: checksums, stage)
+        return generate_load(
+            program, experiment, self.addresses, lambda _: checksums, stage, self.join_network
+        )
 
     def _take(self, load: LoadGenerator) -> Iterable[Tally]:
         tallies = load.take()

@@ -1,14 +1,16 @@
 """bench.json as text."""
 
 from collections.abc import Iterator
+from statistics import fmean
 
-from cpsim.benchmark.plan import TARGETS, Target
+from cpsim.benchmark.plan import FIGURES, Target
 from cpsim.results.table import grid, plain_lines
 from cpsim.types import Json
 
 WIDTH = 100
 SUBJECTS = {
     ("one_guest", "baseline"): "Baseline, flat out",
+    ("one_guest", "tuned_baseline"): "Tuned baseline",
     ("one_guest", "none"): "One guest, none",
     ("one_guest", "cmma"): "One guest, cmma",
     ("full_size", "baseline_flat_out"): "Baseline, flat out again",
@@ -30,8 +32,8 @@ def verdict(value: float, target: Target) -> str:
 
 def _targets(result: Json) -> list[str]:
     table = grid(("", "Measured", "95%", "Required", "Goal", ""))
-    for key, target in TARGETS.items():
-        if (value := result[key]) is not None:
+    for key, target in FIGURES.items():
+        if (value := result.get(key)) is not None:
             margin = result["targets"][key]["ci95"]
             measured = f"{value:.3f}", "" if margin is None else f"± {margin:.3f}"
             judged = "" if result["departures"] else verdict(value, target)
@@ -52,6 +54,11 @@ def _requests(result: Json) -> list[str]:
 
 def _remarks(result: Json) -> Iterator[str]:
     full_size, hardware = result["full_size"] or {}, result["hardware"]
+    timed = {"distribution_boot_ratio": result.get("distribution")} | (result.get("programs") or {})
+    for key, times in timed.items():
+        if times:
+            ours, theirs = fmean(times["cpsim_s"]), fmean(times["baseline_s"])
+            yield f"{key}: {ours:.1f} s under cpsim, and {theirs:.1f} s on the tuned baseline."
     if "baseline_boots_s" in full_size:
         yield (
             f"All {result['config']['servers']['count']} guests served after "

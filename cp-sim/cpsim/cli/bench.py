@@ -8,7 +8,7 @@ import click
 from cpbase.errors import InputError
 from cpbase.files import write_whole
 from cpsim.benchmark import run, table
-from cpsim.benchmark.plan import BRIEF, TARGETS, Effort, Plan
+from cpsim.benchmark.plan import BRIEF, FIGURES, TARGETS, UNTUNED, Effort, Plan
 from cpsim.build import ensure_products, recipes
 from cpsim.build.choices import Choices
 from cpsim.cli.selection import out_option, progress, set_option
@@ -25,9 +25,12 @@ STUDY = EXAMPLES / "ibm-apache.toml"
 @click.command("bench")
 @click.option(
     "--only",
-    type=click.Choice(list(TARGETS), case_sensitive=False),
+    type=click.Choice(list(FIGURES), case_sensitive=False),
     multiple=True,
     help="Measure only what this figure needs. May be repeated.",
+)
+@click.option(
+    "--untuned", is_flag=True, help="Measure three programs that cpsim was not tuned on instead."
 )
 @set_option(help=f"Replace a key of {STUDY.name}, as in servers.count=8. May be repeated.")
 @click.option("--brief", is_flag=True, help="Only a few short rounds, to try the benchmark out.")
@@ -41,6 +44,7 @@ STUDY = EXAMPLES / "ibm-apache.toml"
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def command(
     only: tuple[str, ...],
+    untuned: bool,
     overrides: tuple[str, ...],
     brief: bool,
     baseline_qemu: Path | None,
@@ -49,10 +53,10 @@ def command(
 ) -> None:
     """Measure what cpsim costs the host, against the same guest on unpatched QEMU.
 
-    It takes about 15 minutes, and wants an otherwise idle machine. A figure that misses its target
+    It takes about 12 minutes, and wants an otherwise idle machine. A figure that misses its target
     is no failure; a failed request is.
     """
-    keys = frozenset(only or TARGETS)
+    keys = frozenset([*only, *UNTUNED] if untuned else only or TARGETS)
     experiment = load_experiment(STUDY, overrides)
     _check(experiment, keys)
     check_folder(out, BENCHMARK)

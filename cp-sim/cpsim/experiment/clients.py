@@ -71,6 +71,7 @@ def generate_load(
     sockets: Mapping[str, Path | str],
     checksums_of: Callable[[Workload], Sequence[int]],
     stage: Stage,
+    before_exec: Callable[[], None] | None = None,
 ) -> Iterator[LoadGenerator]:
     """`checksums_of` gives those of the files on a workload's web disk."""
     plans = client_plans(experiment, stage)
@@ -80,7 +81,9 @@ def generate_load(
     job = {"job": "request", "groups": plans}
     pipe = subprocess.PIPE
     # Its own process group keeps Ctrl-C for us, so that an interruption is not taken for a crash.
-    with subprocess.Popen([program], stdin=pipe, stdout=pipe, process_group=0) as process:
+    with subprocess.Popen(
+        [program], stdin=pipe, stdout=pipe, process_group=0, preexec_fn=before_exec
+    ) as process:
         try:
             generator = LoadGenerator(process, experiment.userids)
             generator.send(json.dumps(job).encode() + b"\n")

@@ -20,6 +20,8 @@ from vmrm.control import ControlError, CpEndedError, connect_unix
 LISTEN_POLL_S = 0.01
 _REQUEST = b"GET /00000.bin HTTP/1.1\r\nHost: guest\r\n"
 WARMING_REQUESTS = _REQUEST + b"\r\n" + _REQUEST + b"Connection: close\r\n\r\n"
+# Without a web disk it fails, having warmed enough.
+WARMING_COMMAND, WARMING_INPUT = ("sh", "-c", "prime /srv/www"), b"00000.bin\n\n"
 WITHOUT = "To boot every guest by itself, set run.saved_system = false."
 
 
@@ -102,6 +104,7 @@ def _warm(system: RunningSystem, userid: str) -> None:
     # The second time, jumps are chained that were only translated the first.
     for _ in range(2):
         _personalize(system, userid)
+        system.execute(userid, WARMING_COMMAND, BOOT_TIMEOUT_S, WARMING_INPUT)
         with (
             suppress(OSError),
             connect_unix(system.http_socket(userid), BOOT_TIMEOUT_S) as connection,
