@@ -1,11 +1,12 @@
 """The benchmark, for real but small. Nothing here depends on how fast the host is."""
 
 import json
+from statistics import fmean
 
 import pytest
 
 from cpsim.benchmark import table
-from cpsim.benchmark.plan import TARGETS
+from cpsim.benchmark.plan import TARGETS, UNTUNED
 from cpsim.benchmark.rounds import Round, ratio, ratio_margin
 from cpsim.build import ensure_products
 
@@ -13,6 +14,10 @@ SMALL = (
     "servers.count=2 servers.storage=128M system.storage=256M system.xstor=16M system.paging=64M "
     "workload.files=4 workload.think=100ms"
 )
+
+
+def ratio_of(times):
+    return fmean(times["cpsim_s"]) / fmean(times["baseline_s"])
 
 
 @pytest.fixture(scope="module")
@@ -31,13 +36,17 @@ def bench(cpsim, tmp_path_factory):
 
 @pytest.mark.guests
 def test_every_figure_follows_from_what_was_measured(bench):
-    done, path = bench()
+    # Debian's image takes too long to make.
+    keys = [key for key in TARGETS if key != "distribution_boot_ratio"]
+    done, path = bench(*(f"--only={key}" for key in keys))
     assert done.returncode == 0, done.stderr
     result = json.loads(path.read_text())
     one, full = result["one_guest"], result["full_size"]
     cheaper_ms = min(full[name]["cpu_ms"] for name in ("baseline_paced", "baseline_flat_out"))
-    assert {key: result[key] for key in TARGETS} == pytest.approx(
-        {
+    assert {key: result[key] for key in keys} == pytest.approx(
+        {key: ratio_of(times) for key, times in result["programs"].items()}
+        | {
+            "tuned_cpu_ratio": one["cmma"]["cpu_ms"] / one["tuned_baseline"]["cpu_ms"],
             "full_size_cpu_ratio": full["cpsim"]["cpu_ms"] / cheaper_ms,
             "one_guest_cpu_ratio": one["cmma"]["cpu_ms"] / one["baseline"]["cpu_ms"],
             "cmma_cost": one["cmma"]["cpu_ms"] / one["none"]["cpu_ms"] - 1,
@@ -53,7 +62,19 @@ def test_every_figure_follows_from_what_was_measured(bench):
         assert min(side["requests"], side["cpu_ms"], side["load_generator_ms"]) > 0
     assert result["overhead_mib"] > 1 and full["settling"]["priming"]["files_read"] == 8
     assert "--baseline-qemu" in result["departures"] and "not judged" in done.stdout
-    assert all(key in done.stdout for key in TARGETS)
+    assert all(key in done.stdout for key in keys)
+
+
+@pytest.mark.guests
+@pytest.mark.long
+def test_debian_and_the_untuned_programs_run_on_both_sides(bench):
+    done, path = bench("--untuned", "--only=distribution_boot_ratio", "--set=servers.storage=512M")
+    assert done.returncode == 0, done.stderr
+    result = json.loads(path.read_text())
+    timed = result["programs"] | {"distribution_boot_ratio": result["distribution"]}
+    assert {key: result[key] for key in [*UNTUNED, "distribution_boot_ratio"]} == pytest.approx(
+        {key: ratio_of(times) for key, times in timed.items()}, rel=0.005
+    )
 
 
 @pytest.mark.guests
@@ -75,7 +96,7 @@ def test_a_drift_that_hits_both_sides_cancels():
 
 
 def test_figures_are_judged_by_both_targets():
-    verdicts = [table.verdict(mib, TARGETS["overhead_mib"]) for mib in (20, 35, 35.1)]
+    verdicts = [table.verdict(mib, TARGETS["overhead_mib"]) for mib in (10, 20, 20.1)]
     assert verdicts == ["goal met", "met", "MISSED"]
 
 
@@ -90,5 +111,5 @@ def test_the_tables_have_what_was_measured():
         "seconds": 9,
     }
     lines = [" ".join(line.split()) for line in table.render(result).splitlines()]
-    assert "cmma_cost 0.010 ± 0.020 0.083 0.017 goal met" in lines
+    assert "cmma_cost 0.010 ± 0.020 0.05 0.017 goal met" in lines
     assert "One guest, cmma 4.80 0.50 6.00 170.0" in lines

@@ -136,4 +136,4 @@ def _take_turns(
 
 
 def _cpu_s(rounds: Iterable[Round]) -> list[float]:
-    return [round(each.cpu_s, 3) for each in rounds]
+    return [round(each.cpu_s, 6) for each in rounds]
