@@ -1,7 +1,7 @@
-//! A connection to a server: cpsim's guests have Unix sockets, and plain QEMU a loopback port.
+//! A connection to a server: cpsim's guests have Unix sockets, and plain QEMU a TCP port.
 
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
@@ -24,11 +24,14 @@ impl Socket for TcpStream {
     }
 }
 
-/// `place` is a socket's path, or a loopback address such as `127.0.0.1:8080`.
+/// A guest on a tap device. The benchmark starts us in the private network that has it.
+const TAP_GUEST: Ipv4Addr = Ipv4Addr::new(10, 0, 2, 15);
+
+/// `place` is a socket's path, or an address on loopback or of that guest, as in `127.0.0.1:8080`.
 pub fn connect(place: &Path) -> io::Result<Stream> {
     let address = place.to_str().and_then(|text| text.parse().ok());
     Ok(
-        match address.filter(|a: &SocketAddr| a.ip().is_loopback()) {
+        match address.filter(|a: &SocketAddr| a.ip().is_loopback() || a.ip() == TAP_GUEST) {
             Some(address) => Box::new(TcpStream::connect(address)?),
             None => Box::new(UnixStream::connect(place)?),
         },
