@@ -7,7 +7,7 @@ import pytest
 
 from cpbase.units import MIB, PAGE_BYTES
 from cpsim.spec import DeviceModel, DiskSpec
-from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
+from cpsim.system.checks import overhead_bytes
 from tests.support import disk_node, eventually, linux, pages_held, small_system
 
 pytestmark = pytest.mark.guests
@@ -108,7 +108,7 @@ def test_linux_is_told_of_page_faults_and_runs_on(system):
 
 
 def test_host_memory_stays_bounded_while_guests_touch_far_more(system):
-    bound = STORAGE + XSTOR + 2 * GUEST_OVERHEAD_BYTES + FIXED_OVERHEAD_BYTES
+    bound = STORAGE + XSTOR + overhead_bytes([False, False])
     fill = ["sh", "-c", "mount -o remount,size=950m /tmp && cat >/tmp/seed"]
     assert system.execute("LINUX02", fill, stdin=CONTENTS).status == 0
     for step in range(4):

@@ -55,7 +55,9 @@ def _network(*forwards: str) -> Iterator[tuple[int, int]]:
     ours, theirs = socket.socketpair()
     argv = [sys.executable, "-IS", tap_host.__file__, *forwards]
     with (
-        subprocess.Popen(argv, stdin=theirs, stderr=subprocess.PIPE, process_group=0) as process,
+        subprocess.Popen(
+            argv, stdin=theirs.fileno(), stderr=subprocess.PIPE, process_group=0
+        ) as process,
         ours,
     ):
         theirs.close()

@@ -5,6 +5,7 @@ import re
 import resource
 import shutil
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from cpbase.errors import InputError
@@ -21,10 +22,10 @@ from cpsim.spec import (
     SystemSpec,
 )
 from cpsim.system.definition import paging_directory
-from cpsim.system.qemu import extent_bytes, kernel_parameters
+from cpsim.system.qemu import code_bytes, extent_bytes, kernel_parameters
 
-# Host memory beyond storage and xstor: each QEMU with its code buffer full, and CP with VMRM.
-GUEST_OVERHEAD_BYTES = 56 * MIB
+# Host memory beyond storage and xstor: each QEMU without its translated code, and CP with VMRM.
+QEMU_BYTES = 24 * MIB
 FIXED_OVERHEAD_BYTES = 64 * MIB
 # Addresses that a QEMU takes beyond what it maps for cpsim: mostly its threads' stacks and heaps.
 QEMU_ADDRESS_BYTES = 1024 * MIB
@@ -151,11 +152,16 @@ def _addressable(guest: GuestSpec) -> int:
     return guest.storage_bytes + guest.standby_bytes + guest.reserved_bytes
 
 
+def overhead_bytes(boots_from_disk: Iterable[bool]) -> int:
+    """For CP and these guests."""
+    return FIXED_OVERHEAD_BYTES + sum(QEMU_BYTES + code_bytes(each) for each in boots_from_disk)
+
+
 def host_bytes(spec: SystemSpec) -> int:
     """The most memory that a live system takes."""
     started = [guest for guest in spec.guests if guest.autolog]
     tables = int(PAGE_TABLE_SHARE * sum(map(_addressable, started)))
-    overhead = FIXED_OVERHEAD_BYTES + len(started) * GUEST_OVERHEAD_BYTES + tables
+    overhead = overhead_bytes(bool(guest.ipl) for guest in started) + tables
     return spec.storage_bytes + spec.xstor_bytes + overhead
 
 

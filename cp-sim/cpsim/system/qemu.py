@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from cpbase.units import SECTOR_BYTES
+from cpbase.units import MIB, SECTOR_BYTES
 from cpsim.build import Products
 from cpsim.spec import CONSOLE, MAX_PARM_BYTES, ROOT_DEVICE, Accelerator, DiskSpec, GuestSpec
 
@@ -12,7 +12,11 @@ OUTSIDE_DEVICE = 0x0700
 BALLOON_DEVICE = 0x0900
 # The CPU that notifies a device does its work, which saves waking QEMU's main loop.
 IN_CPU_THREAD = "ioeventfd=off"
-_ACCELERATORS = {"tcg": "tcg,thread=multi,tb-size=32", "kvm": "kvm"}
+
+
+def code_bytes(boots_from_disk: bool) -> int:
+    """The room for translated code. A distribution runs far more of it than BusyBox."""
+    return (64 if boots_from_disk else 32) * MIB
 
 
 def extent_bytes(disk: DiskSpec) -> int:
@@ -55,12 +59,13 @@ def guest_argv(
     guest: GuestSpec, products: Products, console_socket: Path, accelerator: Accelerator
 ) -> list[str]:
     """CP adds the storage, CPUs and disks, and passes the kernel's parameters privately."""
+    tcg = f"tcg,thread=multi,tb-size={code_bytes(bool(guest.ipl)) // MIB}"
     options = [
         ("-display", "none"),
         ("-name", f"guest={_quoted(guest.userid)}"),
         ("-bios", str(products.bios)),
         ("-action", "panic=exit-failure"),
-        ("-accel", _ACCELERATORS[accelerator]),
+        ("-accel", tcg if accelerator == "tcg" else accelerator),
         ("-machine", "s390-ccw-virtio,memory-backend=ram"),
         ("-object", f"cpsim,id=cp,library={_quoted(products.assist)}"),
         ("-chardev", "cpsim-log,id=log"),

@@ -21,7 +21,7 @@ from cpsim.experiment.webdisk import file_checksums
 from cpsim.host import first_thread_cpu_s, host_processors, is_emulated, processor_seconds
 from cpsim.results.schema import Host
 from cpsim.system import agent
-from cpsim.system.checks import FIXED_OVERHEAD_BYTES, GUEST_OVERHEAD_BYTES
+from cpsim.system.checks import overhead_bytes
 from cpsim.system.host_memory import HostMemory, storage_bytes
 from cpsim.system.manifest import GuestKind
 from cpsim.types import Json
@@ -128,8 +128,10 @@ class LiveTestbed(Testbed):
             self._follower.join()
 
     def _describe_memory(self, memory: HostMemory) -> Json:
-        tiers, servers = self._experiment.system, len(self._experiment.userids)
-        overhead = FIXED_OVERHEAD_BYTES + servers * GUEST_OVERHEAD_BYTES
+        tiers, kinds = self._experiment.system, self.running.guests
+        overhead = overhead_bytes(
+            kinds[userid] is GuestKind.FROM_DISK for userid in self._experiment.userids
+        )
         sizes = {
             "memory_mib": memory.total_bytes,
             "peak_memory_mib": self._peak_bytes,
