@@ -72,7 +72,9 @@ def _at_rest(plan: Plan, running: RunningSystem) -> Json:
     time.sleep(plan.effort.idle_s)
     cores = (host.cpu_s(pids) - cpu_before_s) / (time.monotonic() - began)
     storage = running.sample()["storage"]
-    pages = storage["frames"] - storage["free_frames"] + storage["xstor_used"]
+    # The frames of CP's own tables are only counted, and take none of the host's memory.
+    unbacked = storage["free_frames"] + storage["cp_frames"]
+    pages = storage["frames"] - unbacked + storage["xstor_used"]
     memory = host_memory.measure(pids)
     page_tables = sum(host.status_bytes(pid, "VmPTE") for pid in pids)
     overhead = memory.total_bytes + page_tables - pages * PAGE_BYTES

@@ -21,7 +21,7 @@ LISTEN_POLL_S = 0.01
 _REQUEST = b"GET /00000.bin HTTP/1.1\r\nHost: guest\r\n"
 WARMING_REQUESTS = _REQUEST + b"\r\n" + _REQUEST + b"Connection: close\r\n\r\n"
 # Without a web disk it fails, having warmed enough.
-WARMING_COMMAND, WARMING_INPUT = ("sh", "-c", "prime /srv/www"), b"00000.bin\n\n"
+WARMING_COMMAND, WARMING_INPUT = ("prime", "/srv/www"), b"00000.bin\n\n"
 WITHOUT = "To boot every guest by itself, set run.saved_system = false."
 
 
