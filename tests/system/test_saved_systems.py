@@ -6,6 +6,7 @@ import random
 import time
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from cpbase.errors import RunError
@@ -185,3 +186,21 @@ class TestCopies:
         eventually(lambda: "linux02 is ready" in system.logs.console(COPY).read_text())
         system.wait_ready(COPY)
         assert system.shell(COPY, "cat /proc/sys/vm/cmm_pages").strip() == "0"
+
+
+@pytest.mark.guests
+def test_copies_with_one_cpu_share_translated_code_until_its_pages_are_gone(boot):
+    guests = [linux(userid, 128, parameters=("cmma=on",)) for userid in (ORIGINAL, COPY)]
+    system = boot(small_system(*guests, devices=DeviceModel(delay=False), saved_systems=True))
+    mappings = psutil.Process(system.user(COPY)["pid"]).memory_maps()
+    (code,) = (mapping for mapping in mappings if "tcg-code" in mapping.path)
+    assert code.rss - code.anonymous > MIB
+
+    # Other programs then come to lie in the frames that the shared code was made from.
+    script = f"{READ_PROGRAMS}; gawk 'BEGIN {{ print 6 * 7 }}'; prime /none 2>&1; true"
+    expected = system.shell(ORIGINAL, script)
+    for _ in range(3):
+        assert system.command(f"CPSIM STEAL {COPY} 0-END").rc == 0
+        system.shell(COPY, "echo 3 >/proc/sys/vm/drop_caches")
+        assert system.shell(COPY, script) == expected
+    assert system.user(COPY)["counters"]["stolen_volatile"] > 0
