@@ -93,5 +93,5 @@ def test_a_single_step_over_a_discard_fault_runs_one_instruction(boot, tmp_path)
     )
     eventually(lambda: "mapped" in system.shell("LINUX01", "cat /tmp/steps"))
     eventually(is_discarded)
-    system.shell("LINUX01", "echo >/tmp/go; while pidof stepper; do usleep 50000; done")
+    system.shell("LINUX01", ": >/tmp/go; while pidof stepper; do usleep 50000; done")
     assert system.shell("LINUX01", "cat /tmp/steps").split() == ["mapped", "0", "repeated"]
