@@ -39,7 +39,7 @@ MOST_CACHED_FILES = 256
 class Effort:
     """The host's speed drifts within seconds, so rounds are many and short."""
 
-    boots: int = 16
+    boots: int = 12
     pairs_per_boot: int = 4
     pair_s: float = 0.5
     baseline_every_pairs: int = 4
