@@ -1,6 +1,7 @@
 """The benchmark, for real but small. Nothing here depends on how fast the host is."""
 
 import json
+import os
 from statistics import fmean
 
 import pytest
@@ -13,6 +14,11 @@ from cpsim.build import ensure_products
 SMALL = (
     "servers.count=2 servers.storage=128M system.storage=256M system.xstor=16M system.paging=64M "
     "workload.files=4 workload.think=100ms"
+)
+TUNED_KEYS = ("tuned_cpu_ratio", "system_cpu_ratio", "compute_cpu_ratio")
+
+needs_tap = pytest.mark.skipif(
+    not os.access("/dev/net/tun", os.R_OK | os.W_OK), reason="this user may not make a tap device"
 )
 
 
@@ -36,17 +42,14 @@ def bench(cpsim, tmp_path_factory):
 
 @pytest.mark.guests
 def test_every_figure_follows_from_what_was_measured(bench):
-    # Debian's image takes too long to make.
-    keys = [key for key in TARGETS if key != "distribution_boot_ratio"]
+    keys = TARGETS.keys() - {*TUNED_KEYS, "distribution_boot_ratio"}
     done, path = bench(*(f"--only={key}" for key in keys))
     assert done.returncode == 0, done.stderr
     result = json.loads(path.read_text())
     one, full = result["one_guest"], result["full_size"]
     cheaper_ms = min(full[name]["cpu_ms"] for name in ("baseline_paced", "baseline_flat_out"))
     assert {key: result[key] for key in keys} == pytest.approx(
-        {key: ratio_of(times) for key, times in result["programs"].items()}
-        | {
-            "tuned_cpu_ratio": one["cmma"]["cpu_ms"] / one["tuned_baseline"]["cpu_ms"],
+        {
             "full_size_cpu_ratio": full["cpsim"]["cpu_ms"] / cheaper_ms,
             "one_guest_cpu_ratio": one["cmma"]["cpu_ms"] / one["baseline"]["cpu_ms"],
             "cmma_cost": one["cmma"]["cpu_ms"] / one["none"]["cpu_ms"] - 1,
@@ -66,7 +69,23 @@ def test_every_figure_follows_from_what_was_measured(bench):
 
 
 @pytest.mark.guests
+@needs_tap
+def test_so_do_those_of_the_tuned_baseline(bench):
+    done, path = bench(*(f"--only={key}" for key in TUNED_KEYS))
+    assert done.returncode == 0, done.stderr
+    result = json.loads(path.read_text())
+    one = result["one_guest"]
+    assert {key: result[key] for key in TUNED_KEYS} == pytest.approx(
+        {key: ratio_of(times) for key, times in result["programs"].items()}
+        | {"tuned_cpu_ratio": one["cmma"]["cpu_ms"] / one["tuned_baseline"]["cpu_ms"]},
+        rel=0.005,
+    )
+    assert result["start_ratio"] is None and all(key in done.stdout for key in TUNED_KEYS)
+
+
+@pytest.mark.guests
 @pytest.mark.long
+@needs_tap
 def test_debian_and_the_untuned_programs_run_on_both_sides(bench):
     done, path = bench("--untuned", "--only=distribution_boot_ratio", "--set=servers.storage=512M")
     assert done.returncode == 0, done.stderr
