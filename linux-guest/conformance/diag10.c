@@ -68,10 +68,19 @@ static void test_prefixing(void)
 	check(lowcore_kept && absolute_released, "addresses are real: prefixing applies");
 }
 
+static void test_next_instruction(void)
+{
+	u64 page = page_in(Sr);
+
+	asm volatile("diag %0,%0,0x10; mvghi 0(%0),1" : : "a" (page) : "memory");
+	check(load(page) == 1 && !load(page + 8), "a store by the very next instruction is kept");
+}
+
 void test(void)
 {
 	test_contents();
 	test_range();
 	test_exceptions();
 	test_prefixing();
+	test_next_instruction();
 }

@@ -327,6 +327,16 @@ static void test_breaking_event_address(void)
 	expect(stored, loaded, "LPSWEY leaves what LBEAR loaded");
 }
 
+static void test_failed_purge(void)
+{
+	u32 entry = 1;
+	u64 mask;
+
+	asm volatile("lghi %%r4,0; ltgr %%r4,%%r4; csp %%r4,%1; ipm %0"
+		     : "=d" (mask) : "a" (&entry) : "4", "5", "cc", "memory");
+	expect(mask >> 28 & 3, 1, "CSP's condition code replaces that of the instruction before");
+}
+
 static bool has_facility(unsigned int number)
 {
 	u64 list[4] = {};
@@ -346,6 +356,7 @@ void test(void)
 	test_returns();
 	test_prefix();
 	test_system_mask();
+	test_failed_purge();
 	/* Under KVM the host's machine decides. */
 	if (has_facility(BEAR_ENHANCEMENT))
 		test_breaking_event_address();
