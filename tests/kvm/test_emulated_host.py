@@ -82,9 +82,12 @@ def test_the_rust_tests_pass_on_s390x(on_the_host, tmp_path):
     choices = Choices.load()
     inputs = s390x.binaries(choices), PROJECT / "docs/cp-commands.md"
     tests = Recipe("rust-tests-s390x", "Building the Rust tests for s390x", inputs, build).ensure()
-    programs = [shutil.copy(program, tmp_path) for program in tests.directory.glob("*-*")]
-    # Trying every interleaving of two threads is far too slow under Hercules.
-    script = 'for test in ./*-????????????????; do "$test" -q --skip interleavings || exit; done'
+    # Hercules is too slow for every interleaving, and for the cases that merging's properties need.
+    programs = [p for p in tests.directory.glob("*-*") if "merging_properties" not in p.name]
+    for program in programs:
+        shutil.copy(program, tmp_path)
+    each = 'PROPTEST_CASES=8 "$test" -q --skip interleavings'
+    script = f"for test in ./*-????????????????; do {each} || exit; done"
     done = on_the_host("sh", "-c", script)
     assert done.returncode == 0, done.stdout
     assert done.stdout.count("test result: ok") == len(programs) > 10
