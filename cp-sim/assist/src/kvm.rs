@@ -1,6 +1,7 @@
 //! What a guest's storage does differently under KVM: faults in the window, and its purges.
 
 use crate::cpu::Exception;
+use crate::machine::lock;
 use crate::storage::{Access, Defer, Storage};
 use crate::window::{Mapping, View, Window, or_end};
 use cp_core::{PAGE_BYTES, Page};
@@ -14,10 +15,6 @@ pub struct Kvm {
     window: Mutex<Window>,
     /// Keeps a purge from coming between a page's touch and its pin.
     opening: Mutex<()>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("a panic ends the process")
 }
 
 impl Storage {
