@@ -128,6 +128,26 @@ def test_writes_off_a_page_boundary_cost_no_sync(boot, tmp_path, odd_host):
     assert syncs.read_text()
 
 
+def test_an_ipl_does_not_clear_the_bytes_of_writes_that_are_under_way(boot, tmp_path):
+    image, writers, block = tmp_path / "image", 16, b"y\n" * (MIB // 2)
+    image.write_bytes(block * writers * 8)
+    system = boot(small_system(with_image(image)))
+    rewrite = f"dd if={DISK} of={DISK} bs=1M count=8 iflag=direct oflag=direct conv=fsync"
+    start = f"(while {rewrite} skip=$at seek=$at; do :; done) >/dev/null 2>&1 &"
+
+    def writes():
+        return system.sample()["counters"]["disk_writes"]
+
+    for _ in range(3):
+        before, resets = writes(), system.user("LINUX01")["resets"]
+        system.shell("LINUX01", f"for at in $(seq 0 8 {writers * 8 - 1}); do {start} done")
+        eventually(lambda before=before: writes() > before + 10 * writers)
+        system.issue("FOR LINUX01 CMD IPL")
+        eventually(lambda resets=resets: system.user("LINUX01")["resets"] > resets)
+        system.wait_ready("LINUX01")
+        assert image.read_bytes().count(0) == 0
+
+
 def test_v_disks_and_t_disks_are_blank_at_logon_and_a_v_disk_is_paged(site):
     def checksums():
         script = "dd if={} bs=1M iflag=direct | md5sum"

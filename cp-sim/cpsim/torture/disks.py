@@ -61,12 +61,15 @@ def find_lost_data(image: BinaryIO, places: bytes, synced: bytes) -> str | None:
     expected = b"".join(map(file_contents, files))
     for block, oldest in enumerate(synced):
         start, end = block * BLOCK_BYTES, (block + 1) * BLOCK_BYTES
-        is_stale = any(
-            (each - oldest) % 256 >= 128 for each in set(generations[start // 8 : end // 8])
+        words = generations[start // 8 : end // 8]
+        if found[start:end] != expected[start:end]:
+            held = f"other bytes ({found[start : start + 7].hex()}...)"
+        elif stale := [each for each in set(words) if (each - oldest) % 256 >= 128]:
+            held = f"generation {stale[0]}"
+        else:
+            continue
+        return (
+            f"corruption seen on the disk after an IPL: file {files[start // FILE_BYTES]}, "
+            f"offset {start % FILE_BYTES:#x} holds {held}, though generation {oldest} was synced"
         )
-        if is_stale or found[start:end] != expected[start:end]:
-            return (
-                f"corruption seen on the disk after an IPL: file {files[start // FILE_BYTES]}, "
-                f"offset {start % FILE_BYTES:#x} lacks generation {oldest}, which was synced"
-            )
     return None
