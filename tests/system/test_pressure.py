@@ -4,7 +4,7 @@ import os
 import resource
 import signal
 import socket
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -22,20 +22,28 @@ DISK = disk_node(0x201)
 def test_a_stuck_host_disk_holds_up_only_its_own_requests(boot, tmp_path, odd_host):
     image, own = sparse_image(tmp_path / "stuck", 1), sparse_image(tmp_path / "own", 1)
     system = boot(small_system(victim(image), linux(disks=(DiskSpec(0x201, own, writable=True),))))
-    stuck = tmp_path / "stuck.stuck"
+    stuck, read = tmp_path / "stuck.stuck", f"dd if={DISK} bs=4k skip=100 count=1 iflag=direct"
+    assert not system.shell("VICTIM", read).strip("\0")
     stuck.touch()
+    pool = ThreadPoolExecutor()
     try:
-        system.shell("VICTIM", f"(echo first | dd of={DISK} conv=fsync) >/dev/null 2>&1 &")
+        write = f"echo first | dd of={DISK} bs=4k seek=100 conv=sync oflag=direct"
+        system.shell("VICTIM", f"({write}) >/dev/null 2>&1 &")
         eventually(lambda: system.user("VICTIM")["counters"]["disk_writes"])
         system.shell("LINUX01", f"echo other | dd of={DISK} conv=fsync")
         system.shell("VICTIM", "md5sum /bin/busybox")
         system.command("FORCE VICTIM IMMEDIATE")
         system.log_on("VICTIM")
         system.wait_ready("VICTIM")
+        # The cache still has what the write is about to replace.
+        reading = pool.submit(system.shell, "VICTIM", read)
+        assert not wait([reading], timeout=1).done
     finally:
         stuck.unlink()
-    system.shell("VICTIM", f"echo second | dd of={DISK} conv=fsync")
-    assert (image.read_bytes()[:6], own.read_bytes()[:5]) == (b"second", b"other")
+        pool.shutdown()
+    assert reading.result().startswith("first")
+    system.shell("VICTIM", write.replace("first", "second"))
+    assert (image.read_bytes().strip(b"\0"), own.read_bytes()[:5]) == (b"second\n", b"other")
 
 
 def test_a_guest_runs_on_while_a_request_waits_for_its_pages(boot, tmp_path):

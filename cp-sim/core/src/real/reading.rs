@@ -16,6 +16,14 @@ pub struct DiskRead {
     pub cached: bool,
 }
 
+impl DiskRead {
+    /// Its bytes, widened to whole units of this size.
+    pub fn whole(&self, unit: usize) -> Range<u64> {
+        let unit = unit as u64;
+        self.bytes.start / unit * unit..self.bytes.end.next_multiple_of(unit)
+    }
+}
+
 /// Bytes of the image that the engine has to move into or out of its buffer.
 pub enum Movement {
     FromImage(Range<u64>),
@@ -44,15 +52,14 @@ impl<B: Backing> RealStorage<B> {
 
     /// The bytes that `read_disk` may ask the image for, unless the cache has all that is wanted.
     pub fn bytes_to_fetch(&self, read: &DiskRead) -> Option<Range<u64>> {
-        let whole = |unit| read.bytes.start / unit * unit..read.bytes.end.next_multiple_of(unit);
         if !(read.cached && self.is_caching()) {
-            return Some(whole(PAGE));
+            return Some(read.whole(PAGE_BYTES));
         }
         let image = read.image;
         let lacks = |(track, _)| self.cached_copy(TrackKey { image, track }).is_none();
         tracks_of(read.bytes.clone())
             .any(lacks)
-            .then(|| whole(TRACK))
+            .then(|| read.whole(TRACK as usize))
     }
 
     /// Returns when the last of its I/O ends. Neighbouring tracks that are missing share one.
@@ -64,7 +71,7 @@ impl<B: Backing> RealStorage<B> {
     ) -> io::Result<Micros> {
         let image = read.image;
         if !(read.cached && self.is_caching()) {
-            let bytes = read.bytes.start / PAGE * PAGE..read.bytes.end.next_multiple_of(PAGE);
+            let bytes = read.whole(PAGE_BYTES);
             carry(&mut self.backing, Movement::FromImage(bytes.clone()))?;
             return Ok(self.start_transfer(image, &bytes, now));
         }

@@ -9,7 +9,7 @@ use super::workers::{Finished, Job};
 use super::{Store, conclude, minidisks};
 use crate::backing::TRACK_BYTES;
 use crate::live::Cp;
-use cp_core::{DiskRead, GuestId, Movement, TrackKey, tracks_of};
+use cp_core::{DiskRead, GuestId, Movement, PAGE_BYTES, TrackKey, tracks_of};
 use cp_link::DiskOperation;
 use rustix::io::Errno;
 use std::io;
@@ -54,7 +54,9 @@ fn next_read(cp: &mut Cp, id: GuestId, claim: &Claim, request: &Request) -> Disk
 fn read_cached(cp: &mut Cp, id: GuestId, claim: &Claim, request: &mut Request) -> io::Result<bool> {
     while request.operation == DiskOperation::Read && !request.rest.is_empty() {
         let read = next_read(cp, id, claim, request);
-        if cp.storage.bytes_to_fetch(&read).is_some() {
+        // The write may be the last of a link that has ended, which its successor must see.
+        let is_changing = cp.engine.disks.workers.is_writing(read.image, &read.bytes);
+        if is_changing || cp.storage.bytes_to_fetch(&read).is_some() {
             break;
         }
         let mut window = cp.engine.disks.workers.take_window()?;
@@ -124,10 +126,7 @@ fn submit(cp: &mut Cp, id: GuestId, claim: &Rc<Claim>, request: &mut Request) ->
     match request.operation {
         DiskOperation::Read => {
             let read = next_read(cp, id, claim, request);
-            bytes = cp
-                .storage
-                .bytes_to_fetch(&read)
-                .expect("the cache lacks a track");
+            bytes = (cp.storage.bytes_to_fetch(&read)).unwrap_or_else(|| read.whole(PAGE_BYTES));
         }
         DiskOperation::Write => request.move_part(&cp.storage.backing, id, &mut window)?,
         DiskOperation::Flush => {}

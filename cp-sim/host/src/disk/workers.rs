@@ -59,10 +59,24 @@ pub fn with_patience<T: Send + 'static>(
 }
 
 impl Job {
+    fn writes(&self) -> bool {
+        self.operation == DiskOperation::Write
+    }
+
+    fn overlaps(&self, image: u32, bytes: &Range<u64>) -> bool {
+        self.claim.image_number() == image
+            && self.bytes.start.max(bytes.start) < self.bytes.end.min(bytes.end)
+    }
+
     fn conflicts_with(&self, other: &Job) -> bool {
-        (self.operation == DiskOperation::Write || other.operation == DiskOperation::Write)
-            && self.claim.image_number() == other.claim.image_number()
-            && self.bytes.start.max(other.bytes.start) < self.bytes.end.min(other.bytes.end)
+        (self.writes() || other.writes()) && self.overlaps(other.claim.image_number(), &other.bytes)
+    }
+}
+
+impl Drop for Workers {
+    /// A write that the host is slow with keeps its image locked until the process has ended.
+    fn drop(&mut self) {
+        std::mem::forget(std::mem::take(&mut self.running));
     }
 }
 
@@ -90,12 +104,16 @@ impl Workers {
         }
     }
 
+    fn jobs(&self) -> impl Iterator<Item = &Job> {
+        (self.running.values()).chain(self.held.iter().map(|(job, _)| job))
+    }
+
+    pub fn is_writing(&self, image: u32, bytes: &Range<u64>) -> bool {
+        (self.jobs()).any(|job| job.writes() && job.overlaps(image, bytes))
+    }
+
     pub fn submit(&mut self, job: Job, mut window: MmapMut) {
-        let mut earlier = self
-            .running
-            .values()
-            .chain(self.held.iter().map(|(job, _)| job));
-        if earlier.any(|other| job.conflicts_with(other)) {
+        if self.jobs().any(|other| job.conflicts_with(other)) {
             return self.held.push_back((job, window));
         }
         self.last_number += 1;
