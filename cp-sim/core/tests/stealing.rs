@@ -64,6 +64,20 @@ fn the_least_recently_used_pages_of_any_guest_go_first() {
 }
 
 #[test]
+fn the_age_of_discards_holds_only_until_a_stable_page_goes() {
+    let mut rig = small(100, 100);
+    fill(&mut rig, GUEST, 0..8, EssaOp::SetVolatile);
+    fill(&mut rig, GUEST, 8..100, EssaOp::SetStable);
+    let used_at = rig.guest(GUEST).table.get(0).referenced() * 1000;
+    rig.cp.replenish(used_at + 5_000_000);
+    assert_eq!(rig.cp.discard_age(), 5_000_000);
+
+    fill(&mut rig, OTHER, 0..8, EssaOp::SetStable);
+    rig.replenish();
+    assert_eq!(rig.cp.discard_age(), 0);
+}
+
+#[test]
 fn a_page_that_a_tlb_may_hold_is_not_stolen() {
     let mut rig = small(100, 100);
     rig.purge();

@@ -78,6 +78,11 @@ impl Link for QemuLink {
         self.disks.file_id(device)
     }
 
+    /// Under KVM a purge closes only some pages, so none may be left out.
+    fn pays_for_purges(&self) -> bool {
+        self.kvm_pid.is_none()
+    }
+
     fn runnable_cpus(&self, area: &GuestArea) -> u32 {
         if let Some(pid) = self.kvm_pid {
             if !area.flags().held.load(SeqCst) {

@@ -90,6 +90,11 @@ pub trait Link {
         None
     }
 
+    /// Whether a purge makes the guest refill its TLBs.
+    fn pays_for_purges(&self) -> bool {
+        false
+    }
+
     /// The CPUs that run, or wait only for a processor.
     fn runnable_cpus(&self, area: &GuestArea) -> u32;
 

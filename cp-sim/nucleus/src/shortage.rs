@@ -11,6 +11,9 @@ const RELAXED_TICK: Micros = 1_000_000;
 /// With less than a quarter of the frames free. Also the resolution of a page's age.
 const TIGHT_TICK: Micros = 50_000;
 const EAGER_TICKS: std::ops::Range<Micros> = 5_000..40_000;
+/// A guest that runs purges at least so often in the time that it takes a page to be discarded.
+const PURGES_PER_DISCARD_AGE: Micros = 8;
+const LONGEST_RESPITE: Micros = 2_000_000;
 /// How soon CP looks again for pages that a purge has made stealable.
 const PURGE_RETRY: Micros = 2_000;
 const OBSTACLE_RETRY: Micros = 50_000;
@@ -73,7 +76,7 @@ impl<E: Engine> Cp<E> {
                 self.shortage.eager_tick = random.u64(EAGER_TICKS);
                 self.storage.discard_all();
             }
-            self.tick(now);
+            self.tick_sparing(self.purge_respite(), now);
         }
         let wake_at = self.enforce_caps(now);
         if now < self.shortage.retry_at {
@@ -107,18 +110,35 @@ impl<E: Engine> Cp<E> {
         self.shortage.caps_due_at
     }
 
+    fn is_tight(&self) -> bool {
+        self.storage.pool().free() < self.storage.frames().cast_signed() / 4
+    }
+
     fn next_tick(&self) -> Micros {
-        let tight = self.storage.pool().free() < self.storage.frames().cast_signed() / 4;
         self.shortage.last_tick
             + match self.shortage.eager {
                 Some(_) => self.shortage.eager_tick,
-                None if tight || self.storage.has_caps() => TIGHT_TICK,
+                None if self.is_tight() || self.storage.has_caps() => TIGHT_TICK,
                 None => RELAXED_TICK,
             }
     }
 
+    /// While CP discards long-idle pages, it need not know so exactly when others were last used.
+    fn purge_respite(&self) -> Micros {
+        let wants_young_pages = self.shortage.eager.is_some() || self.storage.has_caps();
+        match self.is_tight() && !wants_young_pages {
+            true => LONGEST_RESPITE.min(self.storage.discard_age() / PURGES_PER_DISCARD_AGE),
+            false => 0,
+        }
+    }
+
     /// Starts an epoch, and has the guests that ran in the last one empty their TLBs.
     pub fn tick(&mut self, now: Micros) {
+        self.tick_sparing(0, now);
+    }
+
+    /// Spares the guests that were asked less than `respite` ago.
+    fn tick_sparing(&mut self, respite: Micros, now: Micros) {
         self.shortage.last_tick = now;
         self.storage.tick(now);
         let epoch = self.storage.pool().epoch();
@@ -127,6 +147,7 @@ impl<E: Engine> Cp<E> {
                 && guest.started
                 && guest.area.table.needs_purge()
                 && guest.area.table.purged() >= guest.purge_asked
+                && !(guest.link.pays_for_purges() && epoch < guest.purge_asked + respite / 1000)
             {
                 guest.purge_asked = epoch;
                 guest.send(ToGuest::Purge);

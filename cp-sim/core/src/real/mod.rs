@@ -118,6 +118,7 @@ pub struct RealStorage<B> {
     scanner: Scanner,
     user_volumes: Volumes,
     last_used_s: LastUsed,
+    discard_age: Micros,
 }
 
 impl<B: Backing> RealStorage<B> {
@@ -143,6 +144,7 @@ impl<B: Backing> RealStorage<B> {
             scanner: Scanner::new(),
             user_volumes: Volumes::new(&config.devices, config.devices.user_volumes),
             last_used_s: LastUsed::default(),
+            discard_age: 0,
         };
         storage.set_frames(config.frames);
         storage

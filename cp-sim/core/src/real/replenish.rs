@@ -79,10 +79,21 @@ impl<B: Backing> RealStorage<B> {
         let chosen = self.chooser().take(id, class, most);
         match (class, chosen.last()) {
             (Usage::Unused, _) | (_, None) => {}
-            (Usage::Stable, Some((_, word))) => self.last_used_s.stolen_stable = last_used_s(*word),
-            (_, Some((_, word))) => self.last_used_s.stolen_volatile = last_used_s(*word),
+            (Usage::Stable, Some((_, word))) => {
+                self.last_used_s.stolen_stable = last_used_s(*word);
+                self.discard_age = 0;
+            }
+            (_, Some((_, word))) => {
+                self.last_used_s.stolen_volatile = last_used_s(*word);
+                self.discard_age = now.saturating_sub(word.referenced() * 1000);
+            }
         }
         self.steal(id, chosen)
+    }
+
+    /// How long the volatile pages that CP now takes have been idle. Zero while it takes stable ones.
+    pub fn discard_age(&self) -> Micros {
+        self.discard_age
     }
 
     /// Steals all of a batch that still may be. Returns how many pages that was.
