@@ -143,15 +143,17 @@ fn submit(cp: &mut Cp, id: GuestId, claim: &Rc<Claim>, request: &mut Request) ->
 }
 
 pub fn finish_host_io(cp: &mut Cp) {
+    let finished = cp.engine.disks.workers.take_finished();
+    // These first, since each job that ends lets further reads try the cache.
+    for each in finished.iter().filter(|each| each.job.writes()) {
+        update_cache(cp, &each.job, each.outcome.is_ok().then_some(&each.window));
+    }
     for Finished {
         job,
         mut window,
         outcome,
-    } in cp.engine.disks.workers.take_finished()
+    } in finished
     {
-        if job.operation == DiskOperation::Write {
-            update_cache(cp, &job, outcome.is_ok().then_some(&window));
-        }
         let request = take_request(cp, &job);
         let step = request.map(|mut request| {
             let outcome = outcome.and_then(|()| finish_part(cp, &job, &mut request, &mut window));

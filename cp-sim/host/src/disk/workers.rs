@@ -59,7 +59,7 @@ pub fn with_patience<T: Send + 'static>(
 }
 
 impl Job {
-    fn writes(&self) -> bool {
+    pub fn writes(&self) -> bool {
         self.operation == DiskOperation::Write
     }
 
