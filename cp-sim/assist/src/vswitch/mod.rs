@@ -107,7 +107,9 @@ impl Vswitch {
         (self.last_port, self.wire.guest_is_up)
     }
 
+    /// A client that came earlier is sent away, or it would wait a second for TCP to try again.
     pub fn restore(&mut self, saved: (u16, bool)) {
+        self.reset();
         (self.last_port, self.wire.guest_is_up) = saved;
     }
 
@@ -256,6 +258,21 @@ mod tests {
         b"RU\x0a\0\x02\x02RT\0\x12\x34\x56\x08\0\x45\0\0\x2c\0\0\x40\0\x40\x06\0\0\
           \x0a\0\x02\x0f\x0a\0\x02\x02\0\x50\x04\x01\0\0\0\x01\0\0\0\0\x50\x12\xff\xff\0\0\0\0data",
     ];
+
+    #[test]
+    fn a_client_that_came_before_a_restore_is_sent_away() -> io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        let socket = folder.path().join("socket");
+        let forwards = [Forward { socket, port: 80 }];
+        let poll_set = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        let mut switch = Vswitch::new(Qemu::absent(), poll_set, &forwards)?;
+        let mut client = std::os::unix::net::UnixStream::connect(&forwards[0].socket)?;
+        client.set_nonblocking(true)?;
+        switch.accept(switch.now());
+        switch.restore((FIRST_LOCAL_PORT, true));
+        assert_eq!(io::Read::read(&mut client, &mut [0])?, 0);
+        Ok(())
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
