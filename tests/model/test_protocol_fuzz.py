@@ -5,7 +5,7 @@ import socket
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from cpsim.spec import ModelSpec
@@ -45,6 +45,7 @@ def system(boot_shared):
 
 
 @fuzzed(300)
+@example([json.dumps(REQUESTS[5] | {"connections": 2**64 - 1}).encode()])
 @given(st.lists(damaged_requests() | st.binary(max_size=30), min_size=1, max_size=4))
 def test_each_line_gets_a_reply(system, lines):
     sent = b"\n".join([*lines, b'{"op": "sample"}\n'])

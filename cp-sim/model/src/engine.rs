@@ -238,10 +238,18 @@ impl Engine for Model {
     }
 }
 
+/// As for a real guest, whose virtual switch takes no more.
+const MAX_CONNECTIONS: usize = 256;
+
 fn start_clients(cp: &mut Cp, groups: &[cp_control::ClientPlan]) -> Reply {
     if groups.iter().any(|plan| matches!(plan.work, Work::Command)) {
         return Reply::Refused {
             error: "a modelled guest cannot run a command".into(),
+        };
+    }
+    if groups.iter().any(|plan| plan.connections > MAX_CONNECTIONS) {
+        return Reply::Refused {
+            error: format!("a server has at most {MAX_CONNECTIONS} connections"),
         };
     }
     let is_tiny = |data: Chunks| data.bytes.saturating_mul(data.count as u64) < 1 << 20;
