@@ -29,6 +29,8 @@ STALL_S = 90.0
 POLL_S = 0.2
 # The first checks to be reported may have begun before the steal.
 WITNESS_CHECKS = 3
+# A run goes on without the witness if CP has not got hold of its pages by then.
+WITNESS_PATIENCE_CHECKS = 120
 # On a slow host, booting would otherwise take up a short run.
 MIN_ROUND_OPERATIONS = 60
 
@@ -163,9 +165,14 @@ class GuestDriver(threading.Thread):
         checks = totals["witness_checks"]
         if not checks:
             return
-        # Repeated, because CP leaves a page that is in a TLB.
-        for frame in totals["witness_frames"]:
-            system.issue(f"CPSIM STEAL {self.userid} {frame * PAGE_BYTES:X}")
+        frames = totals["witness_frames"]
+        for frame in frames:
+            # CP leaves a page that is in a TLB, and asks for the purge that the second try needs.
+            for _ in range(2):
+                system.issue(f"CPSIM STEAL {self.userid} {frame * PAGE_BYTES:X}")
+        stolen = system.user(self.userid)["counters"]["stolen_stable"]
+        if stolen < len(frames) and checks < WITNESS_PATIENCE_CHECKS:
+            return
         self._witness_stolen_at = self._witness_stolen_at or checks
         self.witness_returned = checks >= self._witness_stolen_at + WITNESS_CHECKS
 
