@@ -105,7 +105,8 @@ def test_apache_serves_right_bodies(on_the_host, tmp_path):
 
 def test_a_modelled_result_is_the_same_on_s390x(on_the_host, cpsim, tmp_path):
     words = "run", "demo-kvm.toml", "--engine", "model", "--mode", "both", *SMALL, *BRIEF, "--out"
-    on_the_host("cpsim", *words, "there", out="there")
+    done = on_the_host("cpsim", *words, "there", out="there")
+    assert done.returncode in (0, 3), done.stdout + done.stderr
     cpsim(*words, "here", cwd=tmp_path)
     here, there = (only_run(tmp_path / name) | {"versions": {}} for name in ("here", "there"))
     assert here["transactions"]
