@@ -88,8 +88,9 @@ def test_a_single_step_over_a_discard_fault_runs_one_instruction(boot, tmp_path)
         ["sh", "-c", "cat >/tmp/stepper; chmod +x /tmp/stepper"],
         stdin=program.read_bytes(),
     )
+    # The shell opens the output before it forks, so the file is there when it returns.
     system.shell(
-        "LINUX01", "mkfifo /tmp/go; /tmp/stepper /usr/sbin/apache2 /tmp/go >/tmp/steps 2>&1 &"
+        "LINUX01", "mkfifo /tmp/go; exec >/tmp/steps 2>&1; /tmp/stepper /usr/sbin/apache2 /tmp/go &"
     )
     eventually(lambda: "mapped" in system.shell("LINUX01", "cat /tmp/steps"))
     eventually(is_discarded)
