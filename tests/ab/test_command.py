@@ -1,7 +1,6 @@
 """`cpsim ab`: its exit statuses and its files."""
 
 import json
-import shlex
 from xml.etree import ElementTree
 
 import pytest
@@ -52,7 +51,10 @@ def test_an_improvement_passes_and_is_named(ab):
     ("options", "cause"),
     [
         (["--time-limit", "1ms"], "takes 3 rounds"),
-        (["--set", "run.settle=0", "--set", "run.measure=2", "--time-limit", "8s"], "untrusted"),
+        (
+            ["--set", "run.settle=0", "--set", "run.measure=2", "--time-limit", "8s"],
+            "cannot be trusted",
+        ),
     ],
 )
 def test_it_never_passes_for_lack_of_evidence(ab, options, cause):
@@ -93,7 +95,7 @@ def test_a_side_that_cannot_boot_is_skipped(ab, tmp_path):
 @pytest.mark.guests
 @pytest.mark.parametrize(("side", "status"), [("--b", 1), ("--a", 125)])
 def test_an_oops_under_load_is_worse_at_once(ab, side, status):
-    oops = f"(sleep 1; echo {shlex.quote('<0>BUG: made up')} >/dev/kmsg) >/dev/null 2>&1 &"
+    oops = "echo '<0>BUG: made up' >/dev/kmsg"
     done = ab(side, f"workload.setup={json.dumps(oops)}", "--json", engine="live")
     found = json.loads(done.stdout)
     assert (done.returncode, found["rounds"]) == (status, [])

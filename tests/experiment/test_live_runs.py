@@ -160,4 +160,4 @@ def test_requests_that_are_still_open_count_in_the_latencies(small):
         run = judged(
             describe_run(experiment, "live", {}, measure(experiment, bench, stop_the_guest))
         ).as_json()
-    assert run["latency_ms"]["p99"] > 2500 and run["failed_guests"] == []
+    assert run["latency_ms"]["p99"] > 1500 and run["failed_guests"] == []

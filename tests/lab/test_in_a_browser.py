@@ -73,7 +73,8 @@ def test_it_shows_why_cooperation_wins(lab):
     assert lab.text(".system:nth-child(2) .name").count("64 MiB") == 5
     assert "shrink 5 guests to 64M; shortage" in lab.text(".decisions")
     assert all(state.meaning in lab.text(".legend") for state in STATES)
-    eventually(lambda: lab.find(".history .mark-line path").get_attribute("d").count("L") > 30)
+    line = "return document.querySelector('.history .mark-line path')?.getAttribute('d') ?? ''"
+    eventually(lambda: lab.browser.execute_script(line).count("L") > 30)
     fetched = "return performance.getEntriesByType('resource').map(each => each.name)"
     assert all(name.startswith(lab.address) for name in lab.browser.execute_script(fetched))
 
@@ -124,8 +125,9 @@ def test_a_set_up_is_shared_as_a_link(lab):
     lab.press("Share a link")
     lab.wait_for(".share label")
     address = lab.find(".share input").get_property("value")
-    assert address == lab.browser.current_url
+    eventually(lambda: address == lab.browser.current_url)
     lab.reset()
+    eventually(lambda: "#" not in lab.browser.current_url)
     assert len(lab.texts(".guest")) == 10
     lab.restarting(lambda: lab.follow_link(address.partition("#")[2]))
     assert [title.split()[0] for title in lab.texts(".system h2")] == ["cmm1", "fpr"]

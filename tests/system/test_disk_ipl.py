@@ -89,6 +89,7 @@ def test_clones_keep_their_own_data_when_cp_is_killed_and_the_base_stays(golden,
     for user, own in data.items():
         assert system.execute(user, ["sh", "-c", "cat >/own && sync"], stdin=own).status == 0
     os.kill(system.cp_pid, 9)
+    os.waitid(os.P_PID, system.cp_pid, os.WEXITED | os.WNOWAIT)
 
     system = boot(load_system(site)[0])
     for user, own in data.items():
@@ -129,7 +130,7 @@ def test_a_workload_runs_on_a_users_image_and_the_result_says_what_each_did(
         system = {{ storage = "512M", xstor = "0", paging = "256M", disk_delay = false }}
         servers = {{ count = 1, storage = "128M", image = '{golden}' }}
         workload = {{ files = 4, think = "50ms" }}
-        run = {{ mode = "cmma", measure = "2s", settle = "0s", prime = "guest" }}
+        run = {{ mode = "cmma", measure = "6s", settle = "0s", prime = "guest" }}
         groups.plain = {{}}
         groups.free = {{ mode = "cmma-unused" }}
         groups.silent = {{ mode = "none" }}

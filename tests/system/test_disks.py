@@ -104,7 +104,8 @@ def test_an_image_is_locked_at_logon_against_other_systems_and_qemu(boot, tmp_pa
     with pytest.raises(InputError, match="another system"):
         boot(small_system(with_image(image)))
     first.command("FORCE WRITER IMMEDIATE")
-    second.log_on("READER")
+    # A read that is under way keeps the lock until it ends.
+    eventually(lambda: second.command("XAUTOLOG READER").rc == 0)
     assert "in use by another" in second.command("XAUTOLOG WRITER").text
 
 

@@ -49,7 +49,7 @@ def test_a_stuck_host_disk_holds_up_only_its_own_requests(boot, tmp_path, odd_ho
 def test_a_guest_runs_on_while_a_request_waits_for_its_pages(boot, tmp_path):
     def is_paged_out():
         system.command("CPSIM STEAL VICTIM 0-END DASD")
-        return system.user("VICTIM")["dasd_pages"] > len(data) // 4096
+        return system.user("VICTIM")["dasd_pages"] > 2 * len(data) // 4096
 
     image, data = sparse_image(tmp_path / "image", 24), os.urandom(24 * MIB)
     system = boot(small_system(victim(image), devices=DeviceModel(delay=False, io_ms=60)))
@@ -83,8 +83,8 @@ def test_a_request_gets_its_pages_beside_a_guest_that_takes_every_frame(boot, tm
     system = boot(small_system(victim(image), linux(mib=1024), xstor_bytes=0, mdc=False))
     system.shell(
         "VICTIM",
-        f"mkfifo /tmp/go; (exec 3>{DISK}; yes | head -c 65536 >&3; read go </tmp/go; sync)"
-        " >/dev/null 2>&1 &",
+        f"mkfifo /tmp/go; (exec 3>{DISK}; yes | head -c 65536 >&3; touch /tmp/full;"
+        " read go </tmp/go; sync) >/dev/null 2>&1 & until [ -e /tmp/full ]; do sleep 0.1; done",
     )
     eventually(is_paged_out)
     system.command("CPSIM STORAGE 32M")

@@ -100,7 +100,8 @@ def test_a_v_disk_takes_frames_is_paged_and_keeps_its_data(system: RunningSystem
 
     assert vmcp(system, ONE, "detach 300") == "DASD 0300 DETACHED\n"
     eventually(lambda: held_by_cp() - before < pages * 0.1)
-    eventually(lambda: "0.0.0300" not in system.shell(ONE, "ls /sys/bus/ccw/devices"))
+    is_gone = ["test", "!", "-e", "/sys/bus/ccw/devices/0.0.0300"]
+    eventually(lambda: system.execute(ONE, is_gone).status == 0)
 
 
 def test_a_number_that_is_used_again_leads_to_the_new_disk(system: RunningSystem) -> None:

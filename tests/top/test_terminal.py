@@ -34,7 +34,9 @@ def test_keys_operate_a_system(up):
 
         terminal.press("Down", "s", "64M", "Enter")
         terminal.wait_for(r"^>LINUX02 .* 192M/192M .*O")
-        assert system.control.workload("balloon", userid="LINUX02")["pages"] == 192 * 256
+        eventually(
+            lambda: system.control.workload("balloon", userid="LINUX02")["pages"] == 192 * 256
+        )
 
         terminal.press("o")
         terminal.wait_for(r"5/6 guests on[\s\S]*errors[\s\S]*LINUX02 .* off: powered off")
@@ -69,7 +71,7 @@ def test_64_guests_fit_80_by_24_without_colour(up):
             return '"shrink"' in system.logs.decisions.read_text()
 
         # In steps, because the next decision would push this one off so full a screen.
-        terminal.press("r", "1G", "Enter", "l", "p")
+        terminal.press("p", "r", "1G", "Enter", "l")
         terminal.wait_for("PAUSED")
         eventually(has_shrunk)
         terminal.wait_for(r"^VMRM \d+ s: shrink \d+ guests to \d+M")
