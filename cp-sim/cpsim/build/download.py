@@ -10,18 +10,12 @@ from typing import TypeVar
 
 from cpbase.units import MIB
 from cpsim.build.cache import cache_directory, file_digest
-from cpsim.build.job import Job, StepError, follow, say
+from cpsim.build.job import Job, StepError, follow, machines_certificates, say
 
 _AT_ONCE = 4
 _ATTEMPTS = 3
 _CHUNK_BYTES = 1 << 16
 _PATIENCE_S = (10, 60)  # to connect, and for the next bytes
-# Debian's, Red Hat's and SUSE's. A Python that was built elsewhere may look in none of them.
-_MACHINES_CERTIFICATES = (
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-)
 
 Place = TypeVar("Place")
 Found = TypeVar("Found")
@@ -68,16 +62,13 @@ class Mirror:
         return rest.partition("/")[0] or self.url
 
     def read(self, path: str, most_bytes: int) -> Iterator[bytes]:
-        import ssl  # only downloads pay for these imports
-
-        import requests
+        import requests  # only downloads pay for these imports
         from requests_file import FileAdapter
 
         url = f"{self.url.rstrip('/')}/{path}"
-        bundles = ssl.get_default_verify_paths().cafile, *_MACHINES_CERTIFICATES
         with requests.Session() as session:
             session.mount("file:", FileAdapter())
-            session.verify = next((each for each in bundles if each and Path(each).exists()), True)
+            session.verify = machines_certificates() or True
             try:
                 is_direct = requests.utils.should_bypass_proxies(url, None)
                 response = session.get(

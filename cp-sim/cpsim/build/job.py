@@ -35,6 +35,12 @@ _NOT_INHERITED = {
     *("RUSTC", "RUSTFLAGS", "CARGO_BUILD_TARGET", "CARGO_TARGET_DIR", "PERL5LIB", "PYTHONHOME"),
     "PKG_CONFIG_SYSROOT_DIR",
 }
+# Debian's, Red Hat's and SUSE's. A Python that was built elsewhere may look in none of them.
+_MACHINES_CERTIFICATES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+)
 
 
 BUILD_PROGRESS = ContextVar[Progress]("progress")
@@ -181,7 +187,16 @@ def build_environment(*toolchains: Path) -> dict[str, str]:
     """The user's environment, with the programs of these prefixes before any of theirs."""
     environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     path = [*(str(prefix / "bin") for prefix in toolchains), os.environ.get("PATH", os.defpath)]
+    if certificates := machines_certificates():
+        environment.setdefault("NODE_EXTRA_CA_CERTS", certificates)  # npm knows only Node's own
     return environment | {"PATH": ":".join(path), "LC_ALL": "C"}
+
+
+def machines_certificates() -> str | None:
+    import ssl  # only builds pay for this import
+
+    bundles = ssl.get_default_verify_paths().cafile, *_MACHINES_CERTIFICATES
+    return next((each for each in bundles if each and Path(each).exists()), None)
 
 
 def output_of(*argv: str | Path) -> str:
