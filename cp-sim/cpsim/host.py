@@ -1,4 +1,4 @@
-"""How much of the machine we may use, how busy that part is, and what our processes take."""
+"""What the machine offers, KVM included, how busy it is, and what our processes take."""
 
 import fcntl
 import os

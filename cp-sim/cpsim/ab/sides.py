@@ -65,9 +65,7 @@ class Side:
             os.environ.update(before)
 
     def plan(self, round_index: int) -> SystemPlan:
-        run = self.experiment.run
-        seeded = run.model_copy(update={"seed": run.seed + round_index})
-        return engines.checked(self.experiment.model_copy(update={"run": seeded}), self.engine)
+        return engines.checked(self.experiment.with_later_seed(round_index), self.engine)
 
     def prepare(self) -> list[str]:
         """Builds what is missing, which no round should wait for. Returns notes."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from cpbase import locks
 from cpbase.errors import RunError
+from cpbase.files import digest_of
 from cpsim.build.job import Job, say
 
 # Several builds of a product stay, so that switching between branches rebuilds nothing.
@@ -121,7 +122,7 @@ def fingerprint(inputs: Sequence[Path | str | Recipe]) -> str:
             parts.append([(str(path.relative_to(item)), file_digest(path)) for path in files])
         else:
             parts.append(item if isinstance(item, str) else item.label)
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+    return digest_of(parts)
 
 
 def file_digest(path: Path) -> str:

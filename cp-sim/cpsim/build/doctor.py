@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cpbase.errors import InputError
+from cpbase.units import GIB
 from cpsim.build import toolchain
 from cpsim.build.cache import cache_directory
 from cpsim.build.choices import Choices
 from cpsim.build.debian import GUEST_SUITE
 from cpsim.build.mirrors import conda_mirrors, debian_mirrors
 from cpsim.build.products import Part, parts
-from cpsim.host import kvm_has_patch, kvm_problem
+from cpsim.host import host_memory_limit, host_processors, kvm_has_patch, kvm_problem
 from cpsim.project import IS_S390X
 
-GIB = 1 << 30
 _DISK_TO_BUILD = 7 * GIB
 _MEMORY_FOR_DEMO = 4 * GIB
 _CORES_FOR_DEMO = 2
@@ -106,8 +106,7 @@ def _cache(must_build: bool) -> Finding:
 
 
 def _capacity() -> Finding:
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    cores = len(os.sched_getaffinity(0))
+    memory, cores = host_memory_limit(), host_processors()
     detail = f"{cores} cores, {memory / GIB:.1f} GiB of memory"
     if memory < _MEMORY_FOR_DEMO or cores < _CORES_FOR_DEMO:
         wanted = f"{_CORES_FOR_DEMO} cores and {_MEMORY_FOR_DEMO // GIB} GiB"

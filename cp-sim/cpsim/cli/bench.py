@@ -53,8 +53,8 @@ def command(
 ) -> None:
     """Measure what cpsim costs the host, against the same guest on unpatched QEMU.
 
-    It takes about 12 minutes, and wants an otherwise idle machine. A figure that misses its target
-    is no failure; a failed request is.
+    It wants an otherwise idle machine. A figure that misses its target is no failure; a failed
+    request is.
     """
     keys = frozenset([*only, *UNTUNED] if untuned else only or TARGETS)
     experiment = load_experiment(STUDY, overrides)

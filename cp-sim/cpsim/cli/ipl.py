@@ -60,7 +60,7 @@ def command(
     if machine == "hercules":
         hercules.ipl(guest, write_config)
         if write_config:
-            click.echo(f"Start it in {write_config} with: hercules -f hercules.cnf")
+            click.echo(f"Start it in {write_config} with: cpsim tool hercules -f hercules.cnf")
     elif write_config:
         raise click.UsageError("--write-config needs --on hercules.")
     else:

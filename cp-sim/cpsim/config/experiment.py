@@ -28,6 +28,7 @@ from cpsim.types import EngineName
 
 STUDY_PROCESSORS = 4
 MOST_DILATION = 60
+SEEDS = 1 << 63
 CLIENT_STORAGE = GIB
 
 
@@ -38,7 +39,7 @@ class Run(Table):
     settle: LongTime = Field(default=6 * 3600.0, ge=0)
     wait: LongTime = Field(default=0.0, ge=0)
     saved_system: bool = True
-    seed: Count = Field(default=1, ge=0, lt=1 << 63)
+    seed: Count = Field(default=1, ge=0, lt=SEEDS)
     dilation: Factor = Field(default=1.0, ge=1, le=MOST_DILATION)
     prime: Annotated[Literal["requests", "guest"], ANY_CASE] = "requests"
 
@@ -177,6 +178,10 @@ class Experiment(Table):
 
     def with_dilation(self, dilation: float) -> Self:
         return self.model_copy(update={"run": self.run.model_copy(update={"dilation": dilation})})
+
+    def with_later_seed(self, later: int) -> Self:
+        seed = (self.run.seed + later) % SEEDS
+        return self.model_copy(update={"run": self.run.model_copy(update={"seed": seed})})
 
     def resolved(self) -> dict[str, Any]:
         """Every key with its value, ready for JSON and without passwords."""

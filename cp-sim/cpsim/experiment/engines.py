@@ -1,4 +1,4 @@
-"""The only place that chooses between real guests and modelled ones."""
+"""Checks, prepares and starts a plan on either engine."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

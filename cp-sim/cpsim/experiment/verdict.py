@@ -6,7 +6,7 @@ from cpbase.words import some_of
 from cpsim.config.demand import longest_round_s, offered_rate
 from cpsim.config.experiment import Experiment
 from cpsim.results.schema import Run
-from cpsim.results.trust import host_limit_in_words, with_doubts
+from cpsim.results.trust import with_doubts
 
 # Other programs disturb a run when they take this share of the processors.
 DISTURBED_SHARE = 0.25
@@ -88,9 +88,7 @@ def _of_vmrm(run: Run, experiment: Experiment) -> Iterator[str]:
 def _of_host(run: Run) -> Iterator[str]:
     if not (host := run.host):
         return
-    if host.cpu_limited and offered_rate(run.config):
-        yield host_limit_in_words(host)
-    elif host.cpu_limited:
+    if host.cpu_limited and not offered_rate(run.config):
         yield "its clients never pause, so its rate follows the speed of the host's processors"
     others = host.cpu_busy - run.cpu_cores / host.processors
     if others >= DISTURBED_SHARE:

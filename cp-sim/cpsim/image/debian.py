@@ -29,7 +29,7 @@ MOST_BYTES = 1024 * GIB
 # Beside the packages' files: the journal, the kernel, and room to work in.
 SPARE_BYTES = 320 * MIB
 
-_TITLE = "Installing Debian (6 minutes or more)"
+_TITLE = "Installing Debian (several minutes)"
 FIRST_SECTOR = 2048
 _MKFS = {"ext4": "e2fsprogs", "xfs": "xfsprogs"}
 

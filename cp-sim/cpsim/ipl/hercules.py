@@ -13,9 +13,8 @@ from cpbase.units import MIB
 from cpsim.build.products import parts
 from cpsim.ipl.hercules_console import IPL_COMMAND, run_console
 from cpsim.ipl.images import has_linux_magic
-from cpsim.spec import GuestSpec
+from cpsim.spec import MIN_LINUX_BYTES, GuestSpec
 
-MIN_STORAGE_MIB = 64
 MOST_HERCULES_CPUS = 8  # the most that Debian's Hercules is built for
 
 # Where an s390 Linux image expects to find what its loader gives it.
@@ -112,7 +111,7 @@ def command_line(parameters: Sequence[str]) -> str:
 
 
 def _check_machine(storage_mib: int, cpus: int, initrd: Path | None) -> None:
-    needed_mib = MIN_STORAGE_MIB + (initrd.stat().st_size // MIB if initrd else 0)
+    needed_mib = MIN_LINUX_BYTES // MIB + (initrd.stat().st_size // MIB if initrd else 0)
     if storage_mib < needed_mib:
         raise InputError(f"Linux on Hercules needs at least {needed_mib}M of storage.")
     if not 1 <= cpus <= MOST_HERCULES_CPUS:

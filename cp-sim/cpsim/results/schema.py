@@ -227,7 +227,7 @@ class Run(Service):
 
     mode: Text
     engine: EngineName
-    # None on the model, and in results from before there was a choice.
+    # None on the model. A stored result may lack it.
     accelerator: Accelerator | None = None
     servers: Positive
     overcommit: Amount

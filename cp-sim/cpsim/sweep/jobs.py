@@ -19,7 +19,6 @@ from cpsim.results.schema import Place, by_dotted_key
 from cpsim.types import EngineName
 
 MOST_RUNS = 2000
-SEEDS = 1 << 63
 # A value that is all in quotes or brackets may hold commas.
 _VALUE = re.compile(r"""\s*+(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\[[^\]]*+\])\s*+(?=,|$)|[^,]++""")
 
@@ -121,9 +120,7 @@ def _load(file: Path, overrides: Sequence[str], varied: dict[str, str]) -> Exper
 
 def _repeated(job: Job, earlier: int) -> Job:
     """Each repeat has a seed of its own, or the model would give the same figures again."""
-    run = job.experiment.run
-    reseeded = run.model_copy(update={"seed": (run.seed + earlier) % SEEDS})
     return Job(
-        job.experiment.model_copy(update={"run": reseeded}),
+        job.experiment.with_later_seed(earlier),
         job.place.model_copy(update={"repeat": earlier + 1}),
     )

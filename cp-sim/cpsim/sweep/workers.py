@@ -77,7 +77,7 @@ def on_cluster(
         import distributed
     except ImportError:
         raise InputError(
-            "--scheduler needs Dask; in the checkout, run .venv/bin/pip install -e '.[dask]'"
+            "--scheduler needs Dask; install cpsim with that extra, as in pip install '.[dask]'"
         ) from None
     try:
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)

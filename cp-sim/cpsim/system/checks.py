@@ -209,8 +209,6 @@ def _check_paging(spec: SystemSpec) -> None:
     directory = paging_directory(spec)
     existing = next(path for path in (directory, *directory.parents) if path.exists())
     move = "set CPSIM_CACHE to a directory"
-    if spec.paging_directory:
-        move = "choose a paging directory"
     if (kind := file_system_type(existing)) in ("tmpfs", "ramfs"):
         raise InputError(
             f"system.paging: {directory} is on {kind}, where paged-out pages would stay in the "

@@ -74,9 +74,6 @@ def _chosen_root() -> Path:
                 f"Name a directory of at most {MAX_ROOT_BYTES} characters."
             )
         return root
-    session = _session_entry()
-    if session and not session.is_symlink() and any(session.glob("*/.cpsim")):
-        return session  # Systems are running there.
     # Not in XDG_RUNTIME_DIR, which a logout empties while the system runs on.
     return Path(f"/tmp/cpsim-{os.geteuid()}")
 

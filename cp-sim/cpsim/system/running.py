@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cpbase.errors import InputError, RunError
 from cpbase.sample import Ending, Sample, UserSample, users_by_id
+from cpbase.words import some_of
 from cpsim.system import agent, host_memory
 from cpsim.system.logs import Logs, last_lines
 from cpsim.system.manifest import GuestKind, Manifest
@@ -51,7 +52,7 @@ class RunningSystem:
     def user(self, userid: str, census: bool = False) -> UserSample:
         users = users_by_id(self.sample(census=census))
         if userid not in users:
-            known = ", ".join(list(users)[:12]) + (", ..." if len(users) > 12 else "")
+            known = some_of(list(users), most=12)
             raise InputError(f"system {self.name} has no user {userid}. Its users are {known}.")
         return users[userid]
 
