@@ -28,6 +28,8 @@ def firefox(downloads=None):
     options.add_argument("--headless")
     for name, value in PREFERENCES.items():
         options.set_preference(name, value)
+    # A host may have no fonts, and a page's process could not read those of the toolchain.
+    options.set_preference("security.sandbox.content.read_path_whitelist", f"{prefix}/fonts/")
     if downloads:
         options.set_preference("browser.download.folderList", 2)
         options.set_preference("browser.download.dir", str(downloads))
