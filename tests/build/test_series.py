@@ -44,7 +44,7 @@ QEMU_OPTIONS = (
 )
 # Just enough to compile each file that a patch touches.
 KERNEL_OPTIONS = """
-    EXPERT CC_OPTIMIZE_FOR_SIZE WERROR PAGE_DISCARD TRANSPARENT_HUGEPAGE BLOCK EXT4_FS
+    EXPERT CC_OPTIMIZE_FOR_SIZE WERROR PAGE_DISCARD TRANSPARENT_HUGEPAGE BLOCK EXT4_FS XFS_FS
     MISC_FILESYSTEMS EROFS_FS TTY SCLP_TTY S390_GUEST VIRTIO_MENU VIRTIO_BALLOON
 """
 
@@ -128,7 +128,8 @@ def test_qemu_builds_after_each_patch(tmp_path):
             objects.mkdir()
             run(SCRIPTS / "configure-qemu.sh", *QEMU_OPTIONS.split(), cwd=objects)
         run("ninja", JOBS, "qemu-system-s390x", cwd=objects)
-        assert set(touched) <= compiled_sources(objects)
+        # KVM's files compile only for an s390x host, which tests/kvm builds the whole series for.
+        assert {path for path in touched if "kvm" not in path} <= compiled_sources(objects)
 
 
 @pytest.mark.long
