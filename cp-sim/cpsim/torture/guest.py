@@ -34,11 +34,14 @@ WITNESS_PATIENCE_CHECKS = 120
 # On a slow host, booting would otherwise take up a short run.
 MIN_ROUND_OPERATIONS = 60
 
+# Without allocsize, XFS reserves blocks past a file's end. If a hole is then punched before them,
+# a direct read across the end fails with EIO, with or without volatile pages.
 SCRIPT = f"""
 mkdir /run/ro /run/rw &&
 mount -t erofs -o ro /dev/disk/by-path/ccw-0.0.{READ_ONLY_DEVICE:04x} /run/ro &&
 own=/dev/disk/by-path/ccw-0.0.{WRITABLE_DEVICE:04x} &&
-{{ mount -t ext4 -o noatime,errors=panic $own /run/rw 2>&- || mount -o noatime $own /run/rw; }} &&
+{{ mount -t ext4 -o noatime,errors=panic $own /run/rw 2>&- ||
+  mount -t xfs -o noatime,allocsize=4k $own /run/rw; }} &&
 exec torture "$0" /run/ro /run/rw
 """
 KERNEL_COMPLAINT = re.compile(
