@@ -94,6 +94,7 @@ def test_every_group_works_without_a_fault(run, groups):
     assert sum(group["transactions"] for group in groups.values()) == run["transactions"]
     assert (run["whole_run"]["errors"], run["whole_run"]["bad_bodies"]) == (0, 0)
     assert run["settled"]
+    assert [doubt for doubt in run["doubts"] if not doubt.startswith("limited by host CPU")] == []
 
 
 def test_a_buffer_that_does_not_fit_goes_to_the_swap_disk(run, groups):

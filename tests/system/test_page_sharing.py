@@ -67,6 +67,7 @@ def test_host_memory_falls_and_rises_again_while_bodies_stay_right(system):
     eventually(lambda: before - host_pages() > BODY_PAGES and ksm(system)["full_scans"] >= 4)
     order(system, "SET KSM RUN 0")
     # The host's books and CP's agree, which they would not if either left out the shared frames.
+    assert ksm(system)["frames"] > BODY_PAGES
     assert before - host_pages() == pytest.approx(frames_before - frames_in_use(), abs=512)
 
     # Sending a merged page does not copy it.
