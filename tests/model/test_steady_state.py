@@ -95,6 +95,18 @@ def test_a_rate_that_creeps_up_under_paging_is_waited_for(tmp_path):
     assert run(tmp_path / "creeping.toml")["tx_per_s"] == pytest.approx(54.6, rel=0.1)
 
 
+def test_so_is_a_rate_that_wanders_while_guests_swap(tmp_path):
+    """CP pages nothing. It serves 8.9 a second in the sixth minute, and 7.7 in the long run."""
+    (tmp_path / "swapping.toml").write_text(draw(810156595))
+    assert run(tmp_path / "swapping.toml")["tx_per_s"] == pytest.approx(7.73, rel=0.1)
+
+
+def test_so_is_a_rate_that_creeps_down_while_many_clients_queue_for_paging():
+    """It serves 70 a second in the sixth minute, and 46.5 after an hour."""
+    databases = run(CONFIGS / "large-memory.toml", "run.mode=none")
+    assert databases["tx_per_s"] == pytest.approx(46.5, rel=0.1)
+
+
 @pytest.mark.long
 def test_random_systems_agree_with_runs_twenty_times_as_long(tmp_path):
     first, ratios = int(os.environ.get("CPSIM_TEST_SEED", "1")), []

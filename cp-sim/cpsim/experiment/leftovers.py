@@ -7,6 +7,7 @@ one pace whether they are recovering or thrashing.
 from collections.abc import Mapping
 from typing import cast
 
+from cpbase.sample import DeviceModel
 from cpsim.config.experiment import Experiment
 from cpsim.experiment.span import Span
 
@@ -41,13 +42,16 @@ def writeback_delay_s(experiment: Experiment) -> float | None:
     return max((s for s in delays if s < HORIZON * experiment.run.measure), default=None)
 
 
+def reads_queue(reads_under_way: float, devices: DeviceModel) -> bool:
+    """The paging volumes then hold clients up for far longer than their service time."""
+    return reads_under_way > QUEUEING_SHARE * devices["paging_volumes"] * devices["overlap"]
+
+
 def _waits(experiment: Experiment, span: Span) -> bool:
     counts, devices = span.counts, span.end["devices"]
     cached = counts["mdc_hits"] / max(1, counts["mdc_hits"] + counts["mdc_misses"])
     paging = counts["dasd_in"] / devices["block_pages"]
     io_share = devices["io_ms"] / 1000 / span.seconds
     fewest = min(filter(None, (group.clients for group in experiment.server_groups())), default=1)
-    return (
-        io_share * (paging + counts["disk_reads"] * (1 - cached)) > WAITING_SHARE * fewest
-        or io_share * paging > QUEUEING_SHARE * devices["paging_volumes"] * devices["overlap"]
-    )
+    waiting = io_share * (paging + counts["disk_reads"] * (1 - cached))
+    return waiting > WAITING_SHARE * fewest or reads_queue(io_share * paging, devices)

@@ -13,7 +13,13 @@ from cpsim.config.experiment import Experiment
 from cpsim.config.guests.cooperation import has_vmrm
 from cpsim.config.servers import ServerGroup
 from cpsim.experiment.history import History
-from cpsim.experiment.leftovers import HORIZON, WAITING_SHARE, leftovers, writeback_delay_s
+from cpsim.experiment.leftovers import (
+    HORIZON,
+    WAITING_SHARE,
+    leftovers,
+    reads_queue,
+    writeback_delay_s,
+)
 from cpsim.experiment.span import Span
 from cpsim.results.intervals import counting_error
 from cpsim.results.schema import Decision
@@ -81,7 +87,7 @@ class Steadiness:
         self._decisions = decisions
         levels = dict(self._read_levels(tick.end))
         self._levels = list(levels)
-        values: dict[Hashable, float] = {READ_BACK: tick.rate("dasd_in")}
+        values: dict[Hashable, float] = {READ_BACK: tick.rate("dasd_in", "guest_swap_in")}
         values.update(levels.items())
         for group in self._groups:
             values[group.name] = tick.of(group.userids).transactions / tick.seconds
@@ -148,12 +154,12 @@ class Steadiness:
         return min(max(WINDOW_SHARE * run.measure, shortest), longest)
 
     def _mixing_s(self, since_s: float) -> float:
-        """Paging regroups pages, which moves the rate for a long time and shows in no level."""
+        """Paging and swapping regroup pages, which moves the rate slowly and shows in no level."""
         storage, devices = self._first["storage"], self._first["devices"]
         pages_per_s = self._history.mean(READ_BACK, since_s, self._history.now_s)
         waiting = pages_per_s / devices["block_pages"] * devices["io_ms"] / 1000
         clients = sum(group.clients for group in self._groups)
-        if waiting <= WAITING_SHARE * clients:
+        if waiting <= WAITING_SHARE * clients and not reads_queue(waiting, devices):
             return 0.0
         return THOROUGH_TURNOVERS * (storage["frames"] + storage["xstor_pages"]) / pages_per_s
 
