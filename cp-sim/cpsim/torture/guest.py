@@ -1,6 +1,5 @@
 """Drives one guest: runs the guest program, moves the balloon, and re-IPLs without warning."""
 
-import json
 import random
 import re
 import threading
@@ -15,6 +14,7 @@ from cpsim.system.logs import last_lines
 from cpsim.system.running import BOOT_TIMEOUT_S
 from cpsim.system.waiting import wait_until
 from cpsim.torture.disks import find_lost_data
+from cpsim.torture.output import STALL_S, ProgramOutput
 from cpsim.torture.report import Failure, FailureKind
 from vmrm.balloon import balloon_command
 from vmrm.control import ControlError
@@ -25,14 +25,11 @@ MAX_BALLOON_PAGES = 12_000
 # At each line of output. The virtio balloon is given no time to come to rest.
 CMM1_MOVE_CHANCE = 0.1
 VIRTIO_MOVE_CHANCE = 1.0
-STALL_S = 90.0
 POLL_S = 0.2
 # The first checks to be reported may have begun before the steal.
 WITNESS_CHECKS = 3
 # A run goes on without the witness if CP has not got hold of its pages by then.
 WITNESS_PATIENCE_CHECKS = 120
-# On a slow host, booting would otherwise take up a short run.
-MIN_ROUND_OPERATIONS = 60
 
 # Without allocsize, XFS reserves blocks past a file's end. If a hole is then punched before them,
 # a direct read across the end fails with EIO, with or without volatile pages.
@@ -128,7 +125,7 @@ class GuestDriver(threading.Thread):
         argv = ["sh", "-c", SCRIPT, str(self._random.getrandbits(48))]
         # Its own generator, so that timing does not change what later rounds draw.
         balloon = random.Random(self._random.random())
-        output, errors = _Output(), bytearray()
+        output, errors = ProgramOutput(), bytearray()
 
         def on_output(data: bytes) -> None:
             self._expect_output_within(STALL_S)
@@ -153,9 +150,13 @@ class GuestDriver(threading.Thread):
                 system.issue(balloon_command(self._mode.balloon, self.userid, pages))
                 self.balloon_moves += 1
 
+        def receive(data: bytes) -> None:
+            on_output(data)
+            output.await_more()
+
         socket = system.directory.agent_socket(self.userid)
         try:
-            status = agent.stream(socket, argv, [], on_output, errors.extend)
+            status = agent.stream(socket, argv, [], receive, errors.extend)
         except _EndOfRoundError:
             return
         finally:
@@ -211,39 +212,3 @@ class GuestDriver(threading.Thread):
     def _fail(self, kind: FailureKind, message: str) -> None:
         self.failure = self.failure or Failure(kind, self.userid, message)
         self._over.set()
-
-
-class _Output:
-    """The guest program's lines of totals, and what they say about each worker's progress."""
-
-    def __init__(self) -> None:
-        self._partial = b""
-        self._began: float | None = None
-        # For each worker: its count of operations, and when that last changed.
-        self._workers: dict[int, tuple[int, float]] = {}
-
-    def all_progressed_after(self, running_s: float) -> bool:
-        """An IPL waits for this, so that it cannot hide a worker that is stuck."""
-        if self._began is None:
-            return False
-        counts, changes = zip(*self._workers.values(), strict=True)
-        return bool(sum(counts) >= MIN_ROUND_OPERATIONS and min(changes) > self._began + running_s)
-
-    def feed(self, data: bytes) -> dict[str, Any] | None:
-        """Returns the latest totals, if `data` completes a line."""
-        *lines, self._partial = (self._partial + data).split(b"\n")
-        if not lines:
-            return None
-        try:
-            totals: dict[str, Any] = json.loads(lines[-1])
-        except ValueError:
-            raise RunError(f"the guest program's output is garbled: {lines[-1]!r:.200}") from None
-        now = time.monotonic()
-        self._began = self._began or now
-        for worker, count in enumerate(totals["progress"]):
-            previous, changed = self._workers.get(worker, (None, now))
-            if count != previous:
-                self._workers[worker] = count, now
-            elif now - changed > STALL_S:
-                raise TimeoutError
-        return totals
